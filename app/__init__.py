@@ -1,0 +1,1 @@
+"""The statepath service, its command line and its client."""

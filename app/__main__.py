@@ -1,0 +1,5 @@
+"""`python -m app` is the `statepath` command."""
+
+from app.cli import main
+
+main()
