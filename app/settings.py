@@ -1,0 +1,66 @@
+"""Every setting of the service. Each is an environment variable under `STATEPATH_`."""
+
+from typing import Annotated, Literal
+
+import platformdirs
+from pydantic import BeforeValidator, ByteSize, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+MB = 2**20
+
+
+def _split(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _default_database() -> str:
+    return f"sqlite:///{platformdirs.user_data_path('statepath') / 'models.db'}"
+
+
+Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
+Size = Annotated[ByteSize, Field(gt=0)]
+
+
+class Settings(BaseSettings):
+    """`docs/settings.md` explains each."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="STATEPATH_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    workers: PositiveInt = 1
+    threads: PositiveInt | None = None
+    database_url: str = Field(default_factory=_default_database, repr=False)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    api_keys: Words = Field((), repr=False)
+    read_only_api_keys: Words = Field((), repr=False)
+    allow_anonymous: bool = False
+    allowed_hosts: Words = ()
+
+    max_body_bytes: Size = ByteSize(128 * MB)
+    max_nesting: int = Field(32, ge=8, le=100)
+    max_steps: PositiveInt = 10_000_000
+    max_dense_states: PositiveInt = 4_096
+    max_sparse_states: PositiveInt = 100_000
+    max_duration: PositiveInt = 10_000
+    max_model_bytes: Size = ByteSize(512 * MB)
+    max_n_best: PositiveInt = 100
+    max_operations: PositiveFloat = 1e12
+
+    memory_bytes: Size = ByteSize(2048 * MB)
+    cache_bytes: Size = ByteSize(512 * MB)
+    max_queue: NonNegativeInt = 32
+    stall_seconds: PositiveFloat = 30
+    fit_seconds: PositiveFloat = 30
+
+    @property
+    def has_keys(self) -> bool:
+        return bool(self.api_keys or self.read_only_api_keys)
+
+
+def past_limit(what: str, limit: float, setting: str) -> str:
+    """The sentence of a `too_large` refusal, which names the limit and its setting."""
+    return f"{what}; the limit is {limit:,.0f} (STATEPATH_{setting.upper()})."
