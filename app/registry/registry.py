@@ -33,7 +33,7 @@ class Page(NamedTuple):
 
 
 class Registry:
-    """Blocking and thread-safe. `cached`, `inline` and `statistics` never touch the database."""
+    """Blocking and thread-safe. The `cached` methods never wait, and suit an event loop."""
 
     def __init__(self, url: str, *, cache_bytes: int = 2**29, limits: Limits | None = None) -> None:
         self._database = Database(url)
@@ -64,9 +64,12 @@ class Registry:
 
     def inline(self, document: dict[str, Any]) -> Model:
         """Prepare a document, unless the same one was prepared lately."""
-        # Unlike JSON, a pickle tells NaN and the infinities from null. It is never loaded.
-        key = hashlib.sha256(pickle.dumps(document, pickle.HIGHEST_PROTOCOL)).digest()
+        key = fingerprint(document)
         return self._cache.get_or_prepare(key, lambda: decoders.load(document, limits=self._limits))
+
+    def cached_inline(self, document: dict[str, Any]) -> Model | None:
+        """The document's model, if it need not be prepared."""
+        return self._cache.get(fingerprint(document))
 
     def cached(self, model_id: str) -> Model | None:
         """The registered model, if that is known without asking the database."""
@@ -149,6 +152,11 @@ class Registry:
         if seen.revision + changes > 1:
             leases.outwait()
         return seen.digest
+
+
+def fingerprint(document: dict[str, Any]) -> bytes:
+    # Unlike JSON, a pickle tells NaN and the infinities from null. It is never loaded.
+    return hashlib.sha256(pickle.dumps(document, pickle.HIGHEST_PROTOCOL)).digest()
 
 
 def reopen(document: bytes) -> Model:
