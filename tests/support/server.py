@@ -22,6 +22,9 @@ def free_port():
 class Server:
     """Keeps its database and log in `folder`. Each keyword is a setting, such as `workers=2`."""
 
+    command = (sys.executable, "-m", "app", "serve")
+    cwd = ROOT
+
     def __init__(self, folder, **settings):
         folder.mkdir(parents=True, exist_ok=True)
         defaults = {"port": free_port(), "database_url": f"sqlite:///{folder / 'models.db'}"}
@@ -38,8 +41,8 @@ class Server:
         """Return once the service answers. A stopped server starts again on the same port."""
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "app", "serve"],
-                cwd=ROOT,
+                self.command,
+                cwd=self.cwd,
                 env=self.environment(),
                 stdout=log,
                 stderr=log,
