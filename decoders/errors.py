@@ -1,6 +1,9 @@
 """The one exception tree. Each class has the stable `code` that clients see."""
 
-from typing import ClassVar, Self
+from collections.abc import Iterable
+from difflib import get_close_matches
+from itertools import islice
+from typing import ClassVar, NamedTuple, Self
 
 
 class StatepathError(Exception):
@@ -93,3 +96,33 @@ def quoted(value: object) -> str:
             return "an object"
         case _:
             return f"a value of type {type(value).__name__}"
+
+
+class Place(NamedTuple):
+    """A place in the caller's input, and the error that a fault there raises."""
+
+    error: type[StatepathError]
+    path: tuple[str | int, ...] = ()
+
+    def at(self, *parts: str | int) -> "Place":
+        return Place(self.error, self.path + parts)
+
+    def refuse(self, detail: str) -> StatepathError:
+        """The error to raise. Under `OBSERVATIONS`, the first index is the step."""
+        in_step = self.error is InvalidObservation and len(self.path) > 1
+        step = self.path[1] if in_step and isinstance(self.path[1], int) else None
+        return self.error(detail, pointer=pointer_to(*self.path), step=step)
+
+
+DOCUMENT = Place(InvalidModel)
+REQUEST = Place(InvalidRequest)
+OBSERVATIONS = Place(InvalidObservation, ("observations",))
+
+
+def hint(name: object, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest valid one, or the first few."""
+    names = list(islice(known, 2000))
+    folded = {known_name.casefold(): known_name for known_name in names}
+    if nearest := get_close_matches(str(name)[:80].casefold(), folded, n=1):
+        return f"did you mean {quoted(folded[nearest[0]])}?"
+    return "use one of " + ", ".join(map(quoted, names[:12])) + (", …" if names[12:] else ".")

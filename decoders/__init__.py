@@ -1,0 +1,44 @@
+"""Exact decoding of HMMs, HSMMs, CRFs and semi-Markov CRFs. The core of statepath, stateless."""
+
+from decoders.decoding import cost, decode
+from decoders.document.model import ModelDocument
+from decoders.errors import (
+    DeadEnd,
+    InvalidModel,
+    InvalidObservation,
+    InvalidRequest,
+    NoPath,
+    StatepathError,
+    TooLarge,
+    Unsupported,
+)
+from decoders.kernels.warming import warm_up
+from decoders.limits import Limits
+from decoders.model import Model, load
+from decoders.options import Options
+from decoders.result import Alternative, Entities, Result, Spans
+from decoders.size import Cost
+
+__all__ = [
+    "Alternative",
+    "Cost",
+    "DeadEnd",
+    "Entities",
+    "InvalidModel",
+    "InvalidObservation",
+    "InvalidRequest",
+    "Limits",
+    "Model",
+    "ModelDocument",
+    "NoPath",
+    "Options",
+    "Result",
+    "Spans",
+    "StatepathError",
+    "TooLarge",
+    "Unsupported",
+    "cost",
+    "decode",
+    "load",
+    "warm_up",
+]

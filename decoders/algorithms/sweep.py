@@ -1,0 +1,93 @@
+"""A run of the Viterbi recursion: its tables, and its state between blocks of steps."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from decoders.arrays import Array, Floats, Ints
+from decoders.errors import NoPath
+from decoders.factors.evidence import Evidence
+from decoders.factors.structure import Factors
+from decoders.kernels.pruning import pruning_cells
+from decoders.kernels.segments import ring_cells
+from decoders.kernels.strips import MARGIN, padded
+from decoders.kernels.vector import LANES
+from decoders.kernels.viterbi import sweep
+
+NO_TRELLIS = np.empty(0)
+NEVER = 2**62  # the end of a sequence that is not to be traced
+
+
+class Sweep:
+    """Viterbi over `steps` steps. Sequence n has those from `offsets[n]` to `offsets[n + 1]`."""
+
+    def __init__(self, factors: Factors, steps: int, offsets: Ints, trellis: bool = False) -> None:
+        self.factors, self.steps, self.offsets = factors, steps, offsets
+        plan, states = factors.plan, factors.n_states
+        longest = plan.windows.longest
+        self.slots = max(min(longest, steps), 1)
+        cells = 8 + MARGIN + 3 * (padded(states) + MARGIN)
+        self.work = np.full(cells + (ring_cells(states, self.slots) if longest else 0), -np.inf)
+        self.notes = np.empty(pruning_cells(states) + states, np.int64)
+        tables = 2 if longest else 1
+        self.choices = np.empty(tables * (steps * states + LANES) << plan.wide, np.int16)
+        self.trellis = np.empty(steps * states) if trellis else NO_TRELLIS
+        self.path = np.empty(tables * steps, np.int64)
+        self.totals = np.zeros(len(offsets) - 1)
+
+    def run(self, evidence: Evidence, first: int = 0, stop: int | None = None) -> None:
+        for step, table, rows in evidence.blocks(first, stop):
+            sweep(
+                self.factors.plan, table, rows, step, self.offsets, self.work, self.slots,
+                self.notes, self.choices, self.trellis, self.path, self.totals,
+            )  # fmt: skip
+
+    @property
+    def carry(self) -> Floats:
+        """A view of all that the next step needs: P of even and odd steps, then the rings."""
+        return self.work[-self.work.ctypes.data // 8 % 8 :][: len(self.work) - 8]
+
+    def choice_tables(self) -> Array:
+        """The T×Q best sources of `enter`; if semi-Markov, also the T×Q best lengths."""
+        cells = self.choices.view(np.int32) if self.factors.plan.wide else self.choices
+        tables = cells.reshape(1 if self.factors.lengths is None else 2, -1)[:, :-LANES]
+        return tables.reshape(len(tables), self.steps, self.factors.n_states)
+
+
+def no_path(factors: Factors, evidence: Evidence) -> NoPath:
+    """The error for a sequence that has no path, with the step at which the last one is lost."""
+    step = _first_unreachable(factors, evidence)
+    if step == evidence.steps:
+        return NoPath(
+            "No path can end at the last step. Check 'final', the tag scheme and the durations; "
+            "censoring lets the recording cut a segment short.",
+            pointer=f"/observations/{step - 1}",
+            step=step - 1,
+        )
+    return NoPath(
+        f"No path reaches step {step}: every state is impossible there, given the steps before it. "
+        "Check that observation and the constraints, or smooth the model's zeros.",
+        pointer=f"/observations/{step}",
+        step=step,
+    )
+
+
+def _first_unreachable(factors: Factors, evidence: Evidence) -> int:
+    """Bisect for the longest prefix that has a path. Probes resume, so all cost one sweep."""
+    lengths = factors.lengths and replace(factors.lengths, cut_at_end=True)
+    unended = replace(factors, end=np.zeros(factors.n_states), lengths=lengths)
+    offsets = np.array([0, NEVER])
+    probe = Sweep(unended, evidence.steps, offsets)
+    reached, lost = 0, evidence.steps + 1  # the prefixes known to have a path, and to have none
+    resume, saved = 0, probe.carry.copy()
+    while lost - reached > 1:
+        middle = (reached + lost) // 2
+        probe.carry[:], offsets[1] = saved, middle
+        probe.run(evidence, resume, middle - 1)
+        before_last = probe.carry.copy()
+        probe.run(evidence, middle - 1, middle)
+        if probe.totals[0] > -np.inf:
+            reached, resume, saved = middle, middle - 1, before_last
+        else:
+            lost = middle
+    return reached

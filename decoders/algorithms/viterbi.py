@@ -1,0 +1,71 @@
+"""The exact best path, in O(T·arcs) for chains and O(T·(arcs + Q·D)) for semi-Markov models."""
+
+import numpy as np
+
+from decoders.algorithms.base import Algorithm
+from decoders.algorithms.sweep import Sweep, no_path
+from decoders.arrays import Array
+from decoders.factors.evidence import Evidence
+from decoders.factors.structure import Factors
+from decoders.problem import Problem
+from decoders.result import Result
+from decoders.size import Cost, Size
+
+
+def best_path(factors: Factors, evidence: Evidence, include: tuple[str, ...] = ()) -> Result:
+    sweep = Sweep(factors, evidence.steps, np.array((0, evidence.steps)), "trellis" in include)
+    sweep.run(evidence)
+    if sweep.totals[0] == -np.inf:
+        raise no_path(factors, evidence)
+    return result_of(sweep, 0, include)
+
+
+def result_of(sweep: Sweep, sequence: int, include: tuple[str, ...]) -> Result:
+    """One sequence's part of a finished sweep."""
+    factors, steps = sweep.factors, slice(*sweep.offsets[sequence : sequence + 2].tolist())
+    division = None if factors.lengths is None else sweep.path[sweep.steps :][steps]
+    result = Result(sweep.path[steps], sweep.totals.item(sequence), division)
+    if "backpointers" in include:
+        sources, *lengths = sweep.choice_tables()[:, steps]
+        if lengths:
+            result.durations = lengths[0]
+            sources = _by_segment_end(sources, lengths[0])
+        result.backpointers = _over_labels(factors, sources, pointers=True)
+    if "trellis" in include:
+        result.trellis = _over_labels(factors, sweep.trellis.reshape(-1, factors.n_states)[steps])
+    return result
+
+
+def _by_segment_end(sources: Array, lengths: Array) -> Array:
+    """Move each segment's source from its first step, where it was found, to its last."""
+    steps, states = lengths.shape
+    starts = np.arange(states, (steps + 1) * states).reshape(steps, states)
+    starts -= lengths.astype(np.int64) * states
+    return np.where(lengths > 0, sources.take(starts, mode="clip"), -1)
+
+
+def _over_labels(factors: Factors, table: Array, pointers: bool = False) -> Array:
+    """For a chain over pairs: [t][previous][current], and pointers to the state before previous.
+
+    Step 0 has no previous state, so its scores stand in every row.
+    """
+    if not factors.second_order:
+        return table
+    q = factors.n_labels
+    cube = table.reshape(len(table), q + 1, q)
+    if pointers:
+        return np.where(cube[:, :q] < q * q, cube[:, :q] // q, -1)
+    cube[:1, :q] = cube[:1, q:]
+    return np.ascontiguousarray(cube[:, :q])
+
+
+def _run(problem: Problem) -> Result:
+    return best_path(problem.factors, problem.evidence, problem.include)
+
+
+def cost(size: Size) -> Cost:
+    choices = size.cells * (4 if size.states >= 2**15 else 2) * (2 if size.longest else 1)
+    return Cost(size.pass_operations, choices + 16 * size.steps, size.steps)
+
+
+ALGORITHM = Algorithm(_run, cost)

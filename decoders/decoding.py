@@ -1,0 +1,116 @@
+"""`decode`: observations → log factors → algorithm → the parts that were asked for."""
+
+from collections.abc import Collection
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from decoders.algorithms import ALGORITHMS
+from decoders.answers import ANSWERS
+from decoders.errors import Unsupported
+from decoders.factors.paths import segments
+from decoders.model import Model
+from decoders.options import Options
+from decoders.problem import Problem, pose
+from decoders.result import Alternative, Result
+from decoders.schema import parse
+from decoders.size import Cost, Size
+
+
+def decode(
+    model: Model,
+    observations: Any,
+    *,
+    algorithm: str = "viterbi",
+    include: Collection[str] | None = None,
+    n_best: int | None = None,
+    allowed_states: Any = None,
+    step_transitions: Any = None,
+    unknown_symbols: str = "error",
+    arc_weights: str = "paper",
+) -> Result:
+    """The state path of one sequence. `include=[]` gives the bare path and score."""
+    options = options_of(algorithm, include, n_best, unknown_symbols, arc_weights)
+    data = model.emission.read(observations, unknown_symbols == "missing")
+    return solve(pose(model, data, options, allowed_states, step_transitions))
+
+
+def solve(problem: Problem) -> Result:
+    name = problem.options.algorithm
+    if problem.evidence.steps:
+        return complete(problem, ALGORITHMS[name].run(problem))
+    # The empty path is the only one, so every algorithm finds what Viterbi does.
+    result = ALGORITHMS["viterbi"].run(problem)
+    if name != "viterbi":
+        result.backpointers = result.durations = result.trellis = None
+    return complete(problem, result)
+
+
+def complete(problem: Problem, result: Result) -> Result:
+    """Add the parts that were asked for to an algorithm's path."""
+    options = problem.options
+    result.algorithm, result.include = options.algorithm, problem.include
+    for part in problem.include:
+        if fill := ANSWERS[part].fill:
+            fill(problem, result)
+    if options.n_best:
+        result.alternatives = _alternatives(problem, result)
+    result.path = problem.factors.labels(result.path)
+    return result
+
+
+def _alternatives(problem: Problem, result: Result) -> list[Alternative]:
+    rank = ALGORITHMS[problem.options.algorithm].rank
+    assert rank, "`options_of` lets no other algorithm through"
+    if problem.evidence.steps:
+        ranked = rank(problem, result)
+        return [other._replace(path=problem.factors.labels(other.path)) for other in ranked]
+    spans = None if result.division is None else segments(result.path, result.division)
+    return [Alternative(result.path, result.score, spans)]
+
+
+def options_of(
+    algorithm: str = "viterbi",
+    include: Collection[str] | None = None,
+    n_best: int | None = None,
+    unknown_symbols: str = "error",
+    arc_weights: str = "paper",
+) -> Options:
+    """The validated options. They are remembered, since validation outlasts a short decoding."""
+    parts: Any = tuple(include) if isinstance(include, list) else include
+    try:
+        return _options_of(algorithm, parts, n_best, unknown_symbols, arc_weights)
+    except TypeError:  # something cannot be hashed
+        return _options_of.__wrapped__(algorithm, parts, n_best, unknown_symbols, arc_weights)
+
+
+@lru_cache(256, typed=True)
+def _options_of(*values: Any) -> Options:
+    given = dict(zip(Options.model_fields, values, strict=True))
+    if isinstance(given["n_best"], np.integer):
+        given["n_best"] = int(given["n_best"])
+    options = parse(Options, given)
+    if options.n_best and ALGORITHMS[options.algorithm].rank is None:
+        able = " or ".join(repr(name) for name, one in ALGORITHMS.items() if one.rank)
+        raise Unsupported(f"Remove 'n_best', or use the algorithm {able}.", pointer="/n_best")
+    return options
+
+
+def cost(
+    model: Model,
+    steps: int,
+    *,
+    algorithm: str = "viterbi",
+    include: Collection[str] | None = None,
+    n_best: int | None = None,
+) -> Cost:
+    """An upper estimate of what `decode` takes for a sequence of this many steps."""
+    options, factors = options_of(algorithm, include, n_best), model.factors
+    longest = 0 if factors.lengths is None else min(factors.lengths.longest, steps)
+    size = Size(steps, factors.n_states, factors.moves.count, longest, n_best or 0)
+    parts = options.segment_parts if model.semi_markov else options.chain_parts
+    scoring = 2 * steps * model.n_states * model.emission.operations  # `step_scores` scores again
+    total = Cost(scoring, 8 * steps * (model.emission.width or 1))
+    total += ALGORITHMS[algorithm].cost(size)
+    return sum((ANSWERS[part].cost(size) for part in parts), total)

@@ -1,0 +1,1 @@
+"""The model document, and how its tables are read and checked."""

@@ -1,0 +1,51 @@
+"""What an emission family provides: a part of the document, and the scorer prepared from it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from decoders.arrays import Ints
+from decoders.document.tables import Reader
+from decoders.errors import Unsupported
+from decoders.factors.evidence import Block
+from decoders.schema import Schema
+
+
+class Scorer(ABC):
+    """Reads, scores and draws observations. It is immutable, so threads may share it."""
+
+    type: str
+    symbols: tuple[str, ...] | None = None
+    features: tuple[str, ...] | None = None
+    width: int | None = None  # the numbers in one observation, where it is a row of numbers
+    operations = 1  # roughly, to score one step for one state
+    tabulated = False  # whether `score` only picks rows of a fixed table, and so takes no memory
+
+    @abstractmethod
+    def read(self, observations: Any, lenient: bool) -> Any:
+        """Validate observations into data that has a length and can be sliced by step.
+
+        `lenient` reads an unknown name as missing.
+        """
+
+    @abstractmethod
+    def score(self, data: Any) -> Block:
+        """obs for some steps of data: a C-contiguous float64 table that holds no NaN or +inf."""
+
+    def join(self, parts: Sequence[Any]) -> Any:
+        """The data of several sequences, end to end."""
+        return np.concatenate(parts)
+
+    def sample(self, path: Ints, random: np.random.Generator) -> Any:
+        """An observation for each state of `path`, in a form that `read` takes and JSON holds."""
+        raise Unsupported(f"The emission {self.type!r} has no law to draw observations from.")
+
+
+class Emission(Schema):
+    type: str
+
+    @abstractmethod
+    def prepare(self, reader: Reader) -> Scorer:
+        """Read the parameters. `reader` points at the emission."""

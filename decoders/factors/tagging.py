@@ -1,0 +1,66 @@
+"""Tag schemes: which tags may start, follow and end, and the entities that a path spells."""
+
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from decoders.arrays import Bools, Ints
+from decoders.errors import DOCUMENT, quoted
+
+Scheme: TypeAlias = Literal["bio", "iob1", "bioes"]
+
+LETTERS = {"bio": "BI", "iob1": "BI", "bioes": "BIESLU"}
+BILOU = {"L": "E", "U": "S"}
+
+
+class Tags:
+    """A model's states read as tags. Methods take arrays of state indices, which broadcast."""
+
+    def __init__(self, scheme: Scheme, states: Sequence[str] | None) -> None:
+        if states is None:
+            raise DOCUMENT.at("tag_scheme").refuse("A tag scheme needs named 'states'; add them.")
+        for index, state in enumerate(states):
+            _check_tag(state, index, scheme)
+        self.scheme = scheme
+        self.labels = [state[2:] for state in states]
+        self._label = np.unique(np.array(self.labels, object), return_inverse=True)[1]
+        letters = np.array([BILOU.get(state[0], state[0]) for state in states])
+        self.outside: Bools = letters == "O"
+        self._continues = np.isin(letters, ["I", "E"])
+        self._open = np.isin(letters, ["B", "I"])
+        # The tags that only follow an open tag of their own label. IOB1 has B only to part two.
+        self._needs_lead = letters == "B" if scheme == "iob1" else self._continues
+        self.may_start: Bools = ~self._needs_lead
+        self.may_end: Bools = ~self._open | (scheme != "bioes")
+        if scheme == "bio":
+            orphans = self._continues & ~np.isin(self._label, self._label[letters == "B"])
+            for index in np.flatnonzero(orphans)[:1].tolist():
+                raise DOCUMENT.at("states", index).refuse(
+                    f"Under 'bio', {quoted(states[index])} can never occur without its B tag. "
+                    "Add that, or use the tag scheme 'iob1', in which an I tag opens an entity."
+                )
+
+    def may_follow(self, before: Ints, after: Ints) -> Bools:
+        led = self._open[before] & (self._label[before] == self._label[after])
+        return np.where(self._needs_lead[after], led, self.may_end[before])
+
+    def joins(self, before: Ints, after: Ints) -> Bools:
+        """Whether `after` carries on the entity of `before`."""
+        same: Bools = self._label[before] == self._label[after]
+        return same & self._open[before] & self._continues[after]
+
+    def spans(self, path: Ints) -> tuple[Ints, Ints]:
+        """The start and end of each entity. In an ill-formed path, a stray I opens one."""
+        cut = np.ones(len(path) + 1, bool)
+        cut[1:-1] = ~self.joins(path[:-1], path[1:])
+        inside = ~self.outside[path]
+        return np.flatnonzero(inside & cut[:-1]), np.flatnonzero(inside & cut[1:]) + 1
+
+
+def _check_tag(state: str, index: int, scheme: Scheme) -> None:
+    if state != "O" and not (len(state) > 2 and state[0] in LETTERS[scheme] and state[1] == "-"):
+        raise DOCUMENT.at("states", index).refuse(
+            f"{quoted(state)} is no tag of {scheme!r}. Name each state 'O', or one of the letters "
+            f"{', '.join(LETTERS[scheme])}, a hyphen and a label, as in 'B-PER'."
+        )

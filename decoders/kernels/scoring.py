@@ -1,0 +1,35 @@
+"""Running totals along a given path, added in Viterbi's order so that they end in its score."""
+
+from decoders.kernels.arcs import Arcs, move
+from decoders.kernels.jit import Floats1, Floats2, Floats3, Ints1, OutFloats1, kernel
+from decoders.kernels.lanes import item
+
+
+@kernel
+def running_totals(
+    start: Floats1,
+    end: Floats1,
+    arcs: Arcs,
+    lengths: Floats3,
+    table: Floats2,
+    rows: Ints1,
+    first: int,
+    path: Ints1,
+    division: Ints1,
+    totals: OutFloats1,
+) -> None:
+    """Fill `totals` for the block of steps from `first` on.
+
+    A move counts at the step it enters, a length at its segment's last step, and `end` at the last
+    step. `lengths` and `division` are empty for a chain.
+    """
+    total, states = totals[first - 1] if first else start[path[0]], len(start)
+    for t in range(first, first + len(rows)):
+        state, last = item(path, t), t == len(path) - 1
+        if t and (not len(division) or item(division, t - 1)):
+            total += move(arcs, t - 1, item(path, t - 1), state)
+        total += item(table, item(rows, t - first) * states + state)
+        length = item(division, t) if len(division) else 0
+        if length:
+            total += lengths[2 * last + (length <= t), state, length - 1]
+        totals[t] = total + end[state] if last else total

@@ -1,0 +1,37 @@
+"""The size of a job and an estimate of its cost, which a service needs before it runs one."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Size(NamedTuple):
+    steps: int  # T
+    states: int  # Q; for a second-order chain, the number of pairs
+    arcs: int
+    longest: int  # D, or T if that is less; 0 for a chain
+    n_best: int  # 0 where no alternatives are asked for
+
+    @property
+    def cells(self) -> int:
+        return self.steps * self.states
+
+    @property
+    def pass_operations(self) -> int:
+        """Those of one pass of a recursion over the sequence."""
+        return self.steps * (self.arcs + (self.states + 16) * (self.longest + 8))
+
+
+@dataclass(frozen=True, slots=True)
+class Cost:
+    """An upper estimate. An operation is one vector lane's add-and-max, about 0.1 ns."""
+
+    operations: int = 0
+    bytes: int = 0
+    response_numbers: int = 0
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(
+            self.operations + other.operations,
+            self.bytes + other.bytes,
+            self.response_numbers + other.response_numbers,
+        )
