@@ -3,7 +3,15 @@
 from typing import Annotated, Literal
 
 import platformdirs
-from pydantic import BeforeValidator, ByteSize, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    BeforeValidator,
+    ByteSize,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 MB = 2**20
@@ -13,8 +21,8 @@ def _split(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
-def _default_database() -> str:
-    return f"sqlite:///{platformdirs.user_data_path('statepath') / 'models.db'}"
+def _default_database() -> SecretStr:
+    return SecretStr(f"sqlite:///{platformdirs.user_data_path('statepath') / 'models.db'}")
 
 
 Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
@@ -32,7 +40,7 @@ class Settings(BaseSettings):
     port: int = Field(8000, ge=0, le=65535)
     workers: PositiveInt = 1
     threads: PositiveInt | None = None
-    database_url: str = Field(default_factory=_default_database, repr=False)
+    database_url: SecretStr = Field(default_factory=_default_database)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     api_keys: Words = Field((), repr=False)
@@ -46,12 +54,12 @@ class Settings(BaseSettings):
     max_dense_states: PositiveInt = 4_096
     max_sparse_states: PositiveInt = 100_000
     max_duration: PositiveInt = 10_000
-    max_model_bytes: Size = ByteSize(512 * MB)
+    max_model_bytes: Size = ByteSize(1024 * MB)
     max_n_best: PositiveInt = 100
     max_operations: PositiveFloat = 1e12
 
     memory_bytes: Size = ByteSize(2048 * MB)
-    cache_bytes: Size = ByteSize(512 * MB)
+    cache_bytes: Size = ByteSize(1024 * MB)
     max_queue: NonNegativeInt = 32
     stall_seconds: PositiveFloat = 30
     fit_seconds: PositiveFloat = 30

@@ -6,12 +6,17 @@ so that `--help` answers at once and no command pays for the libraries of anothe
 
 import typer
 
+from app.cli import serve
+
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
 @cli.callback()
 def statepath() -> None:
     """Exact, fast decoding of HMMs, HSMMs, CRFs and semi-Markov CRFs."""
+
+
+cli.command()(serve.serve)
 
 
 def main() -> None:

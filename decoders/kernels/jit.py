@@ -134,4 +134,4 @@ def _enable_cache(dispatcher: Any, source: Path) -> None:
 def _sources(source: Path) -> frozenset[Path]:
     """A kernel's file and those that it imports from this package, directly or not."""
     names = re.findall(r"^from decoders\.kernels\.(\w+) import", source.read_text("utf-8"), re.M)
-    return frozenset([source]).union(*(_sources(source.with_name(f"{n}.py")) for n in names))
+    return frozenset([source]).union(*(_sources(Path(__file__).with_stem(n)) for n in names))

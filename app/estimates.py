@@ -1,0 +1,129 @@
+"""What a request will take, known before it runs, since a kernel cannot be cancelled."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+
+import decoders
+from app.schemas.requests import BatchRequest, DecodeRequest, SampleRequest, StreamRequest
+from app.settings import Settings, past_limit
+from decoders import Model
+from decoders.arrays import is_packed
+from decoders.errors import TooLarge
+
+# Work below both bounds takes a millisecond or so, and stays on the event loop.
+SMALL_OPERATIONS = 10**7
+SMALL_BYTES = 2**21
+
+# The most that a float and a state index take in a response.
+FLOAT_BYTES = {"json": 25, "packed": 11}
+INDEX_BYTES = {"json": 7, "packed": 3}
+# Python's share of each sequence in a batch.
+ITEM_BYTES = 2048
+ITEM_OPERATIONS = 50_000
+
+SEND_LESS = "Send less at a time."
+ASK_FOR_LESS = (
+    'Narrow `include` (`[]` gives the bare path), or pack the arrays: "arrays": "packed".'
+)
+
+
+class Estimate(NamedTuple):
+    steps: int
+    operations: int
+    bytes: int
+    advice: str = SEND_LESS  # What to change if the memory is too much.
+
+    def is_small(self) -> bool:
+        return self.operations <= SMALL_OPERATIONS and self.bytes <= SMALL_BYTES
+
+    def check(self, settings: Settings) -> None:
+        if self.steps > settings.max_steps:
+            raise TooLarge(past_limit("There are too many steps", settings.max_steps, "max_steps"))
+        if self.operations > settings.max_operations:
+            what = "This request needs too many operations"
+            raise TooLarge(past_limit(what, settings.max_operations, "max_operations"))
+
+
+def of_decode(model: Model, request: DecodeRequest) -> Estimate:
+    steps = length(request.observations)
+    return _with_transitions(_decoding(model, steps, request), model, request.step_transitions)
+
+
+def of_batch(model: Model, request: BatchRequest) -> Estimate:
+    lengths = _batch_lengths(request)
+    each = [(_decoding(model, steps, request), count) for steps, count in lengths.items()]
+    return Estimate(
+        sum(max(one.steps, 1) * count for one, count in each),
+        sum((one.operations + ITEM_OPERATIONS) * count for one, count in each),
+        sum((one.bytes + ITEM_BYTES) * count for one, count in each),
+        max((one for one, _ in each), default=Estimate(0, 0, 0)).advice,
+    )
+
+
+def of_stream(model: Model, request: StreamRequest) -> Estimate:
+    steps, cursor = length(request.observations), len(request.cursor or "")
+    cost = decoders.cost(model, steps, include=["backpointers"])
+    size = 4 * cost.bytes + 16 * cursor + (steps + cursor) * _state_bytes(model, request.arrays)
+    estimate = Estimate(steps, cost.operations, size)
+    return _with_transitions(estimate, model, request.step_transitions)
+
+
+def of_sample(model: Model, request: SampleRequest) -> Estimate:
+    steps, width = request.length, model.emission.width or 1
+    size = width * (32 + FLOAT_BYTES["json"]) + _state_bytes(model, request.arrays)
+    size += _longest(model.emission.symbols or ())
+    return Estimate(steps, 500 * steps * width, steps * size)
+
+
+def length(value: Any, axis: int = 0) -> int:
+    """The length of something not yet validated; 0 if it has none, for the core will refuse it."""
+    if isinstance(value, np.ndarray):
+        shape = list(value.shape)
+    elif is_packed(value):
+        shape = value.get("shape")
+    else:
+        return len(value) if isinstance(value, list | str) else 0
+    found = shape[axis] if isinstance(shape, list) and axis < len(shape) else 0
+    return max(found, 0) if isinstance(found, int) else 0
+
+
+def _decoding(model: Model, steps: int, request: DecodeRequest | BatchRequest) -> Estimate:
+    include, n_best, form = request.include, request.n_best, request.arrays
+    cost = decoders.cost(model, steps, algorithm=request.algorithm, include=include, n_best=n_best)
+    has_table = request.algorithm == "viterbi" and (include is None or "backpointers" in include)
+    indices = steps * model.n_states * has_table * (1 + model.semi_markov)
+    names = steps * (1 + (n_best or 0))
+    floats = max(cost.response_numbers - indices - names, 0)
+    parts = indices * INDEX_BYTES[form] + floats * FLOAT_BYTES[form]
+    size = cost.bytes + parts + names * _state_bytes(model, form)
+    return Estimate(steps, cost.operations, size, ASK_FOR_LESS if parts else SEND_LESS)
+
+
+def _with_transitions(estimate: Estimate, model: Model, step_transitions: Any) -> Estimate:
+    if step_transitions is None:
+        return estimate
+    cells = estimate.steps * model.n_states**2
+    return estimate._replace(
+        operations=estimate.operations + 100 * cells, bytes=estimate.bytes + 24 * cells
+    )
+
+
+def _batch_lengths(request: BatchRequest) -> Counter[int]:
+    """How many sequences there are of each length."""
+    items = request.observations if request.sequences is None else request.sequences
+    if not isinstance(items, list):
+        return Counter({length(items, axis=1): length(items)})
+    return Counter(length(i.get("observations", i) if isinstance(i, dict) else i) for i in items)
+
+
+def _state_bytes(model: Model, form: str) -> int:
+    """For a state in the path and again in a segment; a name may be long."""
+    return INDEX_BYTES[form] + 2 * _longest(model.states or ())
+
+
+def _longest(names: Iterable[str]) -> int:
+    return max(map(len, map(orjson.dumps, names)), default=0)

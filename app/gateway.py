@@ -1,0 +1,89 @@
+"""What every request passes through: its id, access, errors as problems, metrics and the log."""
+
+import logging
+import re
+import secrets
+import time
+
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from app import metrics
+from app.access import Access
+from app.admission import Job
+from app.errors import InternalError
+from app.logs import log
+from app.service import Service
+from app.wire.transport import problem_response
+from decoders.errors import StatepathError
+
+CLIENT_GONE = 499  # As nginx logs it.
+METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
+REQUEST_ID = re.compile(rb"[\w.:-]{1,128}")
+
+
+class Gateway:
+    """Plain ASGI middleware. It leaves the service, a job and the headers in the scope."""
+
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self._app = app
+        self._service = service
+        self._access = Access(service.settings)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        began = time.perf_counter()
+        headers = dict(scope["headers"])
+        request_id = headers.get(b"x-request-id", b"")
+        if not REQUEST_ID.fullmatch(request_id):
+            request_id = secrets.token_hex(8).encode()
+        job = Job(self._service.pool, receive)
+        scope.update(service=self._service, job=job, header_values=headers)
+        status, code = CLIENT_GONE, None
+
+        async def send_with_id(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], (b"x-request-id", request_id)]
+                job.release_thread()
+            await send(message)
+
+        try:
+            self._access.check(scope["method"], scope["path"], headers)
+            await self._app(scope, receive, send_with_id)
+        except ClientDisconnect:
+            pass
+        except Exception as error:
+            refusal = error if isinstance(error, StatepathError) else _fault(request_id)
+            code = refusal.code
+            await problem_response(refusal)(scope, receive, send_with_id)
+            del refusal  # Through its traceback, it would keep the request's data in a cycle.
+        finally:
+            job.release_thread()
+            job.release_memory()
+            _record(scope, request_id, status, code, time.perf_counter() - began)
+
+
+def _fault(request_id: bytes) -> InternalError:
+    log.exception("fault", extra={"fields": {"request_id": request_id.decode()}})
+    return InternalError(f"The service failed. Its log has more under {request_id.decode()}.")
+
+
+def _record(scope: Scope, request_id: bytes, status: int, code: str | None, seconds: float) -> None:
+    method = scope["method"] if scope["method"] in METHODS else "other"
+    route = getattr(scope.get("route"), "path", "other")
+    metrics.count_request(method, route, status, seconds)
+    level = logging.DEBUG if route.startswith(("/health/", "/metrics")) else logging.INFO
+    if log.isEnabledFor(level):
+        fields = {
+            "request_id": request_id.decode(),
+            "method": method,
+            "route": route,
+            "status": status,
+            "code": code,
+            "seconds": round(seconds, 6),
+        }
+        log.log(level, "request", extra={"fields": fields})

@@ -1,0 +1,1 @@
+"""The routes. Each is thin: read, admit, call the core, encode."""

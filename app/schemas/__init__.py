@@ -1,0 +1,1 @@
+"""Requests and responses, as OpenAPI shows them. They embed the core's own schemas."""
