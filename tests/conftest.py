@@ -1,6 +1,16 @@
+import hypothesis
 import pytest
 
 from tests.support.server import serving
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],  # a first call may compile kernels
+)
+hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
