@@ -13,6 +13,10 @@ from decoders.errors import (
     Unsupported,
 )
 from decoders.kernels.warming import warm_up
+from decoders.learning.budget import Progress
+from decoders.learning.fitting import fit
+from decoders.learning.report import Fit, FitReport
+from decoders.learning.request import FitRequest
 from decoders.limits import Limits
 from decoders.model import Model, load
 from decoders.options import Options
@@ -24,6 +28,9 @@ __all__ = [
     "Cost",
     "DeadEnd",
     "Entities",
+    "Fit",
+    "FitReport",
+    "FitRequest",
     "InvalidModel",
     "InvalidObservation",
     "InvalidRequest",
@@ -32,6 +39,7 @@ __all__ = [
     "ModelDocument",
     "NoPath",
     "Options",
+    "Progress",
     "Result",
     "Spans",
     "StatepathError",
@@ -39,6 +47,7 @@ __all__ = [
     "Unsupported",
     "cost",
     "decode",
+    "fit",
     "load",
     "warm_up",
 ]

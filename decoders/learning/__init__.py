@@ -1,0 +1,1 @@
+"""Fitting: request → corpus → a learner's part of the document → model and report."""

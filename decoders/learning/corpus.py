@@ -1,0 +1,76 @@
+"""The training sequences, as one concatenation with offsets."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from decoders.arrays import Bools, Ints, unwrap
+from decoders.document.axes import Axis
+from decoders.emissions.base import Scorer
+from decoders.errors import OBSERVATIONS, StatepathError, pointer_to, quoted
+from decoders.factors.paths import segments
+from decoders.learning.labels import Labels
+from decoders.learning.request import FitRequest
+from decoders.limits import Limits
+from decoders.result import Spans
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Corpus:
+    observations: Sequence[Any]  # each sequence's as given, but unpacked: a list, string or array
+    offsets: Ints  # the first step of each sequence that has any, and then the number of steps
+    states: Axis
+    labels: Ints | None  # a state index for each step
+
+    @classmethod
+    def of(cls, request: FitRequest, limits: Limits) -> Self:
+        observations = list(_each(_unpacked, [one.observations for one in request.sequences]))
+        lengths = np.fromiter(map(len, observations), np.int64, len(observations))
+        if not lengths.any():
+            raise OBSERVATIONS.refuse("There is no step to learn from.").within("/sequences/0")
+        states, labels = Labels(request, lengths, limits).read()
+        return cls(observations, np.append(0, lengths[lengths > 0].cumsum()), states, labels)
+
+    @property
+    def steps(self) -> int:
+        return int(self.offsets[-1])
+
+    @cached_property
+    def lasts(self) -> Bools:
+        """Whether each step is the last of its sequence."""
+        lasts = np.zeros(self.steps, bool)
+        lasts[self.offsets[1:] - 1] = True
+        return lasts
+
+    def each(self, read: Callable[[Any], T]) -> list[T]:
+        """`read` on each sequence's observations. Its errors come to point at that sequence."""
+        return list(_each(read, self.observations))
+
+    def read(self, scorer: Scorer) -> Any:
+        """The data of all sequences, end to end."""
+        return scorer.join(self.each(lambda observations: scorer.read(observations, False)))
+
+    def runs(self) -> Spans:
+        """The runs of equal labels, none of which crosses into the next sequence."""
+        assert self.labels is not None
+        return segments(self.labels, self.lasts | (self.labels != np.roll(self.labels, -1)))
+
+
+def _each(read: Callable[[Any], T], sequences: Sequence[Any]) -> Iterator[T]:
+    for index, sequence in enumerate(sequences):
+        try:
+            yield read(sequence)
+        except StatepathError as error:
+            raise error.within(pointer_to("sequences", index)) from None
+
+
+def _unpacked(observations: Any) -> Any:
+    observations = unwrap(observations, OBSERVATIONS)
+    if not isinstance(observations, list | tuple | str | np.ndarray):
+        raise OBSERVATIONS.refuse(f"Give a list of observations, not {quoted(observations)}.")
+    return observations

@@ -1,0 +1,147 @@
+"""`fit`: checks the request, hands it to the learner that suits it, and reports."""
+
+import math
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from decoders.errors import REQUEST, InvalidModel, Unsupported, quoted
+from decoders.learning.budget import Budget, Progress
+from decoders.learning.corpus import Corpus
+from decoders.learning.report import Fit, FitReport, Learned, Method
+from decoders.learning.request import FitRequest
+from decoders.limits import GENEROUS, Limits
+from decoders.model import Model, load
+from decoders.schema import parse
+from decoders.size import Cost
+
+# Each module has `learn(request, corpus, budget) -> Learned`. It is imported when first needed.
+LEARNERS: dict[Method, str] = {"counting": "counting", "em": "em", "lbfgs": "crf"}
+
+WORDS: dict[Method, str] = {
+    "counting": "'hmm' and 'hsmm' with labels",
+    "em": "'hmm' and 'hsmm' without labels",
+    "lbfgs": "'crf' and 'semi_crf'",
+}
+
+# The options that only some methods, or some emission families, have a use for.
+METHODS_OF: dict[str, list[Method]] = {
+    "pseudocount": ["counting", "em"],
+    "l2": ["lbfgs"],
+    "start": ["em"],
+    "restarts": ["em"],
+}
+FAMILIES_OF = {
+    "symbols": ["categorical"],
+    "missing_symbols": ["categorical"],
+    "features": ["bernoulli", "gaussian", "gaussian_mixture", "poisson", "linear"],
+    "covariance": ["gaussian", "gaussian_mixture"],
+    "components": ["gaussian_mixture"],
+}
+
+
+def fit(
+    *,
+    seconds: float | None = None,
+    progress: Callable[[Progress], None] | None = None,
+    admit: Callable[[Cost], None] | None = None,
+    limits: Limits | None = None,
+    threads: int | None = None,
+    **fields: Any,
+) -> Fit:
+    """Learn a model from sequences. `fields` are those of `FitRequest`.
+
+    After `seconds`, the best model so far is returned. `progress` hears of each iteration, and
+    `admit` of each cost before it is incurred; either may raise to end the fit. The outcome does
+    not depend on `threads`, which is by default one for each core.
+    """
+    budget = Budget(
+        limits or GENEROUS,
+        math.inf if seconds is None else seconds,
+        threads,
+        admit or _ignore,
+        progress or _ignore,
+    )
+    request = parse(FitRequest, {name: _plain(value) for name, value in fields.items()})
+    method = _method(request)
+    _check_options(request, method)
+    request = _with_start(request, budget.limits)
+    corpus = Corpus.of(request, budget.limits)
+    learned = import_module(f"{__package__}.{LEARNERS[method]}").learn(request, corpus, budget)
+    document = request.model_dump(include={"kind", "description", "censoring", "tag_scheme"})
+    document |= {"states": corpus.states.names} | learned.parts
+    return Fit(load(document, limits=limits), _report(learned, method, corpus.steps, budget))
+
+
+def _ignore(_: object) -> None:
+    """Stands in for a callback that was not given."""
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's scalars as Python's, since options often come from a grid of them."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _method(request: FitRequest) -> Method:
+    labelled = any(sequence.labels is not None for sequence in request.sequences)
+    if request.generative:
+        return "counting" if labelled else "em"
+    if not labelled:
+        detail = "Add 'labels': CRF kinds learn from them. Without any, use 'hmm' or 'hsmm'."
+        raise REQUEST.at("sequences", 0, "labels").refuse(detail)
+    return "lbfgs"
+
+
+def _check_options(request: FitRequest, method: Method) -> None:
+    """Refuse an option that would have no effect, rather than ignore it."""
+    for name, methods in METHODS_OF.items():
+        if getattr(request, name) is not None and method not in methods:
+            users = ", and to ".join(WORDS[method] for method in methods)
+            raise Unsupported(f"Remove {name!r}: it applies to {users}.", pointer=f"/{name}")
+    for name in request.emission.model_dump(exclude_defaults=True).keys() & FAMILIES_OF.keys():
+        if request.emission.type not in FAMILIES_OF[name]:
+            detail = f"Remove {name!r}: {quoted(request.emission.type)} has no use for it."
+            raise REQUEST.at("emission", name).refuse(detail)
+    if not request.semi_markov and (request.duration or request.censoring != "none"):
+        name = "duration" if request.duration else "censoring"
+        raise REQUEST.at(name).refuse(f"Remove {name!r}, or use the kind 'hsmm' or 'semi_crf'.")
+
+
+def _with_start(request: FitRequest, limits: Limits) -> FitRequest:
+    """The request with its starting model loaded, whose states are then those of the fit."""
+    if (start := request.start) is None:
+        return request
+    if not isinstance(start, dict | Model):
+        raise REQUEST.at("start").refuse(f"Give a model's document, not {quoted(start)}.")
+    document = start.document() if isinstance(start, Model) else start
+    try:
+        model = load(document | {"normalize": True}, limits=limits)
+    except InvalidModel as error:
+        raise error.within("/start") from None
+    asked = request.kind, request.emission.type, request.n_states or model.n_states
+    named = request.states is None or len(request.states) == model.n_states
+    if not named or asked != (model.kind, model.emission.type, model.n_states):
+        raise REQUEST.at("start").refuse(
+            f"Ask for the starting model's kind, emission and states: {quoted(model.kind)}, "
+            f"{quoted(model.emission.type)} and {model.n_states}."
+        )
+    states = request.states or model.states
+    return request.model_copy(update={"start": model, "states": states, "n_states": model.n_states})
+
+
+def _report(learned: Learned, method: Method, steps: int, budget: Budget) -> FitReport:
+    log_likelihood, k = float(learned.log_likelihood), int(learned.n_parameters)
+    return FitReport(
+        method=method,
+        converged=bool(learned.converged),
+        stopped_by_budget=budget.ran_out,
+        iterations=len(learned.objective),
+        objective=list(map(float, learned.objective)),
+        log_likelihood=log_likelihood,
+        n_parameters=k,
+        n_steps=steps,
+        aic=2 * k - 2 * log_likelihood,
+        bic=k * math.log(steps) - 2 * log_likelihood,
+    )

@@ -1,0 +1,118 @@
+"""The states of a fit, and the labels of all its sequences as indices into them."""
+
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from decoders.arrays import Ints, unwrap
+from decoders.document.axes import Axis
+from decoders.errors import REQUEST, InvalidRequest, StatepathError, hint, pointer_to, quoted
+from decoders.factors.tagging import Tags
+from decoders.learning.request import FitRequest
+from decoders.limits import Limits
+
+Label = str | int
+
+
+@dataclass(frozen=True)
+class Labels:
+    request: FitRequest
+    lengths: Ints  # the steps of each sequence
+    limits: Limits
+
+    def read(self) -> tuple[Axis, Ints | None]:
+        if all(sequence.labels is None for sequence in self.request.sequences):
+            return self._states([]), None
+        distinct, codes = self._distinct()
+        states = self._states(distinct)
+        indices = np.array([_index(label, states) for label in distinct], np.int64)[codes]
+        if indices.min() < 0:
+            label = distinct[codes[step := int(indices.argmin())]]
+            advice = hint(label, states.names) if states.names else f"use 0 to {states.size - 1}."
+            raise self._refusal(step, f"There is no state {quoted(label)}; {advice}")
+        if self.request.tag_scheme:
+            self._check_tags(indices, states)
+        return states, indices
+
+    def _distinct(self) -> tuple[list[Label], Ints]:
+        """The labels that occur, and each step's index into them."""
+        parts = [part for index in range(len(self.lengths)) if len(part := self._part(index))]
+        if all(isinstance(part, np.ndarray) for part in parts):
+            values, codes = np.unique(np.concatenate(parts, dtype=np.int64), return_inverse=True)
+            return values.tolist(), codes
+        cells = list(chain.from_iterable(parts))
+        if odd := {kind for kind in set(map(type, cells)) if not _is_label(kind)}:
+            step = next(step for step, cell in enumerate(cells) if type(cell) in odd)
+            detail = f"Give a state's name or index as each label, not {quoted(cells[step])}."
+            raise self._refusal(step, detail)
+        code = {label: index for index, label in enumerate(dict.fromkeys(cells))}
+        distinct = [str(label) if isinstance(label, str) else int(label) for label in code]
+        return distinct, np.fromiter(map(code.__getitem__, cells), np.int64, len(cells))
+
+    def _part(self, index: int) -> Any:
+        """One sequence's labels, as a flat array of integers or as plain values."""
+        place, steps = REQUEST.at("sequences", index, "labels"), self.lengths[index]
+        part = unwrap(self.request.sequences[index].labels, place)
+        if part is None:
+            raise place.refuse("Add 'labels' to this sequence, or remove them from all.")
+        if isinstance(part, np.ndarray) and (part.dtype.kind not in "iu" or part.ndim > 1):
+            part = part.tolist()
+        if not isinstance(part, list | tuple | str | np.ndarray):
+            raise place.refuse(f"Give a list of labels, not {quoted(part)}.")
+        if len(part) != steps:
+            raise place.refuse(f"Give {steps} labels, one for each observation, not {len(part)}.")
+        return part
+
+    def _states(self, labels: list[Label]) -> Axis:
+        names, size = self.request.states, self.request.n_states
+        if names is None and any(isinstance(label, str) for label in labels):
+            names = sorted(set(map(str, labels)))
+        if names and size not in (None, len(names)):
+            raise REQUEST.at("n_states").refuse(
+                f"Remove 'n_states': {len(names)} states are named."
+            )
+        if not (names or size or labels):
+            raise REQUEST.at("n_states").refuse(
+                "Add 'labels' to the sequences, or give 'n_states'."
+            )
+        size = len(names) if names else size or max(0, *map(int, labels)) + 1
+        self.limits.check("dense_states", min(size, 2**63), "The number of states to fit is")
+        return Axis.named("state", names, REQUEST.at("states")) if names else Axis("state", size)
+
+    def _check_tags(self, path: Ints, states: Axis) -> None:
+        assert self.request.tag_scheme
+        tags, ends = Tags(self.request.tag_scheme, states.names), self.lengths.cumsum()
+        firsts, lasts = (ends - self.lengths)[self.lengths > 0], ends[self.lengths > 0] - 1
+        led = tags.may_follow(np.roll(path, 1), path)
+        led[firsts] = tags.may_start[path[firsts]]
+        sound = led.copy()
+        sound[lasts] &= tags.may_end[path[lasts]]
+        if not sound[step := int(sound.argmin())]:
+            fault = (
+                "start a sequence" if step in firsts else f"follow {states.label(path[step - 1])}"
+            )
+            raise self._refusal(
+                step,
+                f"Under {tags.scheme!r}, {states.label(path[step])} cannot "
+                f"{'end a sequence' if led[step] else fault}. Mend the label, or the 'tag_scheme'.",
+            )
+
+    def _refusal(self, step: int, detail: str) -> StatepathError:
+        """The error for the label at this step of the concatenation."""
+        index = int(self.lengths.cumsum().searchsorted(step, "right"))
+        step -= int(self.lengths[:index].sum())
+        pointer = pointer_to("sequences", index, "labels", step)
+        return InvalidRequest(detail, pointer=pointer, step=step)
+
+
+def _is_label(kind: type) -> bool:
+    return kind is not bool and issubclass(kind, str | int | np.integer)
+
+
+def _index(label: Label, states: Axis) -> int:
+    """-1 for no state. Where any state is named by a numeral, integers are names."""
+    if isinstance(label, str) or states.has_numerals:
+        return states.positions.get(str(label), -1)
+    return label if 0 <= label < states.size else -1

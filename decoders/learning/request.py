@@ -1,0 +1,134 @@
+"""What `fit` is asked for, as the library, the service and OpenAPI all see it."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from decoders.document.model import Kind
+from decoders.factors.lengths import Censoring
+from decoders.factors.tagging import Scheme
+from decoders.schema import Bulk, Names, Schema
+
+HUGE = 2**31
+
+
+class EmissionRequest(Schema):
+    """The emission family to fit, with its names if it has any."""
+
+    type: Literal[
+        "categorical",
+        "bernoulli",
+        "gaussian",
+        "gaussian_mixture",
+        "poisson",
+        "linear",
+        "log_scores",
+        "probabilities",
+    ] = Field(description="The emission family. CRF kinds take `linear` or `log_scores`.")
+    symbols: Names | None = Field(
+        None, description="For `categorical`: the names. By default, those in the sequences."
+    )
+    missing_symbols: Names | None = Field(
+        None, description="For `categorical`: the names that stand for a missing observation."
+    )
+    features: Names | None = Field(
+        None, description="The features' names. By default those in the sequences, if any."
+    )
+    covariance: Literal["diagonal", "full"] = Field(
+        "diagonal", description="For the Gaussian families: `variances` or `covariances`."
+    )
+    components: int = Field(
+        2, ge=1, lt=HUGE, description="For `gaussian_mixture`: K, the components of each state."
+    )
+
+
+class DurationRequest(Schema):
+    """The duration law to fit."""
+
+    type: Literal["table", "poisson", "negative_binomial", "gamma", "gaussian"] = Field(
+        "table", description="The law. `semi_crf` takes only `table`."
+    )
+    max: int | None = Field(
+        None,
+        ge=1,
+        lt=HUGE,
+        description="D, the longest segment; a longer run is several segments of one state. "
+        "By default it is chosen from the sequences.",
+    )
+
+
+class TrainingSequence(Schema):
+    """One sequence to learn from."""
+
+    observations: Annotated[Any, Bulk("string")] = Field(description="As for decoding.")
+    labels: Annotated[Any, Bulk("string", "null")] = Field(
+        None,
+        description="The true state of each step: names or indices, or one string where each "
+        "state is a character. Give labels for all sequences or for none.",
+    )
+
+
+class FitRequest(Schema):
+    """With labels, `hmm` and `hsmm` are counted, and CRF kinds trained by L-BFGS.
+
+    Without labels, `hmm` and `hsmm` are fitted by expectation-maximisation (EM).
+    """
+
+    kind: Kind = Field(description="The kind of model.")
+    emission: EmissionRequest = Field(description="How each state scores an observation.")
+    sequences: list[TrainingSequence] = Field(
+        strict=False, fail_fast=True, min_length=1, description="The data to learn from."
+    )
+    states: Names | None = Field(
+        None, description="The states' names, in order. By default the labels that occur, sorted."
+    )
+    n_states: int | None = Field(
+        None, ge=1, lt=HUGE, description="Q, where neither `states` nor the labels tell it."
+    )
+    duration: DurationRequest | None = Field(
+        None, description="For semi-Markov kinds: the duration law and the longest segment."
+    )
+    censoring: Censoring = Field(
+        "none", description="For semi-Markov kinds: which ends of a recording may cut a segment."
+    )
+    tag_scheme: Scheme | None = Field(
+        None, description="Read the states as tags. The labels must be well formed under it."
+    )
+    description: str | None = Field(None, description="Free text for the model's document.")
+    pseudocount: float | None = Field(
+        None,
+        ge=0,
+        le=1e100,
+        description="For `hmm` and `hsmm`: added to every count; 0 gives plain maximum likelihood. "
+        "By default smoothing is light, but nothing unseen is impossible.",
+    )
+    l2: float | None = Field(
+        None,
+        ge=0,
+        le=1e12,
+        description="For CRF kinds: the penalty is this times the sum of the squared weights, "
+        "so it is 1/2σ² for a Gaussian prior. By default 1.",
+    )
+    start: Annotated[Any, Bulk("null")] = Field(
+        None, description="For EM: a model to start from. It is normalised, and its zeros are kept."
+    )
+    restarts: int | None = Field(
+        None, ge=1, le=1000, description="For EM: the number of starts, of which the best is kept."
+    )
+    seed: int = Field(0, ge=0, lt=2**63, description="Seeds the random starts, so a fit repeats.")
+    max_iterations: int = Field(1000, ge=1, le=10**6, description="The most for one start.")
+    tolerance: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="A fit has converged once an iteration improves the objective by less than "
+        "this share of it. By default each method takes what suits it.",
+    )
+
+    @property
+    def generative(self) -> bool:
+        return self.kind in ("hmm", "hsmm")
+
+    @property
+    def semi_markov(self) -> bool:
+        return self.kind in ("hsmm", "semi_crf")
