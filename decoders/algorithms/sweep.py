@@ -8,7 +8,6 @@ from decoders.arrays import Array, Floats, Ints
 from decoders.errors import NoPath
 from decoders.factors.evidence import Evidence
 from decoders.factors.structure import Factors
-from decoders.kernels.pruning import pruning_cells
 from decoders.kernels.segments import ring_cells
 from decoders.kernels.strips import MARGIN, padded
 from decoders.kernels.vector import LANES
@@ -26,9 +25,9 @@ class Sweep:
         plan, states = factors.plan, factors.n_states
         longest = plan.windows.longest
         self.slots = max(min(longest, steps), 1)
-        cells = 8 + MARGIN + 3 * (padded(states) + MARGIN)
+        cells = 8 + MARGIN + 4 * (padded(states) + MARGIN)
         self.work = np.full(cells + (ring_cells(states, self.slots) if longest else 0), -np.inf)
-        self.notes = np.empty(pruning_cells(states) + states, np.int64)
+        self.notes = np.empty(2 * states, np.int64)
         tables = 2 if longest else 1
         self.choices = np.empty(tables * (steps * states + LANES) << plan.wide, np.int16)
         self.trellis = np.empty(steps * states) if trellis else NO_TRELLIS

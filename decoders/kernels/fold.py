@@ -3,9 +3,9 @@
 import math
 
 from decoders.kernels.jit import Floats1, inline
-from decoders.kernels.lanes import load, maximum, splat, where
+from decoders.kernels.lanes import item, lane_numbers, load, maximum, splat, where
 from decoders.kernels.strips import SCATTERED, SHARED, SLANTED, Strips, arrivals, panel_of
-from decoders.kernels.vector import Vector
+from decoders.kernels.vector import LANES, Vector
 
 
 @inline
@@ -19,11 +19,17 @@ def _fold(
     kind: int, strips: Strips, panel: int, step: int, scores: Floats1, zero: int
 ) -> tuple[Vector, Vector]:
     _, count, first_weight, first_source = panel_of(strips, panel, step)
-    best, source = splat(-math.inf), splat(-1)
+    best, source = splat(-math.inf), splat(-1.0)
     for strip in range(count):
-        score, origin = arrivals(kind, strips.sources, first_source, strip, scores, zero)
+        score = arrivals(kind, strips.sources, first_source, strip, scores, zero)[0]
+        if kind == SCATTERED:
+            origin = load(strips.origins, first_source + strip * LANES)
+        else:
+            origin = splat(item(strips.origins, first_source + strip))
         weight = load(strips.weights, first_weight + strip * strips.stride)
         best, source = relax(best, source, score + weight, origin)
+    if kind == SLANTED:
+        source = where(best > -math.inf, source + lane_numbers(), -1.0)
     return best, source
 
 

@@ -76,10 +76,13 @@ def gather(emit: Emitter, array: Any, at: Any) -> Any:
 
 @primitive(lambda *operands: types.none)
 def store(emit: Emitter, array: Any, at: Any, vector: Any) -> None:
-    """Write all lanes from `at` on. Integers are narrowed to the array's type."""
-    pointer, values = _cells(emit, array, at, I64(LANES)), emit.vector(vector, common(array[1]))
-    if array[1].dtype.bitwidth < 64:
-        values = emit.builder.trunc(values, pointer.type.pointee)
+    """Write all lanes from `at` on. An array of integers takes whole numbers that it can hold."""
+    pointer, values = _cells(emit, array, at, I64(LANES)), emit.vector(vector, common(array[1], vector[1]))
+    cells = pointer.type.pointee
+    if values.type == LLVM[FLOATS] != cells:
+        values = emit.builder.fptosi(values, cells)
+    elif values.type != cells:
+        values = emit.builder.trunc(values, cells)
     emit.builder.store(values, pointer, align=1)
 
 
@@ -152,3 +155,14 @@ def total(emit: Emitter, vector: Any) -> Any:
 @primitive(lambda mask: types.boolean)
 def any_lane(emit: Emitter, mask: Any) -> Any:
     return emit.call(f"llvm.vector.reduce.or.v{LANES}i1", LLVM[MASK].element, mask[0])
+
+
+@primitive(lambda mask: types.int64)
+def lane_bits(emit: Emitter, mask: Any) -> Any:
+    """The mask as an integer, with lane k in bit k."""
+    return emit.builder.zext(emit.builder.bitcast(mask[0], ir.IntType(LANES)), I64)
+
+
+@primitive(lambda bits: types.int64)
+def lowest_bit(emit: Emitter, bits: Any) -> Any:
+    return emit.builder.cttz(bits[0], ir.IntType(1)(1))

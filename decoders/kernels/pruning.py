@@ -11,9 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from decoders.kernels.fold import relax
-from decoders.kernels.jit import Floats1, Floats2, OutFloats1, OutInts1, inline
+from decoders.kernels.jit import Floats1, Floats2, Ints1, OutFloats1, OutInts1, inline
 from decoders.kernels.lanes import (
+    any_lane,
     item,
+    lane_bits,
+    lowest_bit,
+    minimum,
     lane_numbers,
     largest,
     load,
@@ -24,10 +28,11 @@ from decoders.kernels.lanes import (
     where,
 )
 from decoders.kernels.strips import Strips, aligned, padded, panel_of
-from decoders.kernels.vector import LANES
+from decoders.kernels.vector import LANES, Vector
 
 PRUNED_FROM = 96  # states; below, the whole matrix is cheaper than the search
-BANDS = 6
+BANDS = 8
+LOWEST = float(np.finfo(float).min)  # no band holds a source that is unreachable
 
 
 class Bounds(NamedTuple):
@@ -53,24 +58,13 @@ def bounds_of(matrix: Floats2) -> Bounds:
     return Bounds(ceilings, loops, max(float(gaps[len(gaps) // 2]) / 4, 1e-3) if len(gaps) else 1.0)
 
 
-def pruning_cells(states: int) -> int:
-    """The length of `notes`: a source for each destination, and the list of one band."""
-    return 2 * padded(states) + 1
-
-
 @inline
 def pruned_arrivals(
-    strips: Strips,
-    bounds: Bounds,
-    work: OutFloats1,
-    old: int,
-    new: int,
-    spare: int,
-    notes: OutInts1,
+    strips: Strips, bounds: Bounds, work: OutFloats1, old: int, new: int, spare: int, band: OutInts1
 ) -> None:
     """From the scores at `work[old]`, put the best arrivals at `work[new]`.
 
-    Their sources go in `notes`. The bounds are kept at `work[spare]`.
+    Their sources go to `work[spare]`, with the bounds after them. `band` is scratch.
     """
     states, size = len(strips.sources), len(bounds.ceilings)
     highest = splat(-math.inf)
@@ -78,53 +72,55 @@ def pruned_arrivals(
         score, state = load(work, old + at), lane_numbers() + at
         bound = score + load(bounds.ceilings, at)
         highest = maximum(bound, highest)
-        store(work, spare + at, bound)
         # Spare lanes are beyond beating, so that they keep no panel open.
         store(work, new + at, where(state < states, score + load(bounds.loops, at), math.inf))
-        store(notes, at, state)
+        store(work, spare + at, state)
+        store(work, spare + size + at, bound)
 
-    top, upper, floor = largest(highest), math.inf, -math.inf
-    for band in range(1, BANDS + 1):
-        lower = max(floor, top - bounds.depth * band) if band < BANDS else floor
-        count = 0
-        for source in range(states):
-            bound = item(work, spare + source)
-            notes[np.uint64(size + count)] = source
-            count += (bound >= lower) & (bound < upper) & (bound > -math.inf)
-        floor = math.inf
+    top, upper, floor = largest(highest), math.inf, LOWEST
+    for number in range(1, BANDS + 1):
+        lower = max(floor, top - bounds.depth * number) if number < BANDS else floor
+        count = _select(work, spare + size, size, lower, upper, band)
+        floors = splat(math.inf)
         for panel in range(size // LANES):
-            floor = min(floor, _visit(strips, panel, work, old, new, notes, size, count, upper))
+            at = panel * LANES
+            held, holder = load(work, new + at), load(work, spare + at)
+            if count and any_lane(held < upper):
+                best, source = _fold_band(strips, panel, work, old, band, count)
+                wins = (best > held) | ((best == held) & (source < holder))
+                held = maximum(best, held)
+                store(work, new + at, held)
+                store(work, spare + at, where(wins, source, holder))
+            floors = minimum(held, floors)
+        upper, floor = lower, max(smallest(floors), LOWEST)
         if floor >= lower:
             break
-        upper = lower
 
 
 @inline
-def _visit(
-    strips: Strips,
-    panel: int,
-    work: OutFloats1,
-    old: int,
-    new: int,
-    notes: OutInts1,
-    band: int,
-    count: int,
-    upper: float,
-) -> float:
-    """Offer a panel the `count` sources at `notes[band]`, whose bounds are below `upper`."""
-    at = panel * LANES
-    held = load(work, new + at)
-    floor: float = smallest(held)
-    if floor >= upper or not count:
-        return floor
+def _select(work: Floats1, bounds: int, size: int, lower: float, upper: float, band: OutInts1) -> int:
+    """List the sources whose bound is from `lower` up to `upper`, in order, and count them."""
+    count = 0
+    for word in range(0, size, 64):
+        bits = 0
+        for at in range(word, min(word + 64, size), LANES):
+            bound = load(work, bounds + at)
+            bits |= lane_bits((bound >= lower) & (bound < upper)) << (at - word)
+        while bits:
+            band[count] = word + lowest_bit(bits)
+            bits &= bits - 1
+            count += 1
+    return count
+
+
+@inline
+def _fold_band(
+    strips: Strips, panel: int, scores: Floats1, zero: int, band: Ints1, count: int
+) -> tuple[Vector, Vector]:
     first_weight = panel_of(strips, panel, 0)[2]
-    best, source = splat(-math.inf), splat(-1)
-    for index in range(band, band + count):
-        origin = item(notes, index)
-        weight = load(strips.weights, first_weight + origin * LANES)
-        best, source = relax(best, source, weight + item(work, old + origin), splat(origin))
-    holder = load(notes, at)
-    wins = (best > held) | ((best == held) & (source < holder))
-    store(notes, at, where(wins, source, holder))
-    store(work, new + at, maximum(best, held))
-    return float(smallest(maximum(best, held)))
+    best, source = splat(-math.inf), splat(-1.0)
+    for index in range(count):
+        row = item(band, index)
+        arrival = load(strips.weights, first_weight + row * LANES) + item(scores, zero + row)
+        best, source = relax(best, source, arrival, splat(item(strips.origins, row)))
+    return best, source

@@ -89,22 +89,22 @@ def best_lengths(
     store(work, ring + newest * LANES if step else opening, enter)
     count = min(item(live, panel) + 1, step, longest)
 
-    best, length = splat(-math.inf), splat(0)
+    best, length = splat(-math.inf), splat(0.0)
     done, slot = 0, newest
     while done < count:  # twice, if the ring wraps
         stop = min(count, done + slots - slot)
-        shift, option = ring + (slot - done) * LANES, splat(done)
+        shift, option = ring + (slot - done) * LANES, splat(float(done))
         for age in range(done, stop):
             score = load(work, shift + age * LANES) + obs
             store(work, shift + age * LANES, score)
-            option += 1
+            option += 1.0
             best, length = relax(best, length, score + load(tables, later + age * LANES), option)
         done, slot = stop, 0
     if step < longest:
         score = load(work, opening) + obs
         store(work, opening, score)
         candidate = score + load(tables, first + step * LANES)
-        best, length = relax(best, length, candidate, splat(step + 1))
+        best, length = relax(best, length, candidate, splat(step + 1.0))
 
     fresh = enter + obs
     threshold = fresh - LEAD * maximum(fresh, 0.0 - fresh) - LEAD

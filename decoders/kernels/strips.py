@@ -27,6 +27,7 @@ MARGIN = LANES
 class Strips(NamedTuple):
     weights: Floats1
     sources: Ints1
+    origins: Floats1  # `sources` as floats, which reach a vector with no detour through a register
     panels: Ints2  # for each: its kind, its number of strips, its first weight, its first source
     stride: int  # cells from one strip's weights to the next's
     per_step: int  # cells from one step's weights to the next's; 0 where all steps are alike
@@ -56,7 +57,7 @@ def dense_strips(matrices: Floats3) -> Strips:
         laid[:, panel, :, : columns.shape[2]] = columns
     panels = np.array([(SHARED, states, panel * states * stride, 0) for panel in range(count)])
     per_step = count * states * stride if steps > 1 else 0
-    return Strips(weights, np.arange(states), panels, stride, per_step)
+    return Strips(weights, np.arange(states), np.arange(float(states)), panels, stride, per_step)
 
 
 def sparse_strips(states: int, sources: Ints1, targets: Ints1, weights: Floats1) -> Strips:
@@ -84,7 +85,7 @@ def sparse_strips(states: int, sources: Ints1, targets: Ints1, weights: Floats1)
     at = first_sources[panel] + (strip - first_strips[panel]) * widths[panel] + lane * scattered
     named[at] = np.where(scattered, sources, key % span - MARGIN)
     panels = np.column_stack([kinds, lengths, first_strips * LANES, first_sources])
-    return Strips(laid, named, panels, LANES, 0)
+    return Strips(laid, named, named.astype(float), panels, LANES, 0)
 
 
 @inline

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from decoders.kernels.fold import best_arrivals
+from decoders.kernels.fold import best_arrivals, relax
 from decoders.kernels.jit import (
     Floats1,
     Floats2,
@@ -28,7 +28,7 @@ from decoders.kernels.jit import (
 from decoders.kernels.lanes import item, load, load_some, splat, store, store_some, where
 from decoders.kernels.pruning import Bounds, pruned_arrivals
 from decoders.kernels.segments import Windows, best_lengths
-from decoders.kernels.strips import MARGIN, Strips
+from decoders.kernels.strips import MARGIN, SHARED, Strips
 from decoders.kernels.vector import LANES, Vector
 
 
@@ -76,7 +76,7 @@ def sweep(
 ) -> None:
     """Run the steps from `first` on, for which obs is `table[rows]`.
 
-    work     from its first cache line: P of even steps, P of odd steps and a spare vector, each
+    work     from its first cache line: P of even steps, P of odd steps and two spare vectors, each
              after a margin; then the rings of `slots` slots. All -inf before the first call.
     notes    scratch for pruning, then a count for each panel's ring.
     choices  T×Q best sources of `enter`; if semi-Markov, its second half holds T×Q best lengths.
@@ -89,16 +89,19 @@ def sweep(
     semi_markov, pruned = plan.windows.longest > 0, len(plan.bounds.ceilings) > 0
     pitch = panels * LANES + MARGIN
     even = MARGIN + (-int(np.int64(work.ctypes.data)) >> 3 & 7)
-    spare, rings = even + 2 * pitch, even + 3 * pitch
+    spare, rings = even + 2 * pitch, even + 4 * pitch
     lengths = len(choices) // (4 if wide else 2)
     live = notes[len(notes) - panels :] if semi_markov else notes
     live[: panels * semi_markov] = slots
     stop = first + len(rows)
+    narrow = panels == 1 and strips.panels[0, 1] == states and not (semi_markov or len(trellis))
+    narrow &= strips.panels[0, 0] == SHARED
 
     for sequence in range(_sequence_at(offsets, first), len(offsets) - 1):
         begin, end = offsets[sequence], offsets[sequence + 1]
         newest = -(max(first, begin) - begin) % slots
-        for t in range(max(first, begin), min(stop, end)):
+        until = min(stop, begin + 1 if narrow else end, end)
+        for t in range(max(first, begin), until):
             old, new = even + (~t & 1) * pitch, even + (t & 1) * pitch
             obs_row = item(rows, t - first) * states
             if pruned and t > begin:
@@ -107,9 +110,9 @@ def sweep(
                 at = panel * LANES
                 obs = load_some(table, obs_row + at, states - at, -math.inf)
                 if t == begin:
-                    score, source = load_some(plan.start, at, states - at, -math.inf), splat(-1)
+                    score, source = load_some(plan.start, at, states - at, -math.inf), splat(-1.0)
                 elif pruned:
-                    score, source = load(work, new + at), load(notes, at)
+                    score, source = load(work, new + at), load(work, spare + at)
                     score = where(score < math.inf, score, -math.inf)
                 else:
                     score, source = best_arrivals(strips, panel, t - 1, work, old)
@@ -121,12 +124,15 @@ def sweep(
                     _record(choices, wide, lengths + t * states + at, length)
                 else:
                     score += obs
-                    source = where(score > -math.inf, source, -1)
+                    source = where(score > -math.inf, source, -1.0)
                 store(work, new + at, score)
                 _record(choices, wide, t * states + at, source)
                 if len(trellis):
                     store_some(trellis, t * states + at, states - at, score)
             newest = (newest if newest else slots) - 1
+        if narrow:
+            steps = max(first, begin + 1), min(stop, end)
+            _narrow_steps(strips, table, rows, first, steps, work, even, choices)
         if end > stop:
             break
         totals[sequence] = 0.0
@@ -134,6 +140,22 @@ def sweep(
             state, totals[sequence] = _best_last(plan, work, even + (~end & 1) * pitch)
             if state >= 0:
                 _trace(plan, choices, lengths, begin, end, state, path)
+
+
+@inline
+def _narrow_steps(strips, table, rows, first, steps, work, even, choices):
+    states, weights = table.shape[1], strips.weights
+    pitch = LANES + MARGIN
+    for t in range(steps[0], steps[1]):
+        old, new = even + (~t & 1) * pitch, even + (t & 1) * pitch
+        at = (t - 1) * strips.per_step
+        best, source = load(weights, at) + item(work, old), splat(0.0)
+        for i in range(1, states):
+            arrival = load(weights, at + i * strips.stride) + item(work, old + i)
+            best, source = relax(best, source, arrival, splat(item(strips.origins, i)))
+        score = best + load_some(table, item(rows, t - first) * states, states, -math.inf)
+        store(work, new, score)
+        store(choices, t * states, where(score > -math.inf, source, -1.0))
 
 
 @inline
