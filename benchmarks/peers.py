@@ -34,7 +34,9 @@ def viterbi_peers(hmm: Hmm, symbols: Ints) -> dict[str, Callable[[], Any]]:
     if installed("librosa"):
         from librosa.sequence import viterbi
 
-        peers["librosa"] = lambda: viterbi(by_symbol[symbols].T, hmm.transitions, p_init=hmm.initial)
+        peers["librosa"] = lambda: viterbi(
+            by_symbol[symbols].T, hmm.transitions, p_init=hmm.initial
+        )
     if installed("dynamax"):
         import jax
         from dynamax.hidden_markov_model import hmm_posterior_mode

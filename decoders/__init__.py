@@ -1,5 +1,6 @@
 """Exact decoding of HMMs, HSMMs, CRFs and semi-Markov CRFs. The core of statepath, stateless."""
 
+from decoders.batch import decode_batch
 from decoders.decoding import cost, decode
 from decoders.document.model import ModelDocument
 from decoders.errors import (
@@ -21,6 +22,7 @@ from decoders.limits import Limits
 from decoders.model import Model, load
 from decoders.options import Options
 from decoders.result import Alternative, Entities, Result, Spans
+from decoders.sampling import Sample, sample
 from decoders.size import Cost
 
 __all__ = [
@@ -41,13 +43,16 @@ __all__ = [
     "Options",
     "Progress",
     "Result",
+    "Sample",
     "Spans",
     "StatepathError",
     "TooLarge",
     "Unsupported",
     "cost",
     "decode",
+    "decode_batch",
     "fit",
     "load",
+    "sample",
     "warm_up",
 ]

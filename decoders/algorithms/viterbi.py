@@ -15,16 +15,16 @@ from decoders.size import Cost, Size
 def best_path(factors: Factors, evidence: Evidence, include: tuple[str, ...] = ()) -> Result:
     sweep = Sweep(factors, evidence.steps, np.array((0, evidence.steps)), "trellis" in include)
     sweep.run(evidence)
-    if sweep.totals[0] == -np.inf:
+    if (score := sweep.totals.item()) == -np.inf:
         raise no_path(factors, evidence)
-    return result_of(sweep, 0, include)
+    return result_of(sweep, slice(evidence.steps), score, include)
 
 
-def result_of(sweep: Sweep, sequence: int, include: tuple[str, ...]) -> Result:
+def result_of(sweep: Sweep, steps: slice, score: float, include: tuple[str, ...]) -> Result:
     """One sequence's part of a finished sweep."""
-    factors, steps = sweep.factors, slice(*sweep.offsets[sequence : sequence + 2].tolist())
+    factors = sweep.factors
     division = None if factors.lengths is None else sweep.path[sweep.steps :][steps]
-    result = Result(sweep.path[steps], sweep.totals.item(sequence), division)
+    result = Result(sweep.path[steps], score, division)
     if "backpointers" in include:
         sources, *lengths = sweep.choice_tables()[:, steps]
         if lengths:

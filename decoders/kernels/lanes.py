@@ -77,7 +77,10 @@ def gather(emit: Emitter, array: Any, at: Any) -> Any:
 @primitive(lambda *operands: types.none)
 def store(emit: Emitter, array: Any, at: Any, vector: Any) -> None:
     """Write all lanes from `at` on. An array of integers takes whole numbers that it can hold."""
-    pointer, values = _cells(emit, array, at, I64(LANES)), emit.vector(vector, common(array[1], vector[1]))
+    pointer, values = (
+        _cells(emit, array, at, I64(LANES)),
+        emit.vector(vector, common(array[1], vector[1])),
+    )
     cells = pointer.type.pointee
     if values.type == LLVM[FLOATS] != cells:
         values = emit.builder.fptosi(values, cells)

@@ -16,12 +16,12 @@ from decoders.kernels.lanes import (
     any_lane,
     item,
     lane_bits,
-    lowest_bit,
-    minimum,
     lane_numbers,
     largest,
     load,
+    lowest_bit,
     maximum,
+    minimum,
     smallest,
     splat,
     store,
@@ -98,7 +98,9 @@ def pruned_arrivals(
 
 
 @inline
-def _select(work: Floats1, bounds: int, size: int, lower: float, upper: float, band: OutInts1) -> int:
+def _select(
+    work: Floats1, bounds: int, size: int, lower: float, upper: float, band: OutInts1
+) -> int:
     """List the sources whose bound is from `lower` up to `upper`, in order, and count them."""
     count = 0
     for word in range(0, size, 64):
