@@ -90,6 +90,8 @@ def unpack(packed: dict[str, Any], place: Place = REQUEST) -> Array:
         and math.prod(filter(None, shape)) < 2**48
     ):
         raise place.at("shape").refuse(f"Give a list of 1 to {MAX_AXES} lengths as the shape.")
+    if shape[0] and not math.prod(shape):
+        raise place.at("shape").refuse("Only the first length of a shape may be 0.")
     try:
         data = pybase64.b64decode(packed["base64"], validate=True)
     except (ValueError, TypeError):
