@@ -1,4 +1,4 @@
-"""The peers, each set up beforehand and called in its fastest way. One not installed is left out."""
+"""The peers, each set up beforehand and called in its fastest way; if it is installed."""
 
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -48,7 +48,7 @@ def viterbi_peers(hmm: Hmm, symbols: Ints) -> dict[str, Callable[[], Any]]:
 
 
 def same_score(hmm: Hmm, symbols: Ints) -> Callable[[Any, Ints], bool]:
-    """Whether a peer's path scores what ours does. Where paths tie, libraries choose differently."""
+    """Whether a peer's path scores what ours does. Libraries break ties differently."""
 
     def score(path: Ints) -> float:
         moves, emitted = hmm.transitions[path[:-1], path[1:]], hmm.probabilities[path, symbols]

@@ -100,7 +100,9 @@ def test_sparse_chains_and_segments(states, pattern, kind, style):
 
 @pytest.mark.parametrize("law", ["smooth", "ties", "flat", "holes", "bell", "heavy", "late"])
 @pytest.mark.parametrize("style", ["smooth", "sharp", "ties", "holes"])
-@pytest.mark.parametrize(("states", "longest"), [(1, 7), (3, 40), (LANES + 1, 16), (PRUNED_FROM, 9)])
+@pytest.mark.parametrize(
+    ("states", "longest"), [(1, 7), (3, 40), (LANES + 1, 16), (PRUNED_FROM, 9)]
+)
 def test_dropping_starts_changes_no_segment(states, longest, style, law):
     random = np.random.default_rng(longest)
     lengths = np.tile(np.arange(1.0, longest + 1), (states, 1))
@@ -119,7 +121,9 @@ def test_dropping_starts_changes_no_segment(states, longest, style, law):
 def test_the_state_is_carried_from_block_to_block(states, semi_markov):
     random = np.random.default_rng(states)
     steps = 2 * block_steps(states) + 1
-    start, move, obs = (weights(random, s, "ties") for s in [states, (states,) * 2, (steps, states)])
+    start, move, obs = (
+        weights(random, s, "ties") for s in [states, (states,) * 2, (steps, states)]
+    )
     model = check(start, move, obs, weights(random, (states, 6), "ties") if semi_markov else None)
     assert isinstance(model.factors.moves, DenseMoves)
 

@@ -1,0 +1,51 @@
+"""python -m benchmarks.memory: the peak of a bare path through 100 million cells, beside hmmlearn's.
+
+Each contestant runs in a process of its own. The figure is how far the call raises the peak of
+resident memory (Linux), so the input and the imports are not in it.
+"""
+
+import re
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+import decoders
+from benchmarks.models import SYMBOLS, random_hmm
+from benchmarks.peers import hmmlearn_estimator
+
+CELLS = 10**8
+
+
+def resident(field: str) -> int:
+    return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
+
+
+def peak(contestant: str, states: int) -> tuple[int, float]:
+    random = np.random.default_rng(states)
+    hmm, symbols = random_hmm(random, states), random.integers(SYMBOLS, size=CELLS // states)
+    model, estimator = hmm.load(), hmmlearn_estimator(hmm)
+    call = {
+        "statepath": lambda steps: decoders.decode(model, steps, include=[]).score,
+        "hmmlearn": lambda steps: estimator.decode(steps[:, None])[0],
+    }[contestant]
+    call(symbols[:10])
+    Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
+    before = resident("VmRSS")
+    score = call(symbols)
+    return resident("VmHWM") - before, score
+
+
+def main() -> None:
+    print("| Q | statepath, MB | hmmlearn, MB | share |\n| --- | --- | --- | --- |")
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        for states in (2, 4, 16, 64, 256):
+            (ours, score), (theirs, expected) = (
+                pool.submit(peak, name, states).result() for name in ("statepath", "hmmlearn")
+            )
+            assert np.isclose(score, expected, rtol=1e-9), "the scores disagree"
+            print(f"| {states} | {ours / 1e6:,.0f} | {theirs / 1e6:,.0f} | {ours / theirs:.0%} |")
+
+
+if __name__ == "__main__":
+    main()
