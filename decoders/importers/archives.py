@@ -1,0 +1,85 @@
+"""Named arrays, from a mapping, an .npz file or a safetensors file. Each is read when asked for."""
+
+import os
+import zipfile
+import zlib
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from decoders.arrays import Array
+from decoders.errors import InvalidModel, Unsupported, quoted
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+# What NumPy and zipfile raise for a damaged archive, and safetensors for a type that NumPy lacks.
+DAMAGE = (ValueError, TypeError, EOFError, RuntimeError, OSError, zipfile.BadZipFile, zlib.error)
+
+
+class Archive(NamedTuple):
+    names: Collection[str]
+    fetch: Callable[[str], Any]
+
+    def array(self, name: str) -> Array:
+        if name not in self.names:
+            raise InvalidModel(f"The model lacks {quoted(name)}. Fit it, and save all its arrays.")
+        try:
+            return np.asarray(self.fetch(name))
+        except DAMAGE as fault:
+            advice = "Save it again as an array of float32 or float64."
+            raise InvalidModel(f"{quoted(name)} cannot be read ({fault}). {advice}") from None
+
+
+@contextmanager
+def opened(source: Mapping[str, Any] | FilePath) -> Iterator[Archive]:
+    if isinstance(source, Mapping):
+        yield Archive(source, source.__getitem__)
+    elif head(source, 9)[8:] == b"{":
+        yield from _safetensors(Path(source))
+    else:
+        yield from _npz(Path(source))
+
+
+def head(path: FilePath, size: int) -> bytes:
+    with Path(path).open("rb") as file:
+        return file.read(size)
+
+
+def optional(module: str, extra: str) -> Any:
+    """A module that one of the package's extras installs."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise Unsupported(f"Install 'statepath[{extra}]' to read this file.") from None
+
+
+def _npz(path: Path) -> Iterator[Archive]:
+    try:
+        archive = np.lib.npyio.NpzFile(path, allow_pickle=False)
+    except DAMAGE:
+        raise _foreign(path) from None
+    with archive:
+        if any(name.endswith("data.pkl") for name in archive.files):  # torch.save writes a zip too
+            raise _foreign(path)
+        yield Archive(archive.files, archive.__getitem__)
+
+
+def _safetensors(path: Path) -> Iterator[Archive]:
+    safetensors = optional("safetensors", "safetensors")
+    try:
+        with safetensors.safe_open(path, "np") as file:
+            yield Archive(file.keys(), file.get_tensor)
+    except safetensors.SafetensorError as fault:
+        raise InvalidModel(f"{path} is no sound safetensors file: {fault}.") from None
+
+
+def _foreign(path: Path) -> InvalidModel:
+    return InvalidModel(
+        f"{path} is no .npz or safetensors file, and pickles are never read, since they can run "
+        "code. Save an hmmlearn model with numpy.savez('model.npz', **vars(model)), and a CRF "
+        "layer with numpy.savez('model.npz', **layer.state_dict())."
+    )
