@@ -1,5 +1,6 @@
 """Exact decoding of HMMs, HSMMs, CRFs and semi-Markov CRFs. The core of statepath, stateless."""
 
+from decoders import importers
 from decoders.batch import decode_batch
 from decoders.decoding import cost, decode
 from decoders.document.model import ModelDocument
@@ -52,6 +53,7 @@ __all__ = [
     "decode",
     "decode_batch",
     "fit",
+    "importers",
     "load",
     "sample",
     "warm_up",
