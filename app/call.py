@@ -80,8 +80,7 @@ class Call(Request):
 
     async def answer(self, estimate: Estimate, work: Callable[[], object]) -> Response:
         """Admit the work by its estimate, do it, and encode what it returns."""
-        settings = self.service.settings
-        estimate.check(settings)
+        estimate.check(self.service.settings)
         large = not estimate.is_small()
 
         def admitted() -> list[bytes]:
@@ -89,10 +88,12 @@ class Call(Request):
                 self.job.reserve(estimate.bytes, estimate.advice)
             return dumps(work())
 
-        pieces = await self.job.run(admitted, large=large)
+        return self.respond(await self.job.run(admitted, large=large))
+
+    def respond(self, pieces: list[bytes]) -> Response:
         if len(pieces) == 1:
             return Response(pieces[0], media_type="application/json")
-        response = PiecesResponse(pieces, settings.stall_seconds)
+        response = PiecesResponse(pieces, self.service.settings.stall_seconds)
         self.job.release_memory(keep=response.size)
         return response
 
@@ -100,8 +101,8 @@ class Call(Request):
 class CallRoute(APIRoute):
     """A route whose endpoint takes a `Call` and nothing else.
 
-    It is in the OpenAPI document like any other, but goes without FastAPI's dependency injection
-    and body parsing, which cost several times what a small decode does.
+    It is in the OpenAPI document like any other, but the gateway calls it directly: FastAPI's
+    routing, dependency injection and body parsing cost several times what a small decode does.
     """
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:

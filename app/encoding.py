@@ -1,11 +1,13 @@
 """The core's results as the documents of `app/schemas/responses.py`, ready for `dumps`."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
-from app.wire.writing import named, numbers, packed, records
-from decoders import Alternative, Entities, Model, Result, Spans
+from app.problems import problem
+from app.wire.writing import listing, named, numbers, packed, records
+from decoders import Alternative, Entities, Model, Result, Spans, StatepathError
 
 Arrays = Literal["json", "packed"]
 
@@ -48,6 +50,24 @@ class Encoder:
         if result.alternatives is not None:
             document["alternatives"] = list(map(self._alternative, result.alternatives))
         return document
+
+    def batch(
+        self, outcomes: Sequence[Result | StatepathError], ids: Mapping[int, str | int], size: int
+    ) -> object:
+        """The `results` of a batch, which hold about `size` numbers."""
+
+        def item(n: int) -> dict[str, Any]:
+            one = outcomes[n]
+            document = self.result(one) if isinstance(one, Result) else {"error": problem(one)}
+            return {"id": ids[n], **document} if n in ids else document
+
+        indices = range(len(outcomes))
+        return listing(len(indices), size, lambda part: list(map(item, indices[part])))
+
+    def observations(self, drawn: Any) -> object:
+        if isinstance(drawn, np.ndarray):
+            return self.array(drawn)
+        return listing(len(drawn), len(drawn), drawn.__getitem__)
 
     def path(self, path: np.ndarray) -> object:
         if self._packs:

@@ -10,7 +10,7 @@ import orjson
 import decoders
 from app.schemas.requests import BatchRequest, DecodeRequest, SampleRequest, StreamRequest
 from app.settings import Settings, past_limit
-from decoders import Model
+from decoders import FitRequest, Model
 from decoders.arrays import is_packed
 from decoders.errors import TooLarge
 
@@ -24,6 +24,7 @@ INDEX_BYTES = {"json": 7, "packed": 3}
 # Python's share of each sequence in a batch.
 ITEM_BYTES = 2048
 ITEM_OPERATIONS = 50_000
+ITEM_NUMBERS = 50
 
 SEND_LESS = "Send less at a time."
 ASK_FOR_LESS = (
@@ -35,6 +36,7 @@ class Estimate(NamedTuple):
     steps: int
     operations: int
     bytes: int
+    response_numbers: int = 0
     advice: str = SEND_LESS  # What to change if the memory is too much.
 
     def is_small(self) -> bool:
@@ -60,6 +62,7 @@ def of_batch(model: Model, request: BatchRequest) -> Estimate:
         sum(max(one.steps, 1) * count for one, count in each),
         sum((one.operations + ITEM_OPERATIONS) * count for one, count in each),
         sum((one.bytes + ITEM_BYTES) * count for one, count in each),
+        sum((one.response_numbers + ITEM_NUMBERS) * count for one, count in each),
         max((one for one, _ in each), default=Estimate(0, 0, 0)).advice,
     )
 
@@ -79,6 +82,11 @@ def of_sample(model: Model, request: SampleRequest) -> Estimate:
     return Estimate(steps, 500 * steps * width, steps * size)
 
 
+def of_fit(request: FitRequest) -> Estimate:
+    """Only the steps. The fit itself asks before each cost, once it knows the model's size."""
+    return Estimate(sum(length(sequence.observations) for sequence in request.sequences), 0, 0)
+
+
 def length(value: Any, axis: int = 0) -> int:
     """The length of something not yet validated; 0 if it has none, for the core will refuse it."""
     if isinstance(value, np.ndarray):
@@ -88,7 +96,7 @@ def length(value: Any, axis: int = 0) -> int:
     else:
         return len(value) if isinstance(value, list | str) else 0
     found = shape[axis] if isinstance(shape, list) and axis < len(shape) else 0
-    return max(found, 0) if isinstance(found, int) else 0
+    return min(max(found, 0), 2**48) if isinstance(found, int) else 0
 
 
 def _decoding(model: Model, steps: int, request: DecodeRequest | BatchRequest) -> Estimate:
@@ -100,7 +108,8 @@ def _decoding(model: Model, steps: int, request: DecodeRequest | BatchRequest) -
     floats = max(cost.response_numbers - indices - names, 0)
     parts = indices * INDEX_BYTES[form] + floats * FLOAT_BYTES[form]
     size = cost.bytes + parts + names * _state_bytes(model, form)
-    return Estimate(steps, cost.operations, size, ASK_FOR_LESS if parts else SEND_LESS)
+    advice = ASK_FOR_LESS if parts else SEND_LESS
+    return Estimate(steps, cost.operations, size, cost.response_numbers, advice)
 
 
 def _with_transitions(estimate: Estimate, model: Model, step_transitions: Any) -> Estimate:

@@ -1,18 +1,21 @@
 """What every request passes through: its id, access, errors as problems, metrics and the log."""
 
 import logging
+import random
 import re
-import secrets
 import time
+from collections.abc import Iterable
 
 from starlette.requests import ClientDisconnect
+from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app import metrics
 from app.access import Access
 from app.admission import Job
+from app.call import CallRoute
 from app.errors import InternalError
-from app.logs import log
+from app.logs import log, log_request
 from app.service import Service
 from app.wire.transport import problem_response
 from decoders.errors import StatepathError
@@ -25,10 +28,16 @@ REQUEST_ID = re.compile(rb"[\w.:-]{1,128}")
 class Gateway:
     """Plain ASGI middleware. It leaves the service, a job and the headers in the scope."""
 
-    def __init__(self, app: ASGIApp, service: Service) -> None:
+    def __init__(self, app: ASGIApp, service: Service, routes: Iterable[BaseRoute]) -> None:
         self._app = app
         self._service = service
         self._access = Access(service.settings)
+        self._shortcuts = {
+            (method, route.path): route
+            for route in routes
+            if isinstance(route, CallRoute)
+            for method in route.methods or ()
+        }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -38,7 +47,7 @@ class Gateway:
         headers = dict(scope["headers"])
         request_id = headers.get(b"x-request-id", b"")
         if not REQUEST_ID.fullmatch(request_id):
-            request_id = secrets.token_hex(8).encode()
+            request_id = b"%016x" % random.getrandbits(64)
         job = Job(self._service.pool, receive)
         scope.update(service=self._service, job=job, header_values=headers)
         status, code = CLIENT_GONE, None
@@ -53,7 +62,9 @@ class Gateway:
 
         try:
             self._access.check(scope["method"], scope["path"], headers)
-            await self._app(scope, receive, send_with_id)
+            if route := self._shortcuts.get((scope["method"], scope["path"])):
+                scope["route"] = route
+            await (route.handle if route else self._app)(scope, receive, send_with_id)
         except ClientDisconnect:
             pass
         except Exception as error:
@@ -77,13 +88,12 @@ def _record(scope: Scope, request_id: bytes, status: int, code: str | None, seco
     route = getattr(scope.get("route"), "path", "other")
     metrics.count_request(method, route, status, seconds)
     level = logging.DEBUG if route.startswith(("/health/", "/metrics")) else logging.INFO
-    if log.isEnabledFor(level):
-        fields = {
-            "request_id": request_id.decode(),
-            "method": method,
-            "route": route,
-            "status": status,
-            "code": code,
-            "seconds": round(seconds, 6),
-        }
-        log.log(level, "request", extra={"fields": fields})
+    log_request(
+        level,
+        request_id=request_id.decode(),
+        method=method,
+        route=route,
+        status=status,
+        code=code,
+        seconds=round(seconds, 6),
+    )

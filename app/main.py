@@ -16,8 +16,8 @@ from starlette.routing import Match
 import decoders
 from app import metrics, openapi
 from app.errors import MethodNotAllowed, NotFound
-from app.gateway import METHODS, Gateway
-from app.routes import decoding, models, operations, pages
+from app.gateway import Gateway
+from app.routes import decoding, fitting, models, operations, pages, sampling
 from app.service import Service
 from app.settings import Settings
 from app.wire.transport import problem_response
@@ -30,6 +30,9 @@ Logarithms are natural, steps and states count from 0, matrices are `[from][to]`
 `[start, end)`. Q is the number of states, T of steps, N of features and D the longest duration.
 Minus infinity is written `null`.
 """
+
+ROUTERS = (decoding.router, sampling.router, fitting.router, models.router, operations.router)
+ROUTES = [route for router in ROUTERS for route in router.routes]
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -49,9 +52,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         title="statepath",
         version="1",  # Of the contract, whatever the release.
         description=DESCRIPTION,
-        # Routes are tried in order, so the busiest come first.
-        routes=[route for part in (decoding, models, operations) for route in part.router.routes],
-        middleware=[Middleware(Gateway, service=service)],
+        routes=ROUTES,
+        middleware=[Middleware(Gateway, service=service, routes=ROUTES)],
         exception_handlers={HTTPException: _no_route, RequestValidationError: _bad_parameter},
         lifespan=lifespan,
         redoc_url=None,
@@ -68,7 +70,9 @@ async def _no_route(request: Request, error: HTTPException) -> Response:
     path = quoted(request.scope["path"])
     if error.status_code != 405:
         raise NotFound(f"There is nothing at {path}. /docs lists the routes.")
-    allowed = ", ".join(method for method in sorted(METHODS) if _takes(request, method))
+    allowed = ", ".join(
+        method for method in ("DELETE", "GET", "POST", "PUT") if _takes(request, method)
+    )
     response = problem_response(MethodNotAllowed(f"{path} takes {allowed}."))
     response.headers["Allow"] = allowed
     return response

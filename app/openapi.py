@@ -37,6 +37,12 @@ def gives(schema: type[BaseModel]) -> dict[str, Any]:
     return {"responses": {"200": {"content": {"application/json": {"schema": _refer(schema)}}}}}
 
 
+def exchanges(
+    request: type[BaseModel], response: type[BaseModel], examples: dict[str, Any]
+) -> dict[str, Any]:
+    return takes(request, examples) | gives(response)
+
+
 def describe(app: FastAPI) -> dict[str, Any]:
     if app.openapi_schema is None:
         document = get_openapi(

@@ -1,5 +1,7 @@
 """Decoding: one sequence, a batch, or a stream."""
 
+from typing import Any
+
 from fastapi import APIRouter
 from starlette.responses import Response
 
@@ -7,20 +9,39 @@ import decoders
 from app import estimates, metrics
 from app.call import Call, CallRoute
 from app.encoding import Encoder
-from app.openapi import example, gives, takes
-from app.schemas.requests import DecodeRequest
-from app.schemas.responses import DecodeResponse
+from app.openapi import example, exchanges
+from app.schemas.requests import BatchRequest, DecodeRequest, item_ids
+from app.schemas.responses import BatchResponse, DecodeResponse
+from decoders import Options, Result
 
 router = APIRouter(route_class=CallRoute, tags=["decoding"])
 
 KINDS = {"hmm": "weather", "hsmm": "activity", "crf": "entities", "semi_crf": "phrases"}
+WEATHER, ENTITIES = example("weather"), example("entities")
+BATCHES = {
+    "ragged": {
+        "model": WEATHER["model"],
+        "sequences": [
+            {"id": "last week", "observations": ["soggy", "dry", "dryish"]},
+            {"id": "this week", "observations": ["damp", "soggy"]},
+        ],
+        "include": [],
+    },
+    "padded": {
+        "model": ENTITIES["model"],
+        "observations": [ENTITIES["observations"]] * 2,
+        "mask": [[1, 1, 1, 1, 1], [1, 1, 1, 0, 0]],
+        "include": ["entities"],
+    },
+}
 
 
 @router.post(
     "/decode",
     summary="Decode a sequence",
-    openapi_extra=takes(DecodeRequest, {kind: example(name) for kind, name in KINDS.items()})
-    | gives(DecodeResponse),
+    openapi_extra=exchanges(
+        DecodeRequest, DecodeResponse, {kind: example(name) for kind, name in KINDS.items()}
+    ),
 )
 async def decode(call: Call) -> Response:
     """The best state path, with the parts that `include` asks for."""
@@ -31,15 +52,47 @@ async def decode(call: Call) -> Response:
         result = decoders.decode(
             model,
             request.observations,
-            algorithm=request.algorithm,
-            include=request.include,
-            n_best=request.n_best,
             allowed_states=request.allowed_states,
             step_transitions=request.step_transitions,
-            unknown_symbols=request.unknown_symbols,
-            arc_weights=request.arc_weights,
+            **_options(request),
         )
         metrics.STEPS.inc(len(result.path))
         return Encoder(model, request.arrays).response(result, request.model_id)
 
     return await call.answer(estimates.of_decode(model, request), work)
+
+
+@router.post(
+    "/decode/batch",
+    summary="Decode many sequences",
+    openapi_extra=exchanges(BatchRequest, BatchResponse, BATCHES),
+)
+async def decode_batch(call: Call) -> Response:
+    """As `/decode` for each sequence. One that fails holds `error`, and spoils no other."""
+    request = await call.read(BatchRequest)
+    model = await call.model(request)
+    estimate = await call.job.run(lambda: estimates.of_batch(model, request))
+
+    def work() -> object:
+        ids = item_ids(request)
+        outcomes = decoders.decode_batch(
+            model,
+            request.sequences,
+            observations=request.observations,
+            mask=request.mask,
+            threads=call.service.threads if call.job.has_thread else 1,
+            **_options(request),
+        )
+        metrics.STEPS.inc(sum(len(o.path) for o in outcomes if isinstance(o, Result)))
+        encoder = Encoder(model, request.arrays)
+        results = encoder.batch(outcomes, ids, estimate.response_numbers)
+        return encoder.about(request.model_id) | {
+            "algorithm": request.algorithm,
+            "results": results,
+        }
+
+    return await call.answer(estimate, work)
+
+
+def _options(request: Options) -> dict[str, Any]:
+    return {name: getattr(request, name) for name in Options.__pydantic_fields__}

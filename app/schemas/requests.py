@@ -1,12 +1,15 @@
 """The requests. Bulk fields pass through untouched; the core reads each in one vectorised pass."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import Field, SkipValidation, WithJsonSchema, model_validator
 
 from app.encoding import Arrays
 from decoders import Options
+from decoders.errors import REQUEST
 from decoders.schema import Bulk, OptionalTable, Schema
+
+ID_LENGTH = 256
 
 Document = Annotated[
     Any,
@@ -55,7 +58,9 @@ class DecodeRequest(Options, Sequence, ModelRequest):
 class BatchItem(Sequence):
     """One sequence of a batch."""
 
-    id: str | int | None = Field(None, description="Any label; it is echoed in the result.")
+    id: str | int | None = Field(
+        None, description=f"A label of up to {ID_LENGTH} characters, echoed in the result."
+    )
 
 
 class BatchRequest(Options, ModelRequest):
@@ -69,6 +74,25 @@ class BatchRequest(Options, ModelRequest):
     mask: OptionalTable = Field(
         None, description="B×T, with `observations`. Steps at its zeros are removed."
     )
+
+
+def item_ids(request: BatchRequest) -> dict[int, str | int]:
+    """The `id` of each sequence that has one, by its index."""
+    items = request.sequences if isinstance(request.sequences, list) else []
+    given = (
+        (n, item.get("id")) for n, item in enumerate(cast(Any, items)) if isinstance(item, dict)
+    )
+    ids = {n: value for n, value in given if value is not None}
+    for n, value in ids.items():
+        short = (
+            len(value) <= ID_LENGTH
+            if isinstance(value, str)
+            else type(value) is int and abs(value) < 2**63
+        )
+        if not short:
+            place = REQUEST.at("sequences", n, "id")
+            raise place.refuse(f"Give an integer or up to {ID_LENGTH} characters as the id.")
+    return ids
 
 
 class StreamRequest(Sequence, ModelRequest):

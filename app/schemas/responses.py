@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from app.problems import PROBLEMS
+from decoders import FitReport, ModelDocument
 
 
 class Shape(BaseModel):
@@ -147,7 +148,16 @@ class SampleResponse(AboutModel):
     """A sequence drawn from the model."""
 
     path: Path = Field(description="The state of each step.")
-    observations: list[Any] = Field(description="What each step emitted, ready for `/decode`.")
+    observations: list[Any] | Packed = Field(
+        description="What each step emitted, ready for `/decode`."
+    )
+
+
+class FitResponse(Shape):
+    """A fitted model."""
+
+    model: ModelDocument = Field(description="Its document, ready for `/models` or `/decode`.")
+    report: FitReport = Field(description="How the fit went.")
 
 
 class Registration(Shape):

@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from app.errors import MalformedJson
 from app.settings import past_limit
-from app.wire.scanning import scan
+from app.wire.scanning import read_naturals, scan
 from decoders.errors import TooLarge
 
 PIECE_BYTES = 2**16
@@ -92,11 +92,25 @@ class Reader:
             self._check_nesting(depth + deepest)
         as_objects = 2 * (end - start) + VALUE_BYTES * values + CONTAINER_BYTES * containers
         self._reserve(as_objects)
-        items = self._parse(start, end, opener)
-        if numeric and not others and (array := _numbers(items)) is not None:
-            self._reserve(2 * array.nbytes - as_objects)  # Joining the parts copies them.
-            return array, end
+        if numeric and not others and opener == b"[":
+            items = self._numbers(start, end, values)
+        else:
+            items = self._parse(start, end, opener)
+        if isinstance(items, np.ndarray):
+            self._reserve(2 * items.nbytes - as_objects)  # Joining the parts copies them.
         return items, end
+
+    def _numbers(self, start: int, end: int, count: int) -> np.ndarray | list[Any]:
+        """Items that hold nothing but numbers: as an array, if they are rectangular and fit one."""
+        array = np.empty(count, np.int64)
+        if read_naturals(self._bytes[start:end], array):
+            return array
+        items: list[Any] = self._parse(start, end, b"[")
+        with suppress(ValueError):
+            array = np.array(items)
+            if array.size and array.dtype.kind in "if":
+                return array
+        return items
 
     def _parse(self, start: int, end: int, opener: bytes = b"") -> Any:
         piece = memoryview(self._text)[start:end]
@@ -122,15 +136,6 @@ class Reader:
         return MalformedJson(
             f"The body must be JSON in UTF-8: {reason} at line {line}, column {column}."
         )
-
-
-def _numbers(items: list[Any]) -> np.ndarray | None:
-    """The items as an array, if they are rectangular and fit one."""
-    with suppress(ValueError):
-        array = np.array(items)
-        if array.size and array.dtype.kind in "if":
-            return array
-    return None
 
 
 def _join(parts: list[Any]) -> Any:

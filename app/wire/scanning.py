@@ -1,4 +1,4 @@
-"""Finding where JSON text may be cut, without the GIL. The parser judges all the rest."""
+"""Kernels on JSON text, which need no GIL. The parser judges whatever they pass over."""
 
 from typing import Annotated
 
@@ -6,11 +6,12 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from decoders.kernels.jit import kernel
+from decoders.kernels.jit import OutInts1, inline, kernel
 
 Bytes = Annotated[NDArray[np.uint8], types.Array(types.uint8, 1, "C", readonly=True)]
 
 QUOTE, BACKSLASH, COMMA, COLON, LIST, LIST_END, OBJECT, OBJECT_END = b'"\\,:[]{}'
+ZERO, NINE, SPACE, TAB, RETURN, NEWLINE = b"09 \t\r\n"
 # Each of true, false, null, NaN and Infinity holds one of these letters, and no number does.
 WORD_U, WORD_A, WORD_I = b"uaI"
 
@@ -50,6 +51,7 @@ def scan(text: Bytes, start: int, enough: int, stop: int) -> tuple[int, int, int
             deepest = max(deepest, depth)
         elif byte in (LIST_END, OBJECT_END):
             if depth == 0:
+                values += 1
                 end = at
                 break
             depth -= 1
@@ -60,3 +62,33 @@ def scan(text: Bytes, start: int, enough: int, stop: int) -> tuple[int, int, int
     if at >= len(text):
         end = len(text)
     return end, deepest, values, containers, others
+
+
+@kernel
+def read_naturals(text: Bytes, out: OutInts1) -> bool:
+    """Fill `out` if the text is just so many whole numbers of up to 18 digits, between commas.
+
+    Symbols and counts are the commonest long input, and this makes no Python object for each.
+    """
+    at = 0
+    for n in range(len(out)):
+        at = first = _after_space(text, at)
+        value = 0
+        while at < len(text) and ZERO <= text[at] <= NINE:
+            value = 10 * value + (text[at] - ZERO)
+            at += 1
+        if not 0 < at - first <= 18 or (text[first] == ZERO and at - first > 1):
+            return False
+        out[n] = value
+        at = _after_space(text, at)
+        if at == len(text) or text[at] != COMMA:
+            return at == len(text) and n == len(out) - 1
+        at += 1
+    return False
+
+
+@inline
+def _after_space(text: Bytes, at: int) -> int:
+    while at < len(text) and text[at] <= SPACE and text[at] in (SPACE, NEWLINE, RETURN, TAB):
+        at += 1
+    return at

@@ -5,7 +5,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -77,11 +77,11 @@ class Server:
     def logs(self):
         return self.log.read_text()
 
+    def __enter__(self):
+        return self.start()
 
-@contextmanager
-def serving(folder, **settings):
-    server = Server(folder, **settings).start()
-    try:
-        yield server
-    finally:
-        server.stop()
+    def __exit__(self, *_):
+        self.stop()
+
+
+serving = Server  # Reads better in `with serving(folder) as server:`.
