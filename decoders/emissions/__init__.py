@@ -2,7 +2,22 @@
 
 from typing import TypeAlias
 
+from decoders.emissions.bernoulli import Bernoulli
 from decoders.emissions.categorical import Categorical
+from decoders.emissions.gaussian import Gaussian
+from decoders.emissions.gaussian_mixture import GaussianMixture
+from decoders.emissions.linear import Linear
 from decoders.emissions.log_scores import LogScores
+from decoders.emissions.poisson import Poisson
+from decoders.emissions.probabilities import Probabilities
 
-AnyEmission: TypeAlias = Categorical | LogScores
+AnyEmission: TypeAlias = (
+    Categorical
+    | Bernoulli
+    | Gaussian
+    | GaussianMixture
+    | Poisson
+    | Linear
+    | LogScores
+    | Probabilities
+)

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from decoders.arrays import Ints
+from decoders.arrays import Floats, Ints
 from decoders.document.tables import Reader
 from decoders.errors import Unsupported
 from decoders.factors.evidence import Block
+from decoders.observations.rows import Rows
 from decoders.schema import Schema
 
 
@@ -43,9 +44,29 @@ class Scorer(ABC):
         raise Unsupported(f"The emission {self.type!r} has no law to draw observations from.")
 
 
+class RowScorer(Scorer):
+    """A scorer whose observations are rows of numbers, with NaN where one is missing."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.rows, self.width = rows, rows.axis.size
+        self.features = rows.axis.names if rows.axis.noun == "feature" else None
+
+    def read(self, observations: Any, lenient: bool) -> Any:
+        return self.rows.read(observations, lenient)
+
+
 class Emission(Schema):
     type: str
 
     @abstractmethod
     def prepare(self, reader: Reader) -> Scorer:
         """Read the parameters. `reader` points at the emission."""
+
+
+def draw(probabilities: Floats, rows: Ints, random: np.random.Generator) -> Ints:
+    """A column for each of `rows`, drawn from that row's distribution."""
+    totals = probabilities.cumsum(axis=1)
+    # Row r covers the range from r to r + 1, so one search serves all rows.
+    bounds = totals / totals[:, -1:] + np.arange(len(totals))[:, None]
+    points = np.minimum(rows + random.random(len(rows)), np.nextafter(rows + 1.0, 0))
+    return bounds.ravel().searchsorted(points, "right") - rows * totals.shape[1]

@@ -1,0 +1,1 @@
+"""Reads observations in all their forms, without a Python loop over steps."""

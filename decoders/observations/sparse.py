@@ -1,0 +1,103 @@
+"""Rows of which few numbers are not 0, as named features give them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from decoders.arrays import Array, Floats, Ints
+from decoders.document.axes import Axis
+from decoders.kernels.affine import sparse_scores
+from decoders.observations.rows import Cell, Entries, Rows
+from decoders.observations.steps import Steps
+
+VALUE = Cell("a number from -1e100 to 1e100", gaps=False, switch=True, absent=0.0)
+
+
+@dataclass(slots=True)
+class SparseRows:
+    """A T×(N + 1) matrix in compressed rows. Feature N is the bias: 1 at each step that is there.
+
+    A feature may come twice in a row, and then counts twice.
+    """
+
+    starts: Ints  # T + 1 places in the other two
+    features: Ints
+    values: Floats
+
+    @classmethod
+    def of_entries(cls, steps: int, parts: Sequence[Entries], width: int) -> Self:
+        at, features, values = [np.empty(0, np.int64)], [np.empty(0, np.int64)], [np.empty(0)]
+        for part in parts:
+            known = part.features >= 0
+            at += [part.steps, part.steps.repeat(part.counts)[known]]
+            features += [np.full(len(part.steps), width), part.features[known]]
+            values += [np.ones(len(part.steps)), part.values[known]]
+        rows = np.concatenate(at)
+        order = rows.argsort(kind="stable")
+        starts = rows[order].searchsorted(np.arange(steps + 1))
+        return cls(starts, np.concatenate(features)[order], np.concatenate(values)[order])
+
+    @classmethod
+    def of(cls, data: "Floats | SparseRows") -> "SparseRows":
+        """Either form of what `Features` reads, in this one."""
+        if isinstance(data, SparseRows):
+            return data
+        at = np.flatnonzero(~np.isnan(data[:, 0]))
+        return cls.of_entries(len(data), [_entries_of(at, data[at])], data.shape[1])
+
+    @classmethod
+    def join(cls, parts: Sequence["SparseRows"]) -> Self:
+        counts = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+        spans = [slice(part.starts[0], part.starts[-1]) for part in parts]
+        features = np.concatenate([p.features[s] for p, s in zip(parts, spans, strict=True)])
+        values = np.concatenate([p.values[s] for p, s in zip(parts, spans, strict=True)])
+        return cls(counts.cumsum(), features, values)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __getitem__(self, steps: slice) -> "SparseRows":
+        first, stop, _ = steps.indices(len(self))
+        return SparseRows(self.starts[first : max(first, stop) + 1], self.features, self.values)
+
+    def times(self, weights: Floats) -> Floats:
+        """The T×Q product with a C-contiguous (N + 1)×Q table, whose last row is the bias."""
+        out = np.empty((len(self), weights.shape[1]))
+        sparse_scores(self.starts, self.features, self.values, weights, out)
+        return out
+
+
+class Features(Rows):
+    """Reads `SparseRows`, or a table where no step holds names. An unknown name adds nothing."""
+
+    def __init__(self, axis: Axis, ordered: bool = True) -> None:
+        super().__init__(axis, VALUE)
+        self.ordered = ordered  # whether the features have an order, which rows of numbers need
+
+    def read(self, observations: Any, lenient: bool = True) -> Any:
+        return super().read(observations, True)
+
+    def _table(self, steps: Steps) -> Floats | None:
+        if not self.ordered and not len(steps):
+            return np.empty((0, self.axis.size))
+        return super()._table(steps) if self.ordered else None
+
+    def _assemble(self, steps: int, parts: list[Entries | tuple[Ints, Array]]) -> Any:
+        if self.ordered and parts and not any(isinstance(part, Entries) for part in parts):
+            return super()._assemble(steps, parts)
+        entries = [part if isinstance(part, Entries) else _entries_of(*part) for part in parts]
+        return SparseRows.of_entries(steps, entries, self.axis.size)
+
+    def _forms(self) -> str:
+        if self.ordered:
+            return super()._forms()
+        return (
+            "a list of names or an object of values (rows of numbers need the model's 'features')"
+        )
+
+
+def _entries_of(at: Ints, table: Floats) -> Entries:
+    rows, features = np.nonzero(table)
+    return Entries(at, np.count_nonzero(table, axis=1), features, table[rows, features])

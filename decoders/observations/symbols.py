@@ -1,0 +1,120 @@
+"""Observations that are symbols: names, indices, numerals or the characters of one string."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from decoders.arrays import Array, Ints, numbers
+from decoders.document.axes import Axis
+from decoders.errors import OBSERVATIONS, hint, quoted
+from decoders.kernels.reading import all_below, translate
+from decoders.observations.steps import Steps, by_kind, first_fault, look_up, steps_of
+
+NUMERAL = re.compile(r"0|-?[1-9][0-9]{0,17}")
+LARGEST_CODE = 10**18
+UNKNOWN = -1
+
+
+class Codes:
+    """Translates integers into indices."""
+
+    def __init__(self, indices: dict[int, int]) -> None:
+        self.keys = np.array(sorted(indices), np.int64)
+        self.values = look_up(self.keys.tolist(), indices, UNKNOWN)
+
+    def __call__(self, codes: Ints, unknown: int) -> Ints:
+        indices = np.empty(len(codes), np.int64)
+        translate(codes, self.keys, self.values, unknown, indices)
+        return indices
+
+
+class Symbols:
+    """Reads each step as the index of its symbol, or as M where it is missing."""
+
+    def __init__(self, axis: Axis, missing: Sequence[str] = ()) -> None:
+        self.axis, self.missing, self.size = axis, missing, axis.size
+        self.takes_indices = not axis.has_numerals
+
+    def read(self, observations: Any, lenient: bool) -> Ints:
+        unknown = self.size if lenient else UNKNOWN
+        steps: Any = observations
+        if type(steps) is not np.ndarray or steps.dtype.kind not in "iu":
+            steps = steps if isinstance(steps, str) and self._characters else steps_of(steps)
+        if (indices := self._indices(steps, unknown)) is None:
+            index, step = first_fault(steps, lambda part: self._indices(part, unknown))
+            raise OBSERVATIONS.at(index).refuse(self._explain(step))
+        return indices
+
+    def _indices(self, steps: Steps | str, unknown: int) -> Ints | None:
+        if isinstance(steps, np.ndarray):
+            return self._of_numbers(steps, unknown)
+        if isinstance(steps, str):
+            assert self._characters
+            points = np.frombuffer(steps.encode("utf-32-le", "surrogatepass"), "<u4")
+            return self._known(self._characters(points.astype(np.int64), unknown))
+        indices = np.empty(len(steps), np.int64)
+        for kind, at, group in by_kind(steps, steps):
+            if issubclass(kind, str | None):
+                part = self._known(look_up(group, self._names, unknown, len(group)))
+            else:
+                array = numbers(group)
+                part = None if array is None else self._of_numbers(array, unknown)
+            if part is None:
+                return None
+            indices[at] = part
+        return indices
+
+    def _of_numbers(self, array: Array, unknown: int) -> Ints | None:
+        if not len(array):
+            return np.empty(0, np.int64)
+        if array.ndim != 1:
+            return self._of_numbers(array[:, 0], unknown) if array.shape[1:] == (1,) else None
+        kind = array.dtype.kind
+        if kind == "b" or (
+            kind == "f" and not (np.isfinite(array) & (array == np.trunc(array))).all()
+        ):
+            return None
+        if kind == "f" or (kind == "u" and array.itemsize == 8):
+            array = array.astype(np.longdouble).clip(-LARGEST_CODE, LARGEST_CODE)
+        codes = np.ascontiguousarray(array, np.int64)
+        if self.takes_indices and all_below(codes, self.size):
+            return codes
+        return self._known(self._integers(codes, unknown))
+
+    def _known(self, indices: Ints) -> Ints | None:
+        return indices if all_below(indices, self.size + 1) else None
+
+    @cached_property
+    def _names(self) -> dict[Any, int]:
+        return dict.fromkeys([None, *self.missing], self.size) | self.axis.positions
+
+    @cached_property
+    def _integers(self) -> Codes:
+        indices = {int(n): i for n, i in self._names.items() if n and NUMERAL.fullmatch(n)}
+        return Codes(indices | {i: i for i in range(self.size) if self.takes_indices})
+
+    @cached_property
+    def _characters(self) -> Codes | None:
+        """By code point, if every symbol is one character."""
+        if not self.axis.names or any(len(name) != 1 for name in self.axis.names):
+            return None
+        indices = {name: index for name, index in self._names.items() if name and len(name) == 1}
+        cases = [(case, i) for name, i in indices.items() for case in (name.lower(), name.upper())]
+        if len(dict(cases)) == len(set(cases)):
+            indices = dict(cases) | indices
+        return Codes({ord(name): index for name, index in indices.items() if len(name) == 1})
+
+    def _explain(self, step: Any) -> str:
+        whole = type(step) is int or (type(step) is float and step.is_integer())
+        if not whole and not isinstance(step, str):
+            return f"Give a symbol here, or null if it is missing, not {quoted(step)}."
+        advice = "Set 'unknown_symbols' to 'missing' to pass over such steps."
+        if self.axis.names and not (whole and self.takes_indices):
+            name = quoted(step)
+            return (
+                f"There is no symbol {name}; {hint(name.strip(chr(39)), self.axis.names)} {advice}"
+            )
+        return f"{quoted(step)} is no index of a symbol, from 0 to {self.size - 1}. {advice}"
