@@ -20,6 +20,18 @@ class Size(NamedTuple):
         """Those of one pass of a recursion over the sequence."""
         return self.steps * (self.arcs + (self.states + 16) * (self.longest + 8))
 
+    @property
+    def candidates(self) -> int:
+        """The number of paths, or of their divisions into segments. It saturates past 2⁶⁴."""
+        choices: int = (self.states + (self.longest > 0)) ** min(max(self.steps - 1, 0), 64)
+        return self.states * choices
+
+    def of_alternatives(self, most: int = 2**64) -> "Cost":
+        """The cost of handing over the `n_best` paths, each with its segments."""
+        count = min(self.n_best, self.candidates, most)
+        numbers = count * (self.steps * (4 if self.longest else 1) + 1)
+        return Cost(60_000 * count + 20 * numbers, 1024 * count + 16 * numbers, numbers)
+
 
 @dataclass(frozen=True, slots=True)
 class Cost:

@@ -2,22 +2,28 @@
 
 import numpy as np
 
+from decoders.algorithms import n_best
 from decoders.algorithms.base import Algorithm
 from decoders.algorithms.sweep import Sweep, no_path
 from decoders.arrays import Array
 from decoders.factors.evidence import Evidence
 from decoders.factors.structure import Factors
 from decoders.problem import Problem
-from decoders.result import Result
+from decoders.result import Alternative, Result
 from decoders.size import Cost, Size
 
 
 def best_path(factors: Factors, evidence: Evidence, include: tuple[str, ...] = ()) -> Result:
-    sweep = Sweep(factors, evidence.steps, np.array((0, evidence.steps)), "trellis" in include)
+    sweep = _swept(factors, evidence, "trellis" in include)
+    return result_of(sweep, slice(evidence.steps), sweep.totals.item(), include)
+
+
+def _swept(factors: Factors, evidence: Evidence, trellis: bool) -> Sweep:
+    sweep = Sweep(factors, evidence.steps, np.array((0, evidence.steps)), trellis)
     sweep.run(evidence)
-    if (score := sweep.totals.item()) == -np.inf:
+    if sweep.totals.item() == -np.inf:
         raise no_path(factors, evidence)
-    return result_of(sweep, slice(evidence.steps), score, include)
+    return sweep
 
 
 def result_of(sweep: Sweep, steps: slice, score: float, include: tuple[str, ...]) -> Result:
@@ -60,12 +66,22 @@ def _over_labels(factors: Factors, table: Array, pointers: bool = False) -> Arra
 
 
 def _run(problem: Problem) -> Result:
-    return best_path(problem.factors, problem.evidence, problem.include)
+    if not problem.options.n_best:
+        return best_path(problem.factors, problem.evidence, problem.include)
+    sweep = problem.shared[Sweep] = _swept(problem.factors, problem.evidence, trellis=True)
+    return result_of(sweep, slice(sweep.steps), sweep.totals.item(), problem.include)
+
+
+def _rank(problem: Problem, result: Result) -> list[Alternative]:
+    # An item of a batch has shared its sweep with its neighbours, and needs one of its own.
+    sweep = problem.shared.get(Sweep) or _swept(problem.factors, problem.evidence, trellis=True)
+    return n_best.ranked(sweep, problem.evidence, result, problem.options.n_best or 1)
 
 
 def cost(size: Size) -> Cost:
     choices = size.cells * (4 if size.states >= 2**15 else 2) * (2 if size.longest else 1)
-    return Cost(size.pass_operations, choices + 16 * size.steps, size.steps)
+    sweep = Cost(size.pass_operations, choices + 16 * size.steps, size.steps)
+    return sweep + n_best.cost(size) if size.n_best else sweep
 
 
-ALGORITHM = Algorithm(_run, cost)
+ALGORITHM = Algorithm(_run, cost, _rank)

@@ -6,7 +6,7 @@ from decoders.arrays import Floats, Ints
 from decoders.factors.evidence import Evidence
 from decoders.factors.structure import Factors
 from decoders.kernels.scoring import running_totals
-from decoders.result import Spans
+from decoders.result import Alternative, Spans
 
 NO_LENGTHS = np.empty((0, 0, 0))
 NO_DIVISION = np.empty(0, np.int64)
@@ -34,3 +34,11 @@ def segments(labels: Ints, division: Ints | None = None) -> Spans:
     cut[1:-1] = labels[1:] != labels[:-1] if division is None else division[:-1]
     bounds = cut.nonzero()[0]
     return Spans(labels[bounds[:-1]], bounds[:-1], bounds[1:])
+
+
+def alternatives(paths: Ints, divisions: Ints, scores: Floats) -> list[Alternative]:
+    """One for each score, from its row. The divisions of a chain have no columns."""
+    return [
+        Alternative(path, score, segments(path, division) if len(division) else None)
+        for path, division, score in zip(paths, divisions, scores.tolist(), strict=False)
+    ]

@@ -1,12 +1,11 @@
 """Running totals along a given path, added in Viterbi's order so that they end in its score."""
 
 from decoders.kernels.arcs import Arcs, move
-from decoders.kernels.jit import Floats1, Floats2, Floats3, Ints1, OutFloats1, kernel
+from decoders.kernels.jit import Floats1, Floats2, Floats3, Ints1, OutFloats1, inline, kernel
 from decoders.kernels.lanes import item
 
 
-@kernel
-def running_totals(
+def _add_up(
     start: Floats1,
     end: Floats1,
     arcs: Arcs,
@@ -33,3 +32,6 @@ def running_totals(
         if length:
             total += lengths[2 * last + (length <= t), state, length - 1]
         totals[t] = total + end[state] if last else total
+
+
+running_totals, add_up = kernel(_add_up), inline(_add_up)

@@ -54,7 +54,7 @@ def _record(choices: OutShorts1, wide: bool, at: int, vector: Vector) -> None:
 
 
 @inline
-def _recall(choices: OutShorts1, wide: bool, at: int) -> int:
+def recall(choices: OutShorts1, wide: bool, at: int) -> int:
     choice: int = item(choices.view(np.int32), at) if wide else item(choices, at)
     return choice
 
@@ -191,11 +191,11 @@ def _trace(
     while t >= begin:
         if plan.windows.longest:
             division = len(path) // 2
-            length = _recall(choices, plan.wide, lengths + t * states + state)
+            length = recall(choices, plan.wide, lengths + t * states + state)
             path[division + t] = length
             for _ in range(length - 1):
                 path[t], path[division + t - 1] = state, 0
                 t -= 1
         path[t] = state
-        state = _recall(choices, plan.wide, t * states + state)
+        state = recall(choices, plan.wide, t * states + state)
         t -= 1
