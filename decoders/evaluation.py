@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from decoders.errors import InvalidRequest
+from decoders.errors import InvalidModel, InvalidRequest
+from decoders.factors.tagging import Tags
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Scores:
 
     @property
     def f(self) -> NDArray[np.float64]:
-        return 2 * self.correct / np.maximum(self.true + self.predicted, 1)
+        return self.correct / (np.maximum(self.true + self.predicted, 1) / 2)
 
     @property
     def micro(self) -> "Summary":
@@ -80,9 +81,12 @@ def step_scores(truth: ArrayLike, predicted: ArrayLike, n_states: int) -> Scores
 
 
 def are_tags(states: Sequence[str]) -> bool:
-    """Whether each state is `O`, or a tag scheme's letter, a hyphen and a label."""
-    letters = ("B-", "I-", "E-", "S-", "L-", "U-")
-    return all(state == "O" or state.startswith(letters) for state in states)
+    """Whether the states are the tags of any scheme."""
+    try:
+        Tags("bioes", states)
+    except InvalidModel:
+        return False
+    return True
 
 
 def entity_scores(
@@ -96,25 +100,19 @@ def entity_scores(
     """
     if not are_tags(tags):
         raise InvalidRequest("entities need tags: O, or a letter, a hyphen and a label, as B-PER")
-    labels = sorted({tag[2:] for tag in tags if tag != "O"})
-    label_of = np.array([-1 if tag == "O" else labels.index(tag[2:]) for tag in tags], np.int64)
-    opens = np.array([tag[0] in "BSU" for tag in tags], bool)
-    closes = np.array([tag[0] in "ELSU" for tag in tags], bool)
+    reader = Tags("bioes", [*tags, "O"])  # It knows every scheme's letters.
+    labels, label_of = np.unique(reader.labels, return_inverse=True)
 
     def entities(path: NDArray[np.int64]) -> NDArray[np.int64]:
         """Rows start, end and label; a column for each entity."""
-        label = label_of[path]
-        cut = np.ones(len(path) + 1, bool)
-        cut[1:-1] = (label[1:] != label[:-1]) | opens[path[1:]] | closes[path[:-1]]
-        cut[np.asarray(starts)] = True
-        bounds = np.flatnonzero(cut)
-        spans = np.stack([bounds[:-1], bounds[1:], label[bounds[:-1]]])
-        return spans[:, spans[2] >= 0]
+        parted = np.insert(path, np.asarray(starts), len(tags))  # An O before each sequence.
+        start, end = reader.spans(parted)
+        return np.stack([start, end, label_of[parted[start]] - 1])
 
     true, found = map(entities, _paths(truth, predicted))
     _, i, j = np.intersect1d(true[0], found[0], assume_unique=True, return_indices=True)
     right = (true[:, i] == found[:, j]).all(axis=0)
-    return labels, _count(true[2, i[right]], true[2], found[2], len(labels))
+    return labels[1:].tolist(), _count(true[2, i[right]], true[2], found[2], len(labels) - 1)
 
 
 def _count(correct: ArrayLike, true: ArrayLike, predicted: ArrayLike, classes: int) -> Scores:

@@ -4,21 +4,38 @@ A command's module holds its options, and imports what does the work only when t
 so that `--help` answers at once and no command pays for the libraries of another.
 """
 
+import sys
+
 import typer
 
-from app.cli import serve
+from app.cli import decode, evaluate, events, fit, importing, models, serve
+from app.cli.terminal import printable
 
-cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-
-@cli.callback()
-def statepath() -> None:
-    """Exact, fast decoding of HMMs, HSMMs, CRFs and semi-Markov CRFs."""
-
-
+cli = typer.Typer(
+    help="Exact, fast decoding of HMMs, HSMMs, CRFs and semi-Markov CRFs.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
 cli.command()(serve.serve)
+cli.command()(decode.decode)
+cli.command()(fit.fit)
+cli.command()(evaluate.evaluate)
+cli.command()(events.events)
+cli.command("import")(importing.import_model)
+cli.add_typer(models.models, name="models")
 
 
 def main() -> None:
-    """Run the command that the process was started with."""
-    cli(prog_name="statepath")
+    """Run the command. What the user can put right is one line on standard error, and exit 1."""
+    try:
+        cli(prog_name="statepath")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(printable(f"error: {place}{error.strerror or error}"))
+    except Exception as error:
+        from decoders import StatepathError
+
+        if not isinstance(error, StatepathError):
+            raise
+        sys.exit(printable(f"error: {error}"))

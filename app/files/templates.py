@@ -19,6 +19,11 @@ POS_TEMPLATES = tuple(
     for length in (1, 2, 3)
     for first in range(-2, 4 - length)
 )
+# What stands in for parts of speech where a file has only words.
+SPELLING_TEMPLATES = (
+    *(f"word[{i}].{form}" for i in (-1, 0, 1) for form in ("lower", "shape", "suffix")),
+    "word[0].prefix",
+)
 MARKS = ("__BOS__", "__EOS__")
 CHUNKING = (*WORD_TEMPLATES, *POS_TEMPLATES, *MARKS)
 

@@ -1,0 +1,53 @@
+"""`statepath evaluate`."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.cli.options import Input, Labels, grouped
+from app.cli.terminal import progress
+from app.files.layout import Layout, Training
+
+
+@grouped
+def evaluate(
+    input: Input,
+    *,
+    labels: Labels = None,
+    decoded: Annotated[
+        str | None, typer.Option(help="The column of decoded states.", show_default="state")
+    ] = None,
+    model: Annotated[Path | None, typer.Option(help="Decode with this model first.")] = None,
+    leave_out: Annotated[
+        str | None,
+        typer.Option(help="Cross-validate: decode each group of this column, fitted on the rest."),
+    ] = None,
+    algorithm: Annotated[str, typer.Option(help="How to decode.")] = "viterbi",
+    as_json: Annotated[bool, typer.Option("--json", help="Report as JSON.")] = False,
+    fitting: Training,
+    reading: Layout,
+) -> None:
+    """Score decoded states against the true ones: from the file, a model or cross-validation."""
+    if sum(map(bool, (decoded, model, leave_out))) > 1:
+        raise typer.BadParameter("give only one of --decoded, --model and --leave-out")
+    if fitting != Training() and not leave_out:
+        raise typer.BadParameter("the options of fitting go with --leave-out")
+
+    with progress("Evaluating") as note:
+        from app.cli.report import as_text, report
+        from app.files import trials
+        from app.files.documents import read_model
+        from app.files.formats import open_source
+
+        data = open_source(input, replace(reading, sequence=reading.sequence or leave_out))
+        if leave_out:
+            trial = trials.cross_validated(data, labels, leave_out, fitting, algorithm, note)
+        elif model:
+            trial = trials.with_model(data, labels, read_model(model), algorithm)
+        else:
+            trial = trials.as_written(data, labels, decoded)
+        document = report(trial)
+    print(json.dumps(document) if as_json else as_text(document))

@@ -1,0 +1,63 @@
+"""`statepath fit`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from app.cli.options import STANDARD, Input, Labels, Output, grouped
+from app.cli.terminal import aligned, progress
+from app.files.layout import Layout, Training
+
+if TYPE_CHECKING:
+    from decoders import Fit
+
+
+@grouped
+def fit(
+    input: Input,
+    *,
+    output: Output = STANDARD,
+    labels: Labels = None,
+    report: Annotated[
+        Path | None, typer.Option(help="Write the full report here, as JSON.")
+    ] = None,
+    fitting: Training,
+    reading: Layout,
+) -> None:
+    """Learn a model, from labelled sequences or from unlabelled ones."""
+    with progress("Fitting") as note:
+        from app.files.access import writing
+        from app.files.documents import write_model
+        from app.files.formats import open_source
+        from app.files.training import Examples
+
+        data = open_source(input, reading)
+        fitted = Examples(data, data.labels(labels), fitting).fit(
+            progress=lambda now: note(
+                f"start {now.start} of {now.starts}, " * (now.starts > 1)
+                + f"iteration {now.iteration}, objective {now.objective:,.4f}"
+            )
+        )
+    write_model(output, fitted.model)
+    if report:
+        with writing(report) as stream:
+            stream.write(fitted.report.model_dump_json().encode() + b"\n")
+    print(_summary(fitted), file=sys.stderr)
+
+
+def _summary(fitted: "Fit") -> str:
+    model, report = fitted.model, fitted.report
+    features = model.emission.features or ()
+    named = ", ".join(features) if len(features) <= 8 else f"{len(features):,} features"
+    end = "converged" if report.converged else "NOT converged; raise --max-iterations"
+    method = "" if report.method == "counting" else f", {report.iterations} iterations, {end}"
+    rows = [
+        ("model", f"{model.kind}, {model.n_states} states"),
+        ("emission", model.emission.type + f" of {named}" * bool(features)),
+        ("method", f"{report.method} on {report.n_steps:,} steps{method}"),
+        ("log-likelihood", f"{report.log_likelihood:.4f}"),
+        ("AIC, BIC", f"{report.aic:.1f}, {report.bic:.1f} ({report.n_parameters:,} parameters)"),
+    ]
+    return aligned(rows, left=2)

@@ -1,0 +1,32 @@
+"""`statepath import`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.cli.options import STANDARD, Output, commas
+from app.files.layout import Scheme
+
+
+def import_model(
+    file: Annotated[Path, typer.Argument(help="A CRFsuite model, an .npz or a safetensors file.")],
+    output: Output = STANDARD,
+    states: Annotated[list[str] | None, typer.Option(help="The states' names, in order.")] = None,
+    symbols: Annotated[list[str] | None, typer.Option(help="For hmmlearn: the symbols'.")] = None,
+    features: Annotated[list[str] | None, typer.Option(help="For hmmlearn: the columns'.")] = None,
+    tag_scheme: Annotated[
+        Scheme | None, typer.Option(help="For CRFs: read states as tags.")
+    ] = None,
+) -> None:
+    """Convert a model of CRFsuite, hmmlearn, pytorch-crf or AllenNLP. No pickle is ever read.
+
+    Save an hmmlearn model with numpy.savez("model.npz", **vars(model)), and a CRF layer with
+    numpy.savez("model.npz", **layer.state_dict()).
+    """
+    from app.files.documents import write_model
+    from decoders.importers import from_file
+
+    names = {"states": states, "symbols": symbols, "features": features}
+    given = {name: commas(values) or None for name, values in names.items()}
+    write_model(output, from_file(file, tag_scheme=tag_scheme, **given))

@@ -1,0 +1,67 @@
+"""Groups of options that several commands share, each held by a dataclass."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+import typer
+
+Input = Annotated[
+    Path,
+    typer.Argument(help="The data; - for standard input.", allow_dash=True, show_default=False),
+]
+Output = Annotated[
+    Path,
+    typer.Option("--output", "-o", help="Where to write.", show_default="standard output"),
+]
+Labels = Annotated[
+    str | None, typer.Option(help="The column of true states; in CoNLL by default the last.")
+]
+STANDARD = Path("-")
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Show each dataclass parameter to Typer as its fields, and hand the command the dataclass.
+
+    A field is annotated with its help, and perhaps with an environment variable after that.
+    """
+    parameters = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        name: each.annotation for name, each in parameters.items() if is_dataclass(each.annotation)
+    }
+    flat = [each for name, each in parameters.items() if name not in groups]
+    for name, group in groups.items():
+        for field in fields(group):
+            kind, text, *variable = get_args(field.type)
+            option = typer.Option(
+                f"--{field.name.replace('_', '-')}",
+                help=text,
+                envvar=variable or None,
+                rich_help_panel=name.capitalize(),
+            )
+            flat.append(
+                inspect.Parameter(
+                    field.name,
+                    inspect.Parameter.KEYWORD_ONLY,
+                    default=field.default,
+                    annotation=Annotated[kind, option],
+                )
+            )
+
+    @wraps(command, assigned=("__name__", "__doc__"))
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
+        command(**values)
+
+    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in flat}
+    return run
+
+
+def commas(values: list[str] | None) -> list[str]:
+    """The values of an option that may be repeated, or given once with commas."""
+    return [part.strip() for value in values or () for part in value.split(",") if part.strip()]

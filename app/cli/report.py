@@ -1,0 +1,93 @@
+"""What `statepath evaluate` finds, as a document and as text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from app.cli.terminal import aligned
+from app.files.trials import Trial
+from decoders import evaluation
+from decoders.arrays import Ints
+
+MEASURES = ("precision", "recall", "f")
+
+
+def report(trial: Trial) -> dict[str, Any]:
+    states, truth, decoded, lengths, groups = trial
+    document = {
+        **_summary(truth, decoded, len(states)),
+        "states": _by_class(states, evaluation.step_scores(truth, decoded, len(states))),
+        "confusion": evaluation.confusion(truth, decoded, len(states)).tolist(),
+    }
+    if evaluation.are_tags(states):
+        labels, found = evaluation.entity_scores(truth, decoded, states, np.cumsum(lengths))
+        document["entities"] = {**_measures(found.micro), "labels": _by_class(labels, found)}
+    if groups:
+        code = {group: i for i, group in enumerate(dict.fromkeys(groups))}
+        steps = np.repeat([code[group] for group in groups], lengths)
+        each = {
+            name: _summary(truth[steps == i], decoded[steps == i], len(states))
+            for name, i in code.items()
+        }
+        columns = {
+            name: [group[name] for group in each.values()] for name in ("accuracy", *MEASURES)
+        }
+        document["groups"] = each
+        document["mean"] = {name: float(np.mean(x)) for name, x in columns.items()}
+        document["deviation"] = {name: float(np.std(x, ddof=1)) for name, x in columns.items()}
+    return document
+
+
+def as_text(document: dict[str, Any]) -> str:
+    """In percent. The headline comes last, where a terminal leaves it in view."""
+    states = document["states"]
+    confusion = [
+        [f"{i} {state}", *row]
+        for i, (state, row) in enumerate(zip(states, document["confusion"], strict=True))
+    ]
+    blocks = [
+        aligned([["true \\ decoded", *range(len(states))], *confusion]),
+        _table("state", [*states.items(), ("mean", document)], "true"),
+    ]
+    headline = f"accuracy {document['accuracy']:.2%} of {document['steps']:,} steps"
+    if entities := document.get("entities"):
+        blocks.append(_table("entity", [*entities["labels"].items(), ("all", entities)], "true"))
+        headline += f", entity F1 {entities['f']:.2%}"
+    if groups := document.get("groups"):
+        rows = [*groups.items(), *((name, document[name]) for name in ("mean", "deviation"))]
+        blocks.append(_table("left out", rows, "steps", ("accuracy", *MEASURES)))
+    return "\n\n".join([*blocks, headline])
+
+
+def _summary(truth: Ints, decoded: Ints, n_states: int) -> dict[str, Any]:
+    macro = evaluation.step_scores(truth, decoded, n_states).macro
+    return {
+        "steps": len(truth),
+        "accuracy": evaluation.accuracy(truth, decoded),
+        **_measures(macro),
+    }
+
+
+def _measures(scores: evaluation.Summary) -> dict[str, float]:
+    return {name: float(getattr(scores, name)) for name in MEASURES}
+
+
+def _by_class(names: Sequence[str], scores: evaluation.Scores) -> dict[str, dict[str, Any]]:
+    fields = ("true", "predicted", *MEASURES)
+    rows = zip(*(getattr(scores, field).tolist() for field in fields), strict=True)
+    return {
+        name: dict(zip(fields, row, strict=True)) for name, row in zip(names, rows, strict=True)
+    }
+
+
+def _table(
+    title: str,
+    rows: list[tuple[str, dict[str, Any]]],
+    count: str,
+    measures: Sequence[str] = MEASURES,
+) -> str:
+    lines = [
+        [name, row.get(count, ""), *(f"{100 * row[m]:.2f}" for m in measures)] for name, row in rows
+    ]
+    return aligned([[title, count, *measures], *lines])

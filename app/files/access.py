@@ -1,0 +1,62 @@
+"""Getting bytes in and out. The path `-` is standard input or output."""
+
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from decoders.errors import InvalidRequest, StatepathError, quoted
+from decoders.saving import write_whole
+
+STANDARD = Path("-")
+
+
+class BadFile(StatepathError):
+    """A file cannot be read as it is. The detail names the file, the line and the cause."""
+
+    code = "bad_file"
+
+
+class File:
+    """An input, read whole."""
+
+    def __init__(self, path: Path) -> None:
+        self.name = "standard input" if path == STANDARD else str(path)
+        self.suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        self.data = sys.stdin.buffer.read() if path == STANDARD else path.read_bytes()
+        if path.suffix.lower() == ".gz":
+            try:
+                self.data = gzip.decompress(self.data)
+            except (OSError, EOFError, zlib.error) as error:
+                raise self.error(f"cannot be unpacked: {error}") from None
+        if not self.data or self.data.isspace():
+            raise self.error("is empty")
+
+    def text(self, encoding: str = "utf-8-sig") -> str:
+        """The text, with every kind of line end as a line feed."""
+        try:
+            return io.TextIOWrapper(io.BytesIO(self.data), encoding).read()
+        except LookupError:
+            raise InvalidRequest(f"--encoding: {quoted(encoding)} is not known") from None
+        except UnicodeError as error:
+            line = self.data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+            cause = f"is not {encoding.removesuffix('-sig')} text; name its --encoding"
+            raise self.error(f"{cause}, such as cp1252 or utf-16", line) from None
+
+    def error(self, cause: str, line: int | None = None) -> BadFile:
+        return BadFile(f"{self.name}, line {line}: {cause}" if line else f"{self.name}: {cause}")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """A file that appears whole when the block ends, or not at all."""
+    if path == STANDARD:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    else:
+        with write_whole(path) as draft, draft.open("wb") as stream:
+            yield stream

@@ -1,0 +1,94 @@
+"""Results as columns beside the input's steps, and in the formats that suit any input."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, BinaryIO
+
+import numpy as np
+import polars as pl
+
+from app.encoding import Encoder
+from app.wire.writing import dumps
+from decoders import Model, Result
+from decoders.errors import InvalidRequest
+
+# The parts of a result that have a value for each step.
+STEP_PARTS = ("confidence", "marginals", "filtered", "step_scores", "segments", "alternatives")
+
+
+def state_names(model: Model, spell: Callable[[str], str] = str) -> pl.Series:
+    return pl.Series([spell(str(state)) for state in model.states or range(model.n_states)])
+
+
+def one_word(name: str) -> str:
+    """A name for the formats that white space divides."""
+    return re.sub(r"\s", "_", name)
+
+
+def joined(results: Sequence[Result], part: str) -> np.ndarray:
+    """One part of all results, end to end."""
+    parts = [getattr(result, part) for result in results]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def step_columns(
+    model: Model, results: Sequence[Result], spell: Callable[[str], str]
+) -> pl.DataFrame:
+    """A row for each step of all results: `state`, then whichever of `STEP_PARTS` they hold."""
+    names = state_names(model, spell)
+    columns: dict[str, Any] = {"state": names.gather(joined(results, "path"))}
+
+    for part in results[0].include:
+        if part in ("marginals", "filtered"):
+            titles = f"{part.removesuffix('s')}:" + state_names(model)
+            columns |= zip(titles, joined(results, part).T, strict=True)
+        elif part == "segments":
+            lengths = np.concatenate(
+                [r.segments.end - r.segments.start for r in results if r.segments]
+            )
+            columns["segment"] = np.repeat(np.arange(len(lengths)), lengths)
+        else:
+            columns[part.removesuffix("s")] = joined(results, part)
+
+    runners_up = [result.alternatives or [] for result in results]
+    for rank in range(1, max(map(len, runners_up))):
+        paths = [
+            found[rank].path if rank < len(found) else np.full(len(result.path), len(names))
+            for result, found in zip(results, runners_up, strict=True)
+        ]
+        columns[f"state_{rank + 1}"] = names.extend_constant(None, 1).gather(np.concatenate(paths))
+    return pl.DataFrame(columns)
+
+
+def write_json(
+    stream: BinaryIO, model: Model, results: Sequence[Result], ids: Sequence[Any], batch: bool
+) -> None:
+    """The response of `/decode/batch`, or else of `/decode`."""
+    encoder = Encoder(model)
+    if batch:
+        items = [_identified(encoder.result(r), id_) for r, id_ in zip(results, ids, strict=True)]
+        document = {**encoder.about(None), "algorithm": results[0].algorithm, "results": items}
+    else:
+        document = encoder.response(results[0])
+    stream.writelines([*dumps(document), b"\n"])
+
+
+def write_json_lines(
+    stream: BinaryIO, model: Model, results: Sequence[Result], ids: Sequence[Any]
+) -> None:
+    """A line for each sequence: an item of the `results` of `/decode/batch`."""
+    encoder = Encoder(model)
+    for result, id_ in zip(results, ids, strict=True):
+        stream.writelines([*dumps(_identified(encoder.result(result), id_)), b"\n"])
+
+
+def write_npy(stream: BinaryIO, results: Sequence[Result], batch: bool) -> None:
+    """The path as state indices: T, or B×T for several sequences."""
+    if len({len(result.path) for result in results}) > 1:
+        raise InvalidRequest("sequences of unequal lengths do not fit one array; give --to jsonl")
+    paths = np.stack([result.path for result in results])
+    np.save(stream, paths if batch else paths[0])
+
+
+def _identified(document: dict[str, Any], id_: Any) -> dict[str, Any]:
+    return document if id_ is None else {"id": id_, **document}

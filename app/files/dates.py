@@ -1,0 +1,61 @@
+"""Dates and times in a table's cells."""
+
+import polars as pl
+
+from app.files.table import Table
+from decoders.errors import InvalidRequest
+
+DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y")
+# Where both fit, only the column as a whole can tell them apart.
+DATES_IN_DOUBT = ("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
+CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%H:%M:%S%.f%#z", "%H:%M%#z", "%I:%M:%S %p", "%I:%M %p")
+TIMES = ("", *(joint + clock for clock in CLOCKS for joint in "T "))
+
+
+def readings(table: Table, column: int) -> list[pl.Series]:
+    """The column under each date form that fits its first cell; null where a cell does not fit.
+
+    Times with an offset come out in UTC.
+    """
+    cells = table.text(column)
+    first = cells.drop_nulls().head(1)
+    if given := table.dialect.date_format:
+        families = [[given]]
+    elif first.str.contains(r"^\w+[-/. ]\w+,?[-/. ]\d+").any():
+        families = [[date + time for time in TIMES] for date in (*DATES, *DATES_IN_DOUBT)]
+    else:
+        return []
+
+    found = []
+    for forms in families:
+        if fitting := next((form for form in forms if _parse(first, form).count()), None):
+            times = _parse(cells, fitting)
+            for form in forms:  # Spreadsheets drop the clock at midnight, and seconds at zero.
+                if times.null_count() > cells.null_count():
+                    times = times.fill_null(_parse(cells, form))
+            found.append(times)
+    fewest = min((times.null_count() for times in found), default=0)
+    return [times for times in found if times.null_count() == fewest]
+
+
+def times(table: Table, column: int) -> pl.Series:
+    """A column in which every row must hold a date, of one meaning."""
+    advice = (
+        "is not a date in the form of the others; write 2024-01-31 13:00, or give --date-format"
+    )
+    found = readings(table, column)
+    if not found:
+        raise table.error(0, column, advice.replace(" in the form of the others", ""))
+    table.refuse(found[0].is_null(), column, advice)
+    doubt = "may begin with the day or the month; give --date-format, such as '%d/%m/%Y %H:%M:%S'"
+    table.refuse(found[0] != found[-1], column, doubt)
+    return found[0]
+
+
+def _parse(cells: pl.Series, form: str) -> pl.Series:
+    try:
+        parsed = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    except pl.exceptions.PolarsError:
+        raise InvalidRequest("--date-format must be a whole form, as '%d/%m/%Y %H:%M'") from None
+    # %Y would also take the 24 of 31/01/24, or its 31.
+    return parsed.dt.replace_time_zone(None).set(parsed.dt.year() < 1000, None)

@@ -1,0 +1,157 @@
+"""CSV and its kin, as spreadsheets and people save them."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import BinaryIO, NamedTuple
+
+import polars as pl
+
+from app.files.access import BadFile, File
+from app.files.layout import Dialect
+from app.files.table import MISSING, Table, inert
+from decoders.errors import InvalidRequest
+
+SEPARATORS = "\t;,"  # On a tie the earlier wins, since commas also stand inside numbers.
+SAMPLE_ROWS = 50
+SAMPLE_CHARACTERS = 2**20
+FIGURE = re.compile(r"\s*[-+]?\.?\d[\d\WeETZ]*")  # A number or a date.
+
+
+class Row(NamedTuple):
+    first_line: int
+    last_line: int
+    cells: list[str]
+
+
+def read_table(file: File, dialect: Dialect) -> Table:
+    text = file.text(dialect.encoding)
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise file.error("holds a NUL character; if this is text, name its --encoding", line)
+    separator = _separator(text, dialect)
+    if dialect.header:
+        header, skipped = dialect.header.split(","), 0
+    else:
+        _, skipped, header = _header(file, _sample(text, separator))
+    text = "".join(text.split("\n", skipped)[skipped:]).rstrip("\n ")
+
+    positions = separator.join(map(str, range(len(header))))
+    try:
+        cells = pl.read_csv(
+            f"{positions}\n{text}".encode(), separator=separator, infer_schema=False
+        )
+    except pl.exceptions.PolarsError:
+        raise _fault(file, text, separator, len(header), skipped) from None
+
+    lines = pl.int_range(skipped + 1, skipped + 1 + pl.len(), dtype=pl.UInt32)
+    if '"' in text:  # Only a quoted cell can run over several lines.
+        breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
+        lines += breaks.cum_sum() - breaks
+    dialect = replace(dialect, separator=separator)
+    table = Table(file, dialect, header, cells, cells.select(lines).to_series())
+    if len(header) > 1:  # In a single column, a blank row is an empty cell.
+        filled = cells.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
+        table = table if filled.all(ignore_nulls=False) else table.take(filled.arg_true())
+    if table.cells.is_empty():
+        raise file.error("has no rows below its header")
+    return table
+
+
+def write_table(stream: BinaryIO, header: list[str], cells: pl.DataFrame, dialect: Dialect) -> None:
+    separator = dialect.separator or ","
+    names = pl.DataFrame([[name or None for name in header]], orient="row")
+    for part in (names, *cells.iter_slices(2**16)):
+        rows = part.write_csv(
+            include_header=False,
+            separator=separator,
+            decimal_comma=dialect.decimal == "," or (separator == ";" and not dialect.decimal),
+            float_precision=6,
+            datetime_format="%Y-%m-%dT%H:%M:%S%.f",
+        )
+        stream.write(rows.encode())
+
+
+def new_name(name: str, table: Table) -> str:
+    """A name for a column that we add, which no column of the table has yet."""
+    return new_name(f"decoded_{name}", table) if table.matches(name) else inert(name)
+
+
+def _rows(text: str, separator: str, *, strict: bool = False) -> Iterator[Row]:
+    """The standard library's reading: too slow for whole files, but it counts lines."""
+    reader = csv.reader(io.StringIO(text), delimiter=separator, strict=strict)
+    first = 1
+    try:
+        for cells in reader:
+            yield Row(first, reader.line_num, cells)
+            first = reader.line_num + 1
+    except csv.Error:
+        yield Row(first, first, ['"'])
+
+
+def _sample(text: str, separator: str) -> list[Row]:
+    """The first rows that are not blank."""
+    rows = _rows(text[:SAMPLE_CHARACTERS], separator)
+    return list(islice((row for row in rows if "".join(row.cells).strip()), SAMPLE_ROWS))
+
+
+def _separator(text: str, dialect: Dialect) -> str:
+    """The one that cuts the most rows into equally many cells."""
+    if given := dialect.separator:
+        if not re.fullmatch(r"\\t|\t|(?!\w)[ !#-~]", given):
+            raise InvalidRequest("--separator must be one punctuation mark, a space or a tab")
+        return given.replace(r"\t", "\t")
+
+    def agreeing(separator: str) -> int:
+        widths = Counter(len(row.cells) for row in _sample(text, separator))
+        return max((count for width, count in widths.items() if width > 1), default=0)
+
+    best = max(SEPARATORS, key=agreeing)
+    return best if agreeing(best) else ","
+
+
+def _header(file: File, rows: list[Row]) -> Row:
+    """The row of names, below any title and notes."""
+    if not rows:
+        raise file.error("is empty")
+    filled = [{i for i, cell in enumerate(row.cells) if cell.strip()} for row in rows]
+    usage = Counter(column for columns in filled for column in columns)
+    # The first column may have no name: data frames leave their index so.
+    needed = {column for column, count in usage.items() if column and 2 * count > len(rows)}
+    at = next((i for i, columns in enumerate(filled) if columns >= needed), 0)
+
+    # Notes may be as wide as the table. Then a blank row and words above figures mark its start.
+    for i in range(at + 1, len(rows) - 1):
+        above, row, below = rows[i - 1 : i + 2]
+        if FIGURE.fullmatch(above.cells[0]):
+            break
+        words = not any(FIGURE.fullmatch(x) or x.strip().lower() in MISSING for x in row.cells)
+        apart = row.first_line > above.last_line + 1
+        if apart and words and filled[i] >= needed and any(map(FIGURE.fullmatch, below.cells)):
+            return row
+
+    names = [cell.strip() for cell in rows[at].cells if cell.strip()]
+    numbered = len(names) > 1 and names == [str(i) for i in range(len(names))]
+    if all(map(FIGURE.fullmatch, names)) and not numbered:
+        advice = "add a header, or give the names with --header"
+        if at:
+            advice += "; for one column with decimal commas, give --separator ';'"
+        raise file.error(f"holds figures in place of column names; {advice}", rows[at].first_line)
+    return rows[at]
+
+
+def _fault(file: File, text: str, separator: str, width: int, skipped: int) -> BadFile:
+    """Find the line that Polars could not read, which it does not tell."""
+    lines = text.split("\n")
+    for first, last, cells in _rows(text, separator, strict=True):
+        if len(cells) > width:
+            cause = f"has {len(cells)} cells and the header {width}; quote any cell that holds "
+            return file.error(cause + repr(separator), skipped + first)
+        if cells == ['"'] or "".join(lines[first - 1 : last]).count('"') % 2:
+            cause = 'has a stray quotation mark; put the cell in quotes, and write "" for the mark'
+            return file.error(cause, skipped + first)
+    return file.error("has quotation marks that do not pair up as in CSV")

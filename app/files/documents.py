@@ -1,0 +1,116 @@
+"""Inputs that hold observations as the API takes them: JSON, JSON Lines and NumPy arrays."""
+
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import polars as pl
+from pydantic_core import from_json
+
+from app.files.access import File, writing
+from app.files.answers import write_json, write_json_lines
+from app.files.layout import Layout
+from app.files.source import Item, Labels, Reading, Source
+from decoders import InvalidModel, Model, Result, load
+from decoders.arrays import is_packed
+
+
+def parse_json(file: File, text: str, first_line: int = 1) -> Any:
+    try:
+        return from_json(text)
+    except ValueError as error:
+        reason, line, column = re.split(r" at line (\d+) column (\d+)$", str(error))[:3]
+        cause = f"is not JSON: {reason} at column {column}"
+        raise file.error(cause, first_line + int(line) - 1) from None
+
+
+def read_model(path: Path) -> Model:
+    """From a document, or from a request or a response that holds one under `model`."""
+    file = File(path)
+    document = parse_json(file, file.text())
+    if not isinstance(document, dict):
+        raise file.error("is not a model document, which is a JSON object")
+    try:
+        return load(document["model"] if isinstance(document.get("model"), dict) else document)
+    except InvalidModel as error:
+        raise InvalidModel(f"{file.name}: {error}") from None
+
+
+def write_model(path: Path, model: Model) -> None:
+    with writing(path) as stream:
+        stream.writelines([model.json, b"\n"])
+
+
+class Items(Source):
+    """Sequences that need no preparing. Each is its observations, or an object that holds them."""
+
+    def __init__(self, file: File, values: list[Any], places: list[str]) -> None:
+        super().__init__(file)
+        self.places = places
+        self.batch = places != [""]
+        self.items = [
+            value if isinstance(value, dict) and not is_packed(value) else {"observations": value}
+            for value in values
+        ]
+
+    def sequences(self, reading: Reading) -> list[Item]:
+        return [{k: v for k, v in item.items() if k != "labels"} for item in self.items]
+
+    def labels(self, column: str | None) -> Labels | None:
+        if column == "" or not any("labels" in item for item in self.items):
+            return super().labels(column)
+        for i, item in enumerate(self.items):
+            if not isinstance(item.get("labels"), list):
+                raise self.file.error(f"{self.place(i, None) or 'it'} has no list of labels")
+        names = [str(label) for item in self.items for label in item["labels"]]
+        return Labels(pl.Series(names, dtype=pl.String), [len(x["labels"]) for x in self.items])
+
+    def place(self, sequence: int, step: int | None) -> str:
+        return ", ".join(
+            filter(None, [self.places[sequence], None if step is None else f"step {step}"])
+        )
+
+    def write(self, stream: BinaryIO, model: Model, results: Sequence[Result]) -> None:
+        write_json(stream, model, results, [x.get("id") for x in self.items], self.batch)
+
+
+class Json(Items):
+    """One sequence, or `{"sequences": […]}`."""
+
+    def __init__(self, file: File, layout: Layout) -> None:
+        match parse_json(file, file.text(layout.encoding)):
+            case {"sequences": [_, *_] as values, **others} if not others:
+                super().__init__(file, values, [f"sequence {i}" for i in range(len(values))])
+            case value:
+                super().__init__(file, [value], [""])
+
+
+class JsonLines(Items):
+    """One sequence on each line."""
+
+    def __init__(self, file: File, layout: Layout) -> None:
+        lines = enumerate(file.text(layout.encoding).split("\n"), 1)
+        values = {f"line {n}": parse_json(file, line, n) for n, line in lines if line.strip()}
+        if not values:
+            raise file.error("is empty")
+        super().__init__(file, list(values.values()), list(values))
+
+    def write(self, stream: BinaryIO, model: Model, results: Sequence[Result]) -> None:
+        write_json_lines(stream, model, results, [item.get("id") for item in self.items])
+
+
+class Npy(Items):
+    """One sequence, T or T×N, or several of one length, B×T×N."""
+
+    def __init__(self, file: File, layout: Layout) -> None:
+        try:
+            array = np.lib.format.read_array(io.BytesIO(file.data), allow_pickle=False)
+        except Exception as error:  # NumPy passes on whatever a damaged header makes Python raise.
+            raise file.error(f"is not an array of numbers in .npy form: {error!s:.100}") from None
+        if array.ndim == 3 and len(array):
+            super().__init__(file, list(array), [f"sequence {i}" for i in range(len(array))])
+        else:
+            super().__init__(file, [array], [""])

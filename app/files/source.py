@@ -1,0 +1,117 @@
+"""What every input format offers: sequences to decode or learn from, and an answer in kind."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, BinaryIO, ClassVar, NamedTuple, Self
+
+import polars as pl
+
+from app.files.access import File
+from app.files.templates import templates_of
+from decoders import Model, Result
+from decoders.errors import StatepathError
+
+Item = dict[str, Any]  # One of the `sequences` of a batch or of a fit.
+
+
+class Labels(NamedTuple):
+    """The true states of all sequences, joined, and each sequence's length."""
+
+    names: pl.Series
+    lengths: list[int]
+
+
+# These emissions take one number for each state, and so have the states for features.
+BY_STATE = ("log_scores", "probabilities")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What an emission needs from a file. Before a fit, all but its type may be open."""
+
+    type: str
+    symbols: Sequence[str] | None = None
+    features: Sequence[str] | None = None
+    width: int | None = None
+    templates: Sequence[str] = ()
+    missing_symbols: Sequence[str] = ()
+    skip_unknown: bool = False
+
+    @classmethod
+    def of(cls, model: Model, *, skip_unknown: bool = False) -> Self:
+        emission = model.emission
+        features = model.states if emission.type in BY_STATE else emission.features
+        templates = templates_of(features) if features and emission.type == "linear" else ()
+        missing = (
+            model.document()["emission"].get("missing_symbols", ()) if emission.symbols else ()
+        )
+        return cls(
+            emission.type,
+            emission.symbols,
+            features,
+            emission.width,
+            templates,
+            missing,
+            skip_unknown,
+        )
+
+
+class Source(ABC):
+    """An input file, parsed."""
+
+    # The parts of a result that `write` can show (None for all), and those that it needs.
+    shows: ClassVar[tuple[str, ...] | None] = None
+    needs: ClassVar[tuple[str, ...]] = ()
+    # Options of decoding that the format's sequences need.
+    options: ClassVar[dict[str, Any]] = {}
+
+    # What is fitted to such a file, unless the user says.
+    usual_kind: ClassVar[str] = "hmm"
+    usual_emission: ClassVar[str | None] = None
+
+    batch = True  # False where the file is one sequence, and not a collection of them.
+
+    def __init__(self, file: File) -> None:
+        self.file = file
+
+    @abstractmethod
+    def sequences(self, reading: Reading) -> list[Item]:
+        """The observations, in the forms that the core takes."""
+
+    @abstractmethod
+    def place(self, sequence: int, step: int | None) -> str:
+        """Where a sequence, or one of its steps, stands in the file."""
+
+    @abstractmethod
+    def write(self, stream: BinaryIO, model: Model, results: Sequence[Result]) -> None:
+        """Answer in the format that goes with this one."""
+
+    def complete(self, reading: Reading) -> Reading:
+        """Fill in the names that a model fitted to this file will have."""
+        return reading
+
+    def labels(self, column: str | None) -> Labels | None:
+        """None where the file has none, or `column` is empty."""
+        if column:
+            raise self.file.error("has no columns to take labels from")
+        return None
+
+    def decoded(self, column: str | None) -> pl.Series:
+        """The state that an earlier decoding gave each step."""
+        raise self.file.error("has no column of decoded states; give --model")
+
+    def groups(self, column: str) -> list[str]:
+        """The group that each sequence belongs to."""
+        raise self.file.error("has no columns to take groups from")
+
+    def clock(self) -> pl.Series | None:
+        """Each step's time as it was written, where the file tells."""
+        return None
+
+    def located(self, error: StatepathError, sequence: int) -> StatepathError:
+        """An error of the core's about one sequence, with its place in the file."""
+        field = re.sub(r"^(/sequences/\d+)?(/(observations|labels).*)?", "", error.pointer or "")
+        place = ", ".join(filter(None, [self.file.name, self.place(sequence, error.step), field]))
+        return type(error)(f"{place}: {error.detail}", step=error.step)

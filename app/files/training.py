@@ -1,0 +1,104 @@
+"""A file as examples to learn from."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+import decoders
+from app.files.documents import read_model
+from app.files.layout import Training
+from app.files.source import BY_STATE, Labels, Reading, Source
+from decoders import Fit, InvalidRequest, StatepathError
+from decoders.learning.budget import Progress
+
+# These options of the command line are fields of `decoders.fit` as they stand.
+PLAIN = (
+    "n_states",
+    "censoring",
+    "tag_scheme",
+    "pseudocount",
+    "l2",
+    "restarts",
+    "seed",
+    "max_iterations",
+    "tolerance",
+)
+
+
+class Examples:
+    """The sequences of a file, with the fields of `decoders.fit` that go with them."""
+
+    def __init__(self, data: Source, labels: Labels | None, training: Training) -> None:
+        self.data = data
+        start = read_model(training.start) if training.start else None
+        kind = training.kind or (start.kind if start else data.usual_kind)
+        self.states = [x.strip() for x in training.states.split(",")] if training.states else None
+        if labels and not self.states:
+            self.states = labels.names.unique().sort().to_list()
+
+        if start:
+            reading = Reading.of(start)
+        else:
+            reading = data.complete(_reading(kind, training, data, self.states))
+        self.sequences = data.sequences(reading)
+        self.labels = _split(labels) if labels else [None] * len(self.sequences)
+
+        emission = {
+            "type": training.emission or reading.type,
+            "symbols": reading.symbols,
+            "missing_symbols": reading.missing_symbols or None,
+            "features": None if reading.type in BY_STATE else reading.features,
+            "covariance": training.covariance,
+            "components": training.components,
+        }
+        duration = {"type": training.duration, "max": training.max_duration}
+        self.fields = _given(
+            {name: getattr(training, name) for name in PLAIN}
+            | {"kind": kind, "states": self.states, "start": start}
+            | {"emission": _given(emission), "duration": _given(duration) or None}
+        )
+
+    def fit(
+        self,
+        chosen: Sequence[int] | None = None,
+        progress: Callable[[Progress], None] | None = None,
+    ) -> Fit:
+        """Learn from the `chosen` sequences, or from all."""
+        chosen = range(len(self.sequences)) if chosen is None else chosen
+        sequences = [
+            {"observations": self.sequences[i].get("observations"), "labels": self.labels[i]}
+            for i in chosen
+        ]
+        try:
+            return decoders.fit(sequences=sequences, progress=progress, **self.fields)
+        except StatepathError as error:
+            if found := re.match(r"/sequences/(\d+)", error.pointer or ""):
+                raise self.data.located(error, chosen[int(found[1])]) from None
+            raise
+
+
+def _reading(kind: str, training: Training, data: Source, states: list[str] | None) -> Reading:
+    emission = training.emission or ("linear" if kind.endswith("crf") else data.usual_emission)
+    if not emission:
+        advice = "gaussian for measurements, poisson for counts, bernoulli for flags"
+        raise InvalidRequest(f"give --emission: {advice}, categorical for symbols")
+    if training.template and emission != "linear":
+        raise InvalidRequest("--template is for CRF kinds with the linear emission")
+    if emission in BY_STATE and states:
+        return Reading(emission, features=states, width=len(states))
+    return Reading(emission, templates=training.template or ())
+
+
+def _split(labels: Labels) -> list[Any]:
+    """A list for each sequence, which shares one string among all steps of a state."""
+    distinct = labels.names.unique()
+    codes = labels.names.cast(pl.Enum(distinct)).to_physical().to_numpy()
+    names = np.array(distinct.to_list(), object)[codes]
+    return [part.tolist() for part in np.split(names, np.cumsum(labels.lengths)[:-1])]
+
+
+def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,89 @@
+"""The three ways to get decoded states beside the true ones."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from app.files.answers import joined, state_names
+from app.files.job import Job
+from app.files.layout import Training
+from app.files.source import Labels, Source
+from app.files.table import inert
+from app.files.training import Examples
+from decoders import Model
+from decoders.arrays import Ints
+
+MOST_STATES = 4096  # The confusion table grows with their square.
+
+
+class Trial(NamedTuple):
+    """Two paths of indices into `states`, over all sequences joined."""
+
+    states: list[str]
+    truth: Ints
+    decoded: Ints
+    lengths: list[int]
+    groups: list[str] | None = None  # of each sequence, if they were left out in turn
+
+
+def as_written(data: Source, labels: str | None, decoded: str | None) -> Trial:
+    """From a file that `statepath decode`, or any other tagger, has answered."""
+    found = data.decoded(decoded)
+    truth = _required(data, labels)
+    spelled = {inert(name): name for name in truth.names.unique()}
+    return _trial(data, truth, found.replace(spelled))
+
+
+def with_model(data: Source, labels: str | None, model: Model, algorithm: str) -> Trial:
+    truth = _required(data, labels)
+    job = Job(model, {"algorithm": algorithm})
+    path = joined(job.decode(data, data.sequences(job.reading)), "path")
+    return _trial(data, truth, state_names(model).gather(path))
+
+
+def cross_validated(
+    data: Source,
+    labels: str | None,
+    column: str,
+    training: Training,
+    algorithm: str,
+    note: Callable[[str], None],
+) -> Trial:
+    """Each group is decoded by a model that was fitted to all other groups."""
+    truth, groups = _required(data, labels), data.groups(column)
+    examples = Examples(data, truth, training)
+    distinct = list(dict.fromkeys(groups))
+    if len(distinct) < 2:
+        raise data.file.error("--leave-out needs two groups or more")
+    paths: dict[int, Ints] = {}
+    for count, left_out in enumerate(distinct, 1):
+        note(f"group {count} of {len(distinct)}")
+        model = examples.fit([i for i, group in enumerate(groups) if group != left_out]).model
+        chosen = [i for i, group in enumerate(groups) if group == left_out]
+        results = Job(model, {"algorithm": algorithm}).decode(data, examples.sequences, (), chosen)
+        paths |= {i: result.path for i, result in zip(chosen, results, strict=True)}
+    path = np.concatenate([paths[i] for i in range(len(groups))])
+    return _trial(data, truth, state_names(model).gather(path), groups)
+
+
+def _required(data: Source, column: str | None) -> Labels:
+    if not (labels := data.labels(column)):
+        raise data.file.error("name the column of true states with --labels")
+    return labels
+
+
+def _trial(
+    data: Source, truth: Labels, decoded: pl.Series, groups: list[str] | None = None
+) -> Trial:
+    if len(decoded) != len(truth.names) or decoded.is_empty():
+        raise data.file.error(f"has {len(truth.names)} labels for {len(decoded)} steps")
+    states = pl.concat([truth.names.unique(), decoded.unique()]).unique().sort()
+    if len(states) > MOST_STATES:
+        raise data.file.error(f"has over {MOST_STATES:,} different labels; check the columns")
+    true, found = (
+        names.cast(pl.Enum(states)).to_physical().cast(pl.Int64).to_numpy()
+        for names in (truth.names, decoded)
+    )
+    return Trial(states.to_list(), true, found, truth.lengths, groups)
