@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from decoders.arrays import Floats, Ints
+from decoders.factors.courses import Courses
 from decoders.factors.lengths import Lengths
 from decoders.factors.moves import Moves, SparseMoves
 from decoders.factors.tagging import Tags
@@ -46,6 +47,11 @@ class Factors:
         wide = max(self.n_states, windows.longest) > np.iinfo(np.int16).max
         moves = self.moves
         return Plan(self.start, self.end, moves.strips, moves.bounds, windows, self.n_labels, wide)
+
+    @cached_property
+    def courses(self) -> Courses:
+        """The layouts that the sum-product kernel takes."""
+        return Courses(self.start, self.moves, self.end, self.lengths)
 
     def tagged(self, tags: Tags) -> "Factors":
         """Forbid ill-formed starts, moves and ends. Tags are per step, within a segment too."""

@@ -1,0 +1,71 @@
+"""The factors as the sum-product kernel takes them, in each form and for each direction."""
+
+from functools import cached_property
+
+import numpy as np
+
+from decoders.arrays import Floats
+from decoders.factors.lengths import Lengths
+from decoders.factors.moves import Moves
+from decoders.kernels.ages import PAIRS
+from decoders.kernels.strips import aligned, padded
+from decoders.kernels.summing import Course
+from decoders.kernels.vector import LANES
+
+HEAVIEST = 40.0  # the largest log factor that the scaled form takes
+
+# Read backward, the segment that opens a sequence closes it. The tables of running ones stay.
+REVERSED_TABLES = [3, 1, 2, 0, 4, 5]
+
+
+class Courses:
+    """Each course is made on first use."""
+
+    def __init__(self, start: Floats, moves: Moves, end: Floats, lengths: Lengths | None) -> None:
+        self._start, self._moves, self._end, self._lengths = start, moves, end, lengths
+        self._made: dict[tuple[bool, bool], Course] = {}
+        self._tables = np.empty((2 * PAIRS, len(start), 0))
+        if lengths is not None:
+            self._tables = np.concatenate([lengths.tables, lengths.running])
+        parts = start, moves.weights, end, self._tables
+        self.scalable = all(part.max(initial=0) <= HEAVIEST for part in parts)
+
+    def get(self, logs: bool, backward: bool) -> Course:
+        if (logs, backward) not in self._made:
+            self._made[logs, backward] = self._make(logs, backward)
+        return self._made[logs, backward]
+
+    def _make(self, logs: bool, backward: bool) -> Course:
+        start, moves, end, tables = self._start, self._moves, self._end, self._tables
+        if backward:
+            start, moves, end, tables = end, moves.transposed, start, tables[REVERSED_TABLES]
+        strips, lengths = moves.strips, _by_panels(tables)
+        if not logs:
+            weights = np.exp(strips.weights, out=aligned(len(strips.weights), 0.0))
+            start, end, strips = np.exp(start), np.exp(end), strips._replace(weights=weights)
+            np.exp(lengths, out=lengths)
+        return Course(start, end, strips, lengths, tables.shape[2], logs, backward)
+
+    @cached_property
+    def log_gain(self) -> float:
+        """The most by which age can favour a running segment over one that starts now."""
+        ended = self._tables.reshape(PAIRS, 2, len(self._start), -1)
+        ahead = np.maximum.accumulate(ended.max(axis=1)[..., ::-1], axis=2)[..., ::-1]
+        possible = ahead > -np.inf
+        return float((ahead[possible] - ended[:, 1][possible]).max(initial=0.0))
+
+    def by_length(self, counts: Floats) -> Floats:
+        """A backward pass's counts as 4×Q×D, numbered like `Lengths.tables`."""
+        tables, states, longest = self._tables.shape
+        spread = counts.reshape(tables, -1, longest, LANES).transpose(0, 1, 3, 2)
+        return spread.reshape(tables, -1, longest)[REVERSED_TABLES[:4], :states]
+
+
+def _by_panels(tables: Floats) -> Floats:
+    count, states, longest = tables.shape
+    panels = padded(states) // LANES
+    spread = np.full((count, panels * LANES, longest), -np.inf)
+    spread[:, :states] = tables
+    laid = aligned(spread.size, 0.0)
+    laid[:] = spread.reshape(count, panels, LANES, longest).transpose(0, 1, 3, 2).reshape(-1)
+    return laid

@@ -1,0 +1,106 @@
+"""What training needs from many sequences: likelihoods, marginals and expected counts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from decoders.arrays import Bools, Floats, Ints
+from decoders.factors.evidence import Evidence
+from decoders.factors.structure import Factors
+from decoders.kernels.masses import count_moves
+from decoders.kernels.strips import aligned
+from decoders.kernels.vector import LANES
+from decoders.sums.passes import Backward, Forward
+
+
+class Expectations(NamedTuple):
+    """Each count is the derivative of the summed log-likelihoods by that log factor.
+
+    A sequence with no path has a log-likelihood of minus infinity, zero marginals and no counts.
+    """
+
+    log_likelihoods: Floats  # one for each sequence
+    marginals: Floats  # T×Q
+    starts: Floats  # Q
+    ends: Floats  # Q
+    moves: Floats  # Q×Q for dense moves; else one for each arc, in their order
+    lengths: Floats | None  # 4×Q×D, numbered like `Lengths.tables`; None for a chain
+
+
+def log_likelihoods(factors: Factors, evidence: Evidence, offsets: Ints) -> Floats:
+    """The log of the sum over all paths. Sequence n runs from `offsets[n]` to `offsets[n + 1]`."""
+    begins, ends = offsets[:-1], offsets[1:]
+    sums, unsafe = np.empty(len(begins)), np.ones(len(begins), bool)
+    if factors.courses.scalable:
+        scaled = Forward(factors, evidence, begins, ends, False)
+        sums, unsafe = scaled.log_likelihoods, ~scaled.safe()
+    if unsafe.any():
+        sums[unsafe] = Forward(
+            factors, evidence, begins[unsafe], ends[unsafe], True
+        ).log_likelihoods
+    return sums
+
+
+def expectations(factors: Factors, evidence: Evidence, offsets: Ints) -> Expectations:
+    """Forward-backward over sequences that lie end to end, and whose moves are alike at all steps."""
+    begins, ends = offsets[:-1], offsets[1:]
+    keep = ("leaves",) if factors.lengths is None else ("enters", "leaves")
+    if not factors.courses.scalable:
+        return _in_logs(Forward(factors, evidence, begins, ends, True, keep))
+    forward = Forward(factors, evidence, begins, ends, False, keep)
+    safe = forward.safe()
+    found = _expect(forward, safe)
+    if safe.all():
+        return found
+    rest = _in_logs(Forward(factors, evidence, begins[~safe], ends[~safe], True, keep))
+    found.log_likelihoods[~safe] = rest.log_likelihoods
+    for sums, more in zip(found[1:], rest[1:], strict=True):
+        if sums is not None:
+            sums += more
+    return found
+
+
+def _in_logs(forward: Forward) -> Expectations:
+    return _expect(forward, forward.log_likelihoods > -np.inf)
+
+
+def _expect(forward: Forward, chosen: Bools) -> Expectations:
+    """The marginals and counts of the chosen sequences alone."""
+    factors, chosen = forward.factors, chosen & (forward.begins < forward.ends)
+    begins, ends = forward.begins[chosen], forward.ends[chosen]
+    keep = ("enters", "leaves") if factors.lengths is None else ("leaves",)
+    backward = Backward(forward, chosen, keep, count=True)
+    edges = np.zeros(forward.evidence.steps + 1, np.int8)
+    edges[begins] += 1
+    edges[ends] -= 1
+    covered = edges[:-1].cumsum(dtype=np.int8).view(bool)
+    marginals = backward.marginals
+    if not covered.all():
+        marginals[~covered] = 0.0
+    covered[ends - 1] = False
+    lengths = None if factors.lengths is None else factors.courses.by_length(backward.tally.counts)
+    return Expectations(
+        forward.log_likelihoods,
+        marginals,
+        marginals[begins].sum(axis=0),
+        marginals[ends - 1].sum(axis=0),
+        _moves(backward, np.flatnonzero(covered)),
+        lengths,
+    )
+
+
+def _moves(backward: Backward, steps: Ints) -> Floats:
+    """The expected number of times that each arc is taken out of these steps."""
+    forward = backward.forward
+    moves, states = forward.factors.moves, forward.factors.n_states
+    sources, targets = np.broadcast_arrays(moves.sources, moves.targets)
+    weights = moves.weights.reshape(sources.shape)
+    span = LANES * min(max(256 // states, 1) | 1, 31)  # odd, so that rows share no cache sets
+    work = aligned(2 * states * span, 0.0).reshape(-1, span)
+    before, after = (one.tables.leaves.reshape(-1, states) for one in (forward, backward))
+    counts = np.zeros(sources.shape)
+    count_moves(
+        forward.logs, before, after, steps, sources.flatten(), targets.flatten(),
+        weights.reshape(-1), work, counts.reshape(-1),
+    )  # fmt: skip
+    return counts if forward.logs else counts * np.exp(weights)
