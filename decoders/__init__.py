@@ -25,6 +25,7 @@ from decoders.options import Options
 from decoders.result import Alternative, Entities, Result, Spans
 from decoders.sampling import Sample, sample
 from decoders.size import Cost
+from decoders.streams.decoding import StreamResult, decode_stream
 
 __all__ = [
     "Alternative",
@@ -47,11 +48,13 @@ __all__ = [
     "Sample",
     "Spans",
     "StatepathError",
+    "StreamResult",
     "TooLarge",
     "Unsupported",
     "cost",
     "decode",
     "decode_batch",
+    "decode_stream",
     "fit",
     "importers",
     "load",

@@ -38,14 +38,15 @@ def pose(
     options: "Options",
     allowed_states: Any = None,
     step_transitions: Any = None,
+    first: int = 0,
 ) -> Problem:
-    """The problem for `data`, which the model's emission has read."""
+    """The problem for `data`, which the model's emission has read. It begins at step `first`."""
     factors = model.factors
     evidence = Evidence(data, model.emission.score, factors.n_labels, model.span)
     if allowed_states is not None:
-        evidence = restricted(evidence, allowed_states, model.state_axis)
+        evidence = restricted(evidence, allowed_states, model.state_axis, first)
     if step_transitions is not None:
-        matrices = step_matrices(model, step_transitions, max(evidence.steps - 1, 0))
+        matrices = step_matrices(model, step_transitions, max(evidence.steps - (first == 0), 0))
         factors = replace(factors, moves=DenseMoves(matrices)) if len(matrices) else factors
     if factors.n_states > factors.n_labels:
         evidence = evidence.over(factors.n_states)

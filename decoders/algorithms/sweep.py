@@ -18,13 +18,16 @@ NEVER = 2**62  # the end of a sequence that is not to be traced
 
 
 class Sweep:
-    """Viterbi over `steps` steps. Sequence n has those from `offsets[n]` to `offsets[n + 1]`."""
+    """Viterbi over `steps` steps. Sequence n has those from `offsets[n]` to `offsets[n + 1]`.
+
+    A stream that is resumed begins before the steps that are run, perhaps before step 0.
+    """
 
     def __init__(self, factors: Factors, steps: int, offsets: Ints, trellis: bool = False) -> None:
         self.factors, self.steps, self.offsets = factors, steps, offsets
         plan, states = factors.plan, factors.n_states
         longest = plan.windows.longest
-        self.slots = max(min(longest, steps), 1)
+        self.slots = max(min(longest, steps - offsets.item(0)), 1)
         cells = 8 + MARGIN + 4 * (padded(states) + MARGIN)
         self.work = np.full(cells + (ring_cells(states, self.slots) if longest else 0), -np.inf)
         self.notes = np.empty(2 * states, np.int64)
@@ -34,10 +37,13 @@ class Sweep:
         self.path = np.empty(tables * steps, np.int64)
         self.totals = np.zeros(len(offsets) - 1)
 
-    def run(self, evidence: Evidence, first: int = 0, stop: int | None = None) -> None:
+    def run(
+        self, evidence: Evidence, first: int = 0, stop: int | None = None, shift: int = 0
+    ) -> None:
+        """Step t of `evidence` is step t + `shift` here."""
         for step, table, rows in evidence.blocks(first, stop):
             sweep(
-                self.factors.plan, table, rows, step, self.offsets, self.work, self.slots,
+                self.factors.plan, table, rows, step + shift, self.offsets, self.work, self.slots,
                 self.notes, self.choices, self.trellis, self.path, self.totals,
             )  # fmt: skip
 
@@ -45,6 +51,12 @@ class Sweep:
     def carry(self) -> Floats:
         """A view of all that the next step needs: P of even and odd steps, then the rings."""
         return self.work[-self.work.ctypes.data // 8 % 8 :][: len(self.work) - 8]
+
+    def carried(self) -> tuple[Floats, Floats]:
+        """`carry` in its parts: P of even and of odd steps as two rows, and the rings."""
+        cells, states = self.carry[MARGIN:], self.factors.n_states
+        pitch = padded(states) + MARGIN
+        return cells[: 2 * pitch].reshape(2, pitch)[:, :states], cells[4 * pitch :]
 
     def choice_tables(self) -> Array:
         """The T×Q best sources of `enter`; if semi-Markov, also the T×Q best lengths."""
@@ -55,18 +67,22 @@ class Sweep:
 
 def no_path(factors: Factors, evidence: Evidence) -> NoPath:
     """The error for a sequence that has no path, with the step at which the last one is lost."""
-    step = _first_unreachable(factors, evidence)
-    if step == evidence.steps:
+    return lost_at(_first_unreachable(factors, evidence), evidence.steps)
+
+
+def lost_at(step: int, steps: int, first: int = 0) -> NoPath:
+    """No path reaches `step`; if that is `steps`, none ends. The request begins at step `first`."""
+    if step == steps:
         return NoPath(
             "No path can end at the last step. Check 'final', the tag scheme and the durations; "
             "censoring lets the recording cut a segment short.",
-            pointer=f"/observations/{step - 1}",
+            pointer=f"/observations/{step - 1 - first}" if step > first else "/final",
             step=step - 1,
         )
     return NoPath(
         f"No path reaches step {step}: every state is impossible there, given the steps before it. "
         "Check that observation and the constraints, or smooth the model's zeros.",
-        pointer=f"/observations/{step}",
+        pointer=f"/observations/{step - first}",
         step=step,
     )
 
