@@ -31,7 +31,7 @@ class Labels:
         if indices.min() < 0:
             label = distinct[codes[step := int(indices.argmin())]]
             advice = hint(label, states.names) if states.names else f"use 0 to {states.size - 1}."
-            raise self._refusal(step, f"There is no state {quoted(label)}; {advice}")
+            raise refusal(self.lengths, step, f"There is no state {quoted(label)}; {advice}")
         if self.request.tag_scheme:
             self._check_tags(indices, states)
         return states, indices
@@ -46,7 +46,7 @@ class Labels:
         if odd := {kind for kind in set(map(type, cells)) if not _is_label(kind)}:
             step = next(step for step, cell in enumerate(cells) if type(cell) in odd)
             detail = f"Give a state's name or index as each label, not {quoted(cells[step])}."
-            raise self._refusal(step, detail)
+            raise refusal(self.lengths, step, detail)
         code = {label: index for index, label in enumerate(dict.fromkeys(cells))}
         distinct = [str(label) if isinstance(label, str) else int(label) for label in code]
         return distinct, np.fromiter(map(code.__getitem__, cells), np.int64, len(cells))
@@ -93,18 +93,19 @@ class Labels:
             fault = (
                 "start a sequence" if step in firsts else f"follow {states.label(path[step - 1])}"
             )
-            raise self._refusal(
+            raise refusal(
+                self.lengths,
                 step,
                 f"Under {tags.scheme!r}, {states.label(path[step])} cannot "
                 f"{'end a sequence' if led[step] else fault}. Mend the label, or the 'tag_scheme'.",
             )
 
-    def _refusal(self, step: int, detail: str) -> StatepathError:
-        """The error for the label at this step of the concatenation."""
-        index = int(self.lengths.cumsum().searchsorted(step, "right"))
-        step -= int(self.lengths[:index].sum())
-        pointer = pointer_to("sequences", index, "labels", step)
-        return InvalidRequest(detail, pointer=pointer, step=step)
+
+def refusal(lengths: Ints, step: int, detail: str) -> StatepathError:
+    """The error for the label at this step of the concatenation of sequences of these lengths."""
+    index = int(lengths.cumsum().searchsorted(step, "right"))
+    step -= int(lengths[:index].sum())
+    return InvalidRequest(detail, pointer=pointer_to("sequences", index, "labels", step), step=step)
 
 
 def _is_label(kind: type) -> bool:

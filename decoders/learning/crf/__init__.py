@@ -1,0 +1,32 @@
+"""`crf` and `semi_crf` from labels: maximises log P(labels | observations) − l2·‖weights‖²."""
+
+from decoders.errors import REQUEST, quoted
+from decoders.learning.budget import Budget
+from decoders.learning.corpus import Corpus
+from decoders.learning.crf.ascent import ascend
+from decoders.learning.crf.features import FeatureWeights
+from decoders.learning.crf.likelihood import Likelihood, Scores
+from decoders.learning.crf.logits import Logits
+from decoders.learning.crf.structure import StructureWeights
+from decoders.learning.report import Learned
+from decoders.learning.request import FitRequest
+
+
+def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
+    likelihood = likelihood_of(request, corpus, budget)
+    summit = ascend(likelihood, request, budget)
+    parts = likelihood.document(summit.weights)
+    return Learned(parts, summit.log_likelihood, likelihood.free, summit.history, summit.converged)
+
+
+def likelihood_of(request: FitRequest, corpus: Corpus, budget: Budget) -> Likelihood:
+    if request.emission.type not in ("linear", "log_scores"):
+        detail = f"Use 'linear' or 'log_scores' to fit a CRF, not {quoted(request.emission.type)}."
+        raise REQUEST.at("emission", "type").refuse(detail)
+    structure = StructureWeights(request, corpus, budget)
+    scores: Scores = (
+        FeatureWeights(request.emission.features, corpus, budget)
+        if request.emission.type == "linear"
+        else Logits(corpus, budget)
+    )
+    return Likelihood(structure, scores, corpus, budget)

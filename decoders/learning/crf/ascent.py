@@ -1,0 +1,75 @@
+"""L-BFGS on the penalised likelihood, within a budget."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.optimize import minimize
+from threadpoolctl import ThreadpoolController
+
+from decoders.arrays import Floats
+from decoders.learning.budget import Budget, Progress
+from decoders.learning.crf.likelihood import Likelihood
+from decoders.learning.request import FitRequest
+from decoders.size import Cost
+
+L2 = 1.0
+TOLERANCE = 1e-6
+MEMORY = 10  # the pairs of steps and gradients that L-BFGS keeps
+CURVATURE = 0.05
+LIMIT_REACHED = 1  # SciPy's status for running out of iterations
+
+BLAS = ThreadpoolController()
+
+
+@dataclass
+class Summit:
+    """The best point so far."""
+
+    weights: Floats
+    objective: float = -np.inf
+    log_likelihood: float = -np.inf
+    history: list[float] = field(default_factory=list)
+    converged: bool = False
+
+
+class OutOfTime(Exception):
+    """Ends the search, in the middle of an iteration if need be."""
+
+
+def ascend(likelihood: Likelihood, request: FitRequest, budget: Budget) -> Summit:
+    l2, size = L2 if request.l2 is None else request.l2, len(likelihood.squares)
+    budget.admit(Cost(400 * MEMORY * size, 8 * (2 * MEMORY + 24) * size))
+    summit = Summit(np.zeros(size))
+    # The search runs in units in which the objective bends about equally along every weight.
+    units = (CURVATURE * likelihood.squares + 2 * l2 + 1e-12) ** -0.5
+
+    def loss(point: Floats) -> tuple[float, Floats]:
+        if summit.objective > -np.inf and budget.spent():
+            raise OutOfTime
+        weights = point * units
+        log_likelihood, gradient = likelihood(weights)
+        objective = log_likelihood - l2 * float(weights @ weights)
+        if objective > summit.objective:
+            summit.weights, summit.objective = weights, objective
+            summit.log_likelihood = log_likelihood
+        return -objective, (2 * l2 * weights - gradient) * units
+
+    def note(_: Floats) -> None:
+        summit.history.append(summit.objective)
+        budget.progress(Progress(len(summit.history), summit.objective))
+
+    options = {
+        "maxcor": MEMORY,
+        "maxiter": request.max_iterations,
+        "maxfun": np.inf,
+        "ftol": TOLERANCE if request.tolerance is None else request.tolerance,
+        "gtol": 0.0,
+    }
+    # Threads in BLAS would gain nothing here, and make the rounding depend on their number.
+    with suppress(OutOfTime), BLAS.limit(limits=1, user_api="blas"):
+        outcome = minimize(
+            loss, summit.weights, jac=True, method="L-BFGS-B", callback=note, options=options
+        )
+        summit.converged = outcome.status != LIMIT_REACHED
+    return summit

@@ -1,0 +1,106 @@
+"""`linear`: a weight for each pair of a feature and a state, or for the pairs that were seen.
+
+A feature that is on at Q steps or more is common, and has a weight for every state. A rare one has
+weights only for the states that it was seen with. So the weights never outnumber the data.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from decoders.arrays import Floats, Ints
+from decoders.kernels.gradients import add_products, sparse_credits
+from decoders.learning.budget import Budget
+from decoders.learning.corpus import Corpus
+from decoders.learning.crf.vocabulary import read_features
+from decoders.observations.sparse import SparseRows
+from decoders.size import Cost
+
+# Rough costs, for the budget.
+BYTES_PER_ENTRY = 64
+BYTES_PER_WEIGHT = 250  # in the document
+OPERATIONS_PER_ENTRY = 40
+
+
+class FeatureWeights:
+    """The weights are a table for the common features, and then a list for the rare ones."""
+
+    def __init__(self, names: Sequence[str] | None, corpus: Corpus, budget: Budget) -> None:
+        assert corpus.labels is not None
+        self.states, self.given = corpus.states, names is not None
+        self.features, rows = read_features(names, corpus, budget)
+        q, width = corpus.states.size, self.features.size + 1  # the last feature is the bias
+        budget.limits.check("model_bytes", 8 * q * width, "This model's bytes would reach")
+        steps = np.arange(corpus.steps).repeat(np.diff(rows.starts))
+        labels = corpus.labels[steps]
+
+        is_common = np.bincount(rows.features, minlength=width) >= q
+        is_common[-1] = True
+        common, rare = (np.flatnonzero(is_common[rows.features] == it) for it in (True, False))
+        numbers = (is_common.cumsum() - 1)[rows.features[common]]
+        self.common = SparseRows(common.searchsorted(rows.starts), numbers, rows.values[common])
+        table = (np.flatnonzero(is_common)[:, None] * q + np.arange(q)).ravel()
+        seen, own = np.unique(rows.features[rare] * q + labels[rare], return_inverse=True)
+        self.pairs = np.concatenate([table, seen])  # feature·Q + state, for each weight
+        self.tabled = len(table)
+
+        # Each entry of a rare feature makes a term with each of that feature's weights.
+        held = np.bincount(seen // q, minlength=width)
+        counts = held[rows.features[rare]]
+        entries = len(common) * (1 + q // 16) + int(counts.sum())
+        size = BYTES_PER_ENTRY * entries + BYTES_PER_WEIGHT * len(self.pairs) + 24 * q * width
+        budget.admit(Cost(OPERATIONS_PER_ENTRY * entries, size))
+        self.terms = self.tabled + _ranges((held.cumsum() - held)[rows.features[rare]], counts)
+        self.cells = steps[rare].repeat(counts) * q + self.pairs[self.terms] % q
+        self.values = rows.values[rare].repeat(counts)
+
+        active = np.concatenate([numbers * q + labels[common], self.tabled + own])
+        values = np.concatenate([self.common.values, rows.values[rare]])
+        self.observed = np.bincount(active, values, len(self.pairs)).astype(np.float64)
+        self.squares = np.bincount(active, values**2, len(self.pairs)).astype(np.float64)
+
+    def score(self, weights: Floats, steps: slice) -> Floats:
+        obs = self.common[steps].times(self._table(weights))
+        values, terms, cells = self._rare(steps)
+        add_products(values, weights, terms, obs.ravel(), cells)
+        return obs
+
+    def credit(self, marginals: Floats, steps: slice, out: Floats) -> None:
+        rows = self.common[steps]
+        sparse_credits(rows.starts, rows.features, rows.values, marginals, self._table(out))
+        values, terms, cells = self._rare(steps)
+        add_products(values, marginals.ravel(), cells, out, terms)
+
+    def document(self, weights: Floats) -> dict[str, Any]:
+        features, states = np.divmod(self.pairs, self.states.size)
+        names, bias = self.features.names, features == self.features.size
+        emission = {"type": "linear", "bias": weights[bias]}
+        if names is None:
+            table = np.zeros((self.states.size, self.features.size))
+            table[states[~bias], features[~bias]] = weights[~bias]
+            return emission | {"weights": table}
+        order = np.flatnonzero(~bias)[np.argsort(states[~bias], kind="stable")]
+        rows = np.split(order, states[order].searchsorted(np.arange(1, self.states.size)))
+        keys = np.array(names, object)
+        keyed = {
+            state: dict(zip(keys[features[row]].tolist(), weights[row].tolist(), strict=True))
+            for state, row in zip(self.states.positions, rows, strict=True)
+        }
+        # Unless they are listed, keys that are all numerals would be read as indices.
+        listed = self.given or all(map(str.isdecimal, names))
+        return emission | {"features": names if listed else None, "weights": keyed}
+
+    def _table(self, weights: Floats) -> Floats:
+        return weights[: self.tabled].reshape(-1, self.states.size)
+
+    def _rare(self, steps: slice) -> tuple[Floats, Ints, Ints]:
+        """Each term at these steps: its feature's value, its weight, and its cell of their obs."""
+        first, stop = steps.start * self.states.size, steps.stop * self.states.size
+        terms = slice(*self.cells.searchsorted([first, stop]))  # steps rise, though states may not
+        return self.values[terms], self.terms[terms], self.cells[terms] - first
+
+
+def _ranges(firsts: Ints, counts: Ints) -> Ints:
+    """The ranges of `counts` numbers from `firsts` on, end to end."""
+    return np.arange(counts.sum()) + (firsts - (counts.cumsum() - counts)).repeat(counts)

@@ -1,0 +1,38 @@
+"""`log_scores`: obs is given, so only the structure is learned."""
+
+from typing import Any
+
+import numpy as np
+
+from decoders.arrays import Floats
+from decoders.emissions.log_scores import SCORE, LogScoresScorer
+from decoders.learning.budget import Budget
+from decoders.learning.corpus import Corpus
+from decoders.learning.labels import refusal
+from decoders.observations.rows import Rows
+from decoders.size import Cost
+
+
+class Logits:
+    observed = squares = np.empty(0)
+
+    def __init__(self, corpus: Corpus, budget: Budget) -> None:
+        assert corpus.labels is not None
+        budget.admit(Cost(bytes=16 * corpus.steps * corpus.states.size))
+        table = corpus.read(LogScoresScorer(Rows(corpus.states, SCORE)))
+        labelled = table[np.arange(corpus.steps), corpus.labels]
+        if labelled[step := int(labelled.argmin())] == -np.inf:
+            state = corpus.states.label(corpus.labels[step])
+            lengths = np.array(corpus.each(len))
+            raise refusal(lengths, step, f"The scores forbid this step's label, the {state}.")
+        # A step's scores may all shift alike. With the label's at 0, nothing large has to cancel.
+        self.table: Floats = table - labelled[:, None]
+
+    def score(self, weights: Floats, steps: slice) -> Floats:
+        return self.table[steps]
+
+    def credit(self, marginals: Floats, steps: slice, out: Floats) -> None:
+        """There is no weight to credit."""
+
+    def document(self, weights: Floats) -> dict[str, Any]:
+        return {"type": "log_scores"}

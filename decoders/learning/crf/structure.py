@@ -1,0 +1,95 @@
+"""The weights on starts, ends, moves and segment lengths."""
+
+from typing import Any
+
+import numpy as np
+
+from decoders.arrays import Floats
+from decoders.factors.moves import DenseMoves
+from decoders.factors.structure import Factors
+from decoders.factors.tagging import Tags
+from decoders.learning.budget import Budget
+from decoders.learning.corpus import Corpus
+from decoders.learning.crf.durations import DurationWeights
+from decoders.learning.request import FitRequest
+from decoders.size import Cost, Size
+from decoders.sums import Expectations
+
+
+class StructureWeights:
+    """A vector of weights holds Q for starts, Q for ends, Q×Q for moves, and then the durations'.
+
+    A vector of counts is alike, but ends with one for each cell of `Lengths.tables`.
+    """
+
+    def __init__(self, request: FitRequest, corpus: Corpus, budget: Budget) -> None:
+        assert corpus.labels is not None
+        self.q = q = corpus.states.size
+        self.tags = Tags(request.tag_scheme, corpus.states.names) if request.tag_scheme else None
+        self.durations = DurationWeights(request, corpus, budget) if request.semi_markov else None
+        budget.admit(_cost(corpus, self.durations.longest if self.durations else 0))
+
+        path, lasts = corpus.labels, corpus.lasts
+        moved = ~lasts & self.durations.ends if self.durations else ~lasts
+        chain = [
+            np.bincount(path[corpus.offsets[:-1]], minlength=q),
+            np.bincount(path[lasts], minlength=q),
+            np.bincount((path * q + np.roll(path, -1))[moved], minlength=q * q),
+        ]
+        lengths = [self.durations.counts.ravel()] if self.durations else []
+        self.observed = np.concatenate(chain + lengths, dtype=np.float64)
+        ramps = [self.durations.squares] if self.durations else []
+        self.squares = np.concatenate(chain + ramps, dtype=np.float64)
+        self.size = len(self.squares)
+        forbidden = _flat(self.factors(np.zeros(self.size)))[: q * (q + 2)] == -np.inf
+        self.free = (
+            self.size - int(forbidden.sum()) - (self.durations.idle if self.durations else 0)
+        )
+
+    def factors(self, weights: Floats) -> Factors:
+        start, end, moves, rest = self._parts(weights)
+        lengths = self.durations.lengths(rest) if self.durations else None
+        factors = Factors(start, DenseMoves(moves), end, lengths, self.q)
+        return factors.tagged(self.tags) if self.tags else factors
+
+    def label_score(self, factors: Factors) -> float:
+        """The sum of these factors along the labels."""
+        used = self.observed > 0
+        return float(self.observed[used] @ _flat(factors)[used])
+
+    def flat(self, expected: Expectations) -> Floats:
+        lengths = [] if expected.lengths is None else [expected.lengths]
+        return np.concatenate([expected.starts, expected.ends, expected.moves, *lengths], axis=None)
+
+    def gradient(self, weights: Floats, counts: Floats) -> Floats:
+        """From derivatives by the factors, which is what counts are, to those by the weights."""
+        if not self.durations:
+            return counts
+        chain = self.q * (self.q + 2)
+        return np.append(counts[:chain], self.durations.gradient(weights[chain:], counts[chain:]))
+
+    def document(self, weights: Floats) -> dict[str, Any]:
+        start, end, moves, rest = self._parts(weights)
+        parts: dict[str, Any] = {"initial": start, "transitions": moves, "final": end}
+        if self.durations:
+            parts["duration"] = {"type": "table", "weights": self.durations.table(rest)}
+        return parts
+
+    def _parts(self, weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        start, end, moves, rest = np.split(weights, self.q * np.array([1, 2, self.q + 2]))
+        return start, end, moves.reshape(self.q, self.q), rest
+
+
+def _flat(factors: Factors) -> Floats:
+    """The factors in the order of the counts."""
+    lengths = [factors.lengths.tables] if factors.lengths else []
+    return np.concatenate([factors.start, factors.end, factors.moves.weights, *lengths], axis=None)
+
+
+def _cost(corpus: Corpus, longest: int) -> Cost:
+    """Of one forward-backward pass with its counts, should it all have to run on logarithms."""
+    q = corpus.states.size
+    size = Size(corpus.steps, q, q * q, longest, 0)
+    return Cost(
+        30 * size.pass_operations, 8 * (q + 16) * (6 * corpus.steps + 64 * (q + 4 * longest))
+    )

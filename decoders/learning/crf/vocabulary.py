@@ -1,0 +1,62 @@
+"""The features that training sequences use, and the sequences as rows over them."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain, compress
+from typing import Any
+
+import numpy as np
+
+from decoders.document.axes import Axis
+from decoders.errors import REQUEST, InvalidObservation
+from decoders.learning.budget import Budget
+from decoders.learning.corpus import Corpus
+from decoders.observations.sparse import Features, SparseRows
+from decoders.observations.steps import by_kind, first_cells
+from decoders.size import Cost
+
+BYTES_PER_CELL = 120  # at the height of reading
+SIZED = list | tuple | dict | np.ndarray
+
+
+def read_features(
+    names: Sequence[str] | None, corpus: Corpus, budget: Budget
+) -> tuple[Axis, SparseRows]:
+    listed = [part for part in corpus.observations if isinstance(part, list | tuple)]
+    arrays = [part for part in corpus.observations if isinstance(part, np.ndarray)]
+    steps = list(chain.from_iterable(listed))
+    groups = {kind: group for kind, _, group in by_kind(steps, steps)}
+    sized = (group for kind, group in groups.items() if issubclass(kind, SIZED))
+    cells = sum(map(len, chain.from_iterable(sized))) + sum(array.size for array in arrays)
+    budget.admit(Cost(bytes=BYTES_PER_CELL * (cells + corpus.steps)))
+
+    if names is not None:
+        reader = Features(Axis.named("feature", names, REQUEST.at("emission", "features"), True))
+    elif found := _names(groups):
+        reader = Features(Axis("feature", len(found), found), ordered=False)
+    else:
+        reader = Features(Axis("feature", _width(arrays, steps), optional=True))
+    if len(steps) == corpus.steps:
+        with suppress(InvalidObservation):  # then it is found again below, in its sequence
+            return reader.axis, SparseRows.of(reader.read(steps))
+    return reader.axis, SparseRows.join(corpus.each(lambda part: SparseRows.of(reader.read(part))))
+
+
+def _names(groups: dict[type, Any]) -> tuple[str, ...]:
+    """The keys of keyed steps and the names in lists, in the order in which they first come."""
+    found: dict[Any, None] = {}
+    for kind, group in groups.items():
+        if issubclass(kind, list | tuple):
+            named = compress(group, map(str.__instancecheck__, first_cells(group)))
+            with suppress(TypeError):  # something is no name, which reading will point at
+                found |= dict.fromkeys(chain.from_iterable(named))
+        elif issubclass(kind, dict):
+            found |= dict.fromkeys(chain.from_iterable(group))
+    return tuple(dict.fromkeys(map(str, found)))
+
+
+def _width(arrays: list[Any], steps: list[Any]) -> int:
+    """The length of the first row of numbers."""
+    rows = (array[0] for array in arrays if len(array))
+    sized = (row for row in chain(rows, steps) if isinstance(row, SIZED))
+    return next(filter(None, map(len, sized)), 1)
