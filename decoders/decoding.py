@@ -65,6 +65,8 @@ def _alternatives(problem: Problem, result: Result) -> list[Alternative]:
     assert rank, "`options_of` lets no other algorithm through"
     if problem.evidence.steps:
         ranked = rank(problem, result)
+        if not problem.factors.second_order:
+            return ranked
         return [other._replace(path=problem.factors.labels(other.path)) for other in ranked]
     spans = None if result.division is None else segments(result.path, result.division)
     return [Alternative(result.path, result.score, spans)]

@@ -7,6 +7,7 @@ from decoders.factors.evidence import Evidence, in_order
 from decoders.factors.paths import NO_LENGTHS, alternatives
 from decoders.kernels.ranking import Ranking, rank_paths
 from decoders.kernels.sidetracks import Trellis
+from decoders.kernels.strips import padded
 from decoders.result import Alternative, Result
 from decoders.size import Cost, Size
 
@@ -32,11 +33,11 @@ def _trellis(sweep: Sweep, evidence: Evidence, best: Result) -> Trellis:
     factors = sweep.factors
     lengths = NO_LENGTHS if factors.lengths is None else factors.lengths.tables
     table, rows = evidence.block(0, evidence.steps) if len(lengths) else NO_BLOCK
-    options = max(factors.n_states, lengths.shape[2]) + 1
+    values = np.empty(padded(max(factors.n_states, lengths.shape[2])))
     return Trellis(
         sweep.trellis, sweep.choices, factors.plan.wide, best.path.item(-1),
         factors.start, factors.end, factors.moves.transposed.arcs, lengths, table, rows,
-        np.empty(options, np.int64), np.empty(options),
+        values,
     )  # fmt: skip
 
 

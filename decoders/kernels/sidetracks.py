@@ -12,18 +12,30 @@ last state counts as the source of step T.
 import math
 from typing import NamedTuple
 
-from decoders.kernels.arcs import Arcs, move, target_of, weight_of
+from decoders.kernels.arcs import Arcs, move, weight_of
+from decoders.kernels.fold import relax
 from decoders.kernels.jit import (
     Floats1,
     Floats2,
     Floats3,
     Ints1,
     OutFloats1,
-    OutInts1,
     OutShorts1,
     inline,
 )
-from decoders.kernels.lanes import item
+from decoders.kernels.lanes import (
+    item,
+    lane_numbers,
+    largest,
+    load,
+    load_some,
+    minimum,
+    smallest,
+    splat,
+    store,
+    where,
+)
+from decoders.kernels.vector import LANES
 from decoders.kernels.viterbi import recall
 
 
@@ -40,8 +52,7 @@ class Trellis(NamedTuple):
     lengths: Floats3  # these three are empty for a chain
     table: Floats2
     rows: Ints1
-    options: OutInts1  # scratch: the options of one decision
-    values: OutFloats1  # scratch: the best score up to that decision, by option
+    values: OutFloats1  # scratch, in whole panels: the best score through each option of a decision
 
 
 @inline
@@ -65,57 +76,75 @@ def best_option(trellis: Trellis, decision: int, path: Ints1) -> int:
 def next_option(trellis: Trellis, decision: int, path: Ints1, taken: int) -> tuple[int, float]:
     """The option that ranks next below the one taken, and the regret; infinite if there is none."""
     t, of_length = locate(trellis, decision)
-    count = _list_lengths(trellis, t, path) if of_length else _list_sources(trellis, t, path)
-    best = best_option(trellis, decision, path)
-    # Rounding may put a length a hair above the best, which Viterbi added up in another order.
-    top = item(trellis.values, best)
-    held, after = min(item(trellis.values, taken), top), -1 if taken == best else taken
-    found, highest = -1, -math.inf
-    for index in range(count):
-        option = item(trellis.options, index)
-        value = min(item(trellis.values, option), top)
-        below = (option != best) & ((value < held) | ((value == held) & (option > after)))
-        value = value if below else -math.inf
-        found, highest = option if value > highest else found, max(highest, value)
-    return found, held - highest
+    best, named = best_option(trellis, decision, path), trellis.incoming.targets[:0]
+    if of_length:
+        count, best, taken = _list_lengths(trellis, t, path), best - 1, taken - 1
+    else:
+        count, named = _list_sources(trellis, t, path)
+    if len(named):
+        best, taken = _place(named, best), _place(named, taken)
+    place, regret = _next_below(trellis.values, count, best, taken)
+    return named[place] if len(named) else place + of_length, regret
 
 
 @inline
-def _list_sources(trellis: Trellis, t: int, path: Ints1) -> int:
-    """values[i] = P[t-1][i] + move[i][j], for each i that has an arc to the path's j."""
+def _place(named: Ints1, option: int) -> int:
+    place = 0
+    while named[place] < option:
+        place += 1
+    return place
+
+
+@inline
+def _next_below(values: Floats1, count: int, best: int, taken: int) -> tuple[int, float]:
+    """After `best`, values rank from the highest down, and equal ones by their place."""
+    # Rounding may put a length a hair above the best, which Viterbi added up in another order.
+    top = item(values, best)
+    held, after = min(item(values, taken), top), -1 if taken == best else taken
+    highest, found = splat(-math.inf), splat(0.0)
+    for at in range(0, count, LANES):
+        place, value = lane_numbers() + at, minimum(load(values, at), top)
+        below = (value < held) | ((value == held) & (place > after))
+        rival = below & (place < count) & ((place < best) | (place > best))
+        highest, found = relax(highest, found, where(rival, value, -math.inf), place + 0.0)
+    value = largest(highest)
+    return int(smallest(where(highest == value, found, math.inf))), held - value
+
+
+@inline
+def _list_sources(trellis: Trellis, t: int, path: Ints1) -> tuple[int, Ints1]:
+    """P[t-1][i] + move[i][j] for each i with an arc to the path's j.
+
+    Their number is returned, and unless they are all the states in order, which they are.
+    """
     arcs, states = trellis.incoming, len(trellis.start)
-    if t == len(path):
-        for source in range(states):
-            trellis.options[source] = source
-            trellis.values[source] = trellis.scores[(t - 1) * states + source] + trellis.end[source]
-        return states
-    state = item(path, t)
-    low, high = item(arcs.offsets, state), item(arcs.offsets, state + 1)
-    for arc in range(low, high):
-        source = trellis.options[arc - low] = target_of(arcs, state, arc)
-        score = item(trellis.scores, (t - 1) * states + source)
-        trellis.values[source] = score + weight_of(arcs, t - 1, arc)
-    count: int = high - low
-    return count
+    row, weights, first = (t - 1) * states, trellis.end, 0
+    if t < len(path):
+        low, high = item(arcs.offsets, path[t]), item(arcs.offsets, path[t] + 1)
+        if len(arcs.targets):
+            for arc in range(low, high):
+                score = item(trellis.scores, row + item(arcs.targets, arc))
+                trellis.values[arc - low] = score + weight_of(arcs, t - 1, arc)
+            return high - low, arcs.targets[low:high]
+        weights, first = arcs.weights, (t - 1) * arcs.per_step + low
+    for at in range(0, states, LANES):
+        scores = load_some(trellis.scores, row + at, states - at, 0.0)
+        store(trellis.values, at, scores + load_some(weights, first + at, states - at, 0.0))
+    return states, arcs.targets[:0]
 
 
 @inline
 def _list_lengths(trellis: Trellis, t: int, path: Ints1) -> int:
-    """values[l] = enter[s][j] + obs[s..t][j] + dur[j][l], where s = t - l + 1."""
+    """enter[s][j] + obs[s..t][j] + dur[j][l] for each length l, where s = t - l + 1."""
     state, states, count = path[t], len(trellis.start), min(trellis.lengths.shape[2], t + 1)
     observed, tables = 0.0, 2 * (t == len(path) - 1)
-    for length in range(1, count + 1):
-        s = t + 1 - length
+    for age in range(count):
+        s = t - age
         observed += item(trellis.table, item(trellis.rows, s) * states + state)
-        enter = trellis.start[state]
-        if s:
-            source = recall(trellis.choices, trellis.wide, s * states + state)
-            enter = -math.inf
-            if source >= 0:
-                enter = item(trellis.scores, (s - 1) * states + source)
-                enter += move(trellis.incoming, s - 1, state, source)
-        trellis.options[length - 1] = length
-        trellis.values[length] = (
-            enter + observed + trellis.lengths[tables + (s > 0), state, length - 1]
-        )
+        enter = -math.inf if s else trellis.start[state]
+        source = recall(trellis.choices, trellis.wide, s * states + state)
+        if source >= 0:
+            enter = item(trellis.scores, (s - 1) * states + source)
+            enter += move(trellis.incoming, s - 1, state, source)
+        trellis.values[age] = enter + observed + trellis.lengths[tables + (s > 0), state, age]
     return count
