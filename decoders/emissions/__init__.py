@@ -1,7 +1,8 @@
 """The emission families, a file each. Naming one here is all the registration that it needs."""
 
-from typing import TypeAlias
+from typing import TypeAlias, get_args
 
+from decoders.emissions.base import Emission
 from decoders.emissions.bernoulli import Bernoulli
 from decoders.emissions.categorical import Categorical
 from decoders.emissions.gaussian import Gaussian
@@ -21,3 +22,7 @@ AnyEmission: TypeAlias = (
     | LogScores
     | Probabilities
 )
+
+FAMILIES: dict[str, type[Emission]] = {
+    get_args(family.model_fields["type"].annotation)[0]: family for family in get_args(AnyEmission)
+}

@@ -8,6 +8,7 @@ import numpy as np
 
 from decoders.arrays import Floats, Ints
 from decoders.document.tables import Reader
+from decoders.emissions.estimation import Estimator, Training
 from decoders.errors import Unsupported
 from decoders.factors.evidence import Block
 from decoders.observations.rows import Rows
@@ -61,6 +62,12 @@ class Emission(Schema):
     @abstractmethod
     def prepare(self, reader: Reader) -> Scorer:
         """Read the parameters. `reader` points at the emission."""
+
+    @classmethod
+    def estimator(cls, training: Training) -> Estimator:
+        """What fits the family for the kinds `hmm` and `hsmm`."""
+        detail = "This emission is fitted only with labels, for the kind 'crf' or 'semi_crf'."
+        raise Unsupported(detail, pointer="/emission/type")
 
 
 def draw(probabilities: Floats, rows: Ints, random: np.random.Generator) -> Ints:

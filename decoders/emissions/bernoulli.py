@@ -9,6 +9,14 @@ from decoders.arrays import PROBABILITY, Floats, Ints, log
 from decoders.document.tables import Reader
 from decoders.emissions.affine import CELLS_PER_TERM, AffineScorer
 from decoders.emissions.base import Emission, Scorer
+from decoders.emissions.estimation import (
+    Estimator,
+    RowEstimator,
+    Shares,
+    Training,
+    distributions,
+    log_dirichlet,
+)
 from decoders.observations.rows import Cell, Rows
 from decoders.schema import Names, Table
 
@@ -29,6 +37,10 @@ class Bernoulli(Emission):
         table = reader.table("probabilities", self.probabilities, axes, PROBABILITY)
         return BernoulliScorer(Rows(features, SWITCH), table)
 
+    @classmethod
+    def estimator(cls, training: Training) -> Estimator:
+        return BernoulliEstimator(training)
+
 
 class BernoulliScorer(AffineScorer):
     type = "bernoulli"
@@ -41,3 +53,30 @@ class BernoulliScorer(AffineScorer):
     def sample(self, path: Ints, random: np.random.Generator) -> Any:
         chances = self.probabilities[path]
         return (random.random(chances.shape) < chances).astype(np.int64)
+
+
+class BernoulliEstimator(RowEstimator):
+    cell = SWITCH
+
+    def estimate(self, shares: Shares, previous: Any, random: np.random.Generator) -> Scorer:
+        counts, on, _ = shares.moments(self.data)
+        old = _outcomes(previous.probabilities if previous else np.full(on.shape, 0.5))
+        table = distributions(np.stack([on, counts - on], axis=-1), self.pseudocount, old)
+        return BernoulliScorer(self.rows, table[:, :, 0])
+
+    def document(self, scorer: BernoulliScorer) -> dict[str, Any]:
+        return {"features": scorer.features, "probabilities": scorer.probabilities}
+
+    def count(self, scorer: BernoulliScorer) -> int:
+        return scorer.probabilities.size
+
+    def levels(self, scorer: BernoulliScorer) -> Floats:
+        return scorer.probabilities[:, 0]
+
+    def log_prior(self, scorer: BernoulliScorer) -> float:
+        return log_dirichlet(_outcomes(scorer.probabilities), self.pseudocount)
+
+
+def _outcomes(probabilities: Floats) -> Floats:
+    """The distribution over on and off."""
+    return np.stack([probabilities, 1 - probabilities], axis=-1)

@@ -6,10 +6,21 @@ import numpy as np
 from pydantic import Field, StrictStr
 
 from decoders.arrays import Floats, Ints, log
+from decoders.document.axes import Axis
 from decoders.document.tables import Reader
 from decoders.emissions.base import Emission, Scorer, draw
-from decoders.errors import quoted
+from decoders.emissions.estimation import (
+    Estimator,
+    Shares,
+    Training,
+    distributions,
+    free_entries,
+    log_dirichlet,
+)
+from decoders.errors import REQUEST, Place, quoted
 from decoders.factors.evidence import Block
+from decoders.kernels.moments import add_symbols
+from decoders.observations.survey import find_symbols
 from decoders.observations.symbols import Symbols
 from decoders.schema import Names, Table
 
@@ -28,13 +39,13 @@ class Categorical(Emission):
 
     def prepare(self, reader: Reader) -> Scorer:
         symbols = reader.axis("symbol", self.symbols, [self.probabilities])
-        for index, name in enumerate(missing := self.missing_symbols or []):
-            if name in symbols.positions:
-                place = reader.place.at("missing_symbols", index)
-                raise place.refuse(f"{quoted(name)} is a symbol, so it cannot also mean missing.")
         reader.reserve((reader.states.size + CELLS_PER_SYMBOL) * (symbols.size + 1))
         table = reader.distributions("probabilities", self.probabilities, [reader.states, symbols])
-        return CategoricalScorer(Symbols(symbols, missing), table)
+        return CategoricalScorer(_alphabet(symbols, self.missing_symbols, reader.place), table)
+
+    @classmethod
+    def estimator(cls, training: Training) -> Estimator:
+        return CategoricalEstimator(training)
 
 
 class CategoricalScorer(Scorer):
@@ -56,3 +67,47 @@ class CategoricalScorer(Scorer):
     def sample(self, path: Ints, random: np.random.Generator) -> Any:
         indices = draw(self.probabilities, path, random)
         return np.array(self.symbols, object)[indices].tolist() if self.symbols else indices
+
+
+class CategoricalEstimator(Estimator):
+    def __init__(self, training: Training) -> None:
+        request, place = training.request, REQUEST.at("emission")
+        if training.start:
+            self.alphabet: Symbols = training.start.alphabet
+        else:
+            if request.symbols:
+                axis = Axis.named("symbol", request.symbols, place.at("symbols"))
+            else:
+                axis = find_symbols(training.sequences, request.missing_symbols or ())
+            self.alphabet = _alphabet(axis, request.missing_symbols, place)
+        training.reserve(training.states.size * self.alphabet.size)
+        self.data = training.read(self.alphabet)
+        self.pseudocount, self.start = training.pseudocount, training.start
+
+    def estimate(self, shares: Shares, previous: Any, random: np.random.Generator) -> Scorer:
+        size = self.alphabet.size
+        counts = np.zeros((size + 1, shares.n_states))
+        add_symbols(self.data, shares.firsts, shares.weights, counts)
+        old = previous.probabilities if previous else np.full((1, size), 1 / size)
+        return CategoricalScorer(self.alphabet, distributions(counts[:-1].T, self.pseudocount, old))
+
+    def document(self, scorer: CategoricalScorer) -> dict[str, Any]:
+        names = {"symbols": scorer.symbols, "missing_symbols": self.alphabet.missing or None}
+        return names | {"probabilities": scorer.probabilities}
+
+    def count(self, scorer: CategoricalScorer) -> int:
+        return free_entries(self.start.probabilities if self.start else scorer.probabilities >= 0)
+
+    def levels(self, scorer: CategoricalScorer) -> Floats:
+        return scorer.probabilities @ np.arange(self.alphabet.size)
+
+    def log_prior(self, scorer: CategoricalScorer) -> float:
+        return log_dirichlet(scorer.probabilities, self.pseudocount)
+
+
+def _alphabet(symbols: Axis, missing: list[str] | None, place: Place) -> Symbols:
+    for index, name in enumerate(missing or ()):
+        if name in symbols.positions:
+            detail = f"{quoted(name)} is a symbol, so it cannot also mean missing."
+            raise place.at("missing_symbols", index).refuse(detail)
+    return Symbols(symbols, missing or ())

@@ -1,13 +1,21 @@
 """One normal law for each state."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
+from decoders.arrays import Floats
 from decoders.document.tables import Reader
 from decoders.emissions.base import Emission, Scorer
+from decoders.emissions.estimation import (
+    Estimator,
+    Shares,
+    Training,
+)
 from decoders.emissions.normal import NormalScorer, read_normals
+from decoders.emissions.normal_fitting import NormalEstimator
+from decoders.observations.rows import Rows
 from decoders.schema import Names, OptionalTable, Table
 
 
@@ -22,8 +30,27 @@ class Gaussian(Emission):
 
     def prepare(self, reader: Reader) -> Scorer:
         rows, means, spreads = read_normals(self, [reader.states], reader)
-        return GaussianScorer(rows, np.ones((len(means), 1)), means[:, None], spreads[:, None])
+        return GaussianScorer(rows, means, spreads)
+
+    @classmethod
+    def estimator(cls, training: Training) -> Estimator:
+        return GaussianEstimator(training)
 
 
 class GaussianScorer(NormalScorer):
     type = "gaussian"
+
+    def __init__(self, rows: Rows, means: Floats, spreads: Floats) -> None:
+        super().__init__(rows, np.ones((len(means), 1)), means[:, None], spreads[:, None])
+
+
+class GaussianEstimator(NormalEstimator):
+    def estimate(self, shares: Shares, previous: Any, random: np.random.Generator) -> Scorer:
+        if previous:
+            laws = previous.means[:, 0], previous.spreads[:, 0]
+        else:
+            laws = self.guess(shares, self.data, self.floors)
+        return GaussianScorer(self.rows, *self.improve(shares, *laws))
+
+    def document(self, scorer: GaussianScorer) -> dict[str, Any]:
+        return self.fields(scorer.means[:, 0], scorer.spreads[:, 0])

@@ -8,6 +8,11 @@ from pydantic import Field
 from decoders.arrays import WEIGHT, Floats
 from decoders.document.tables import Reader
 from decoders.emissions.base import Emission, RowScorer, Scorer
+from decoders.emissions.estimation import (
+    Estimator,
+    FixedEstimator,
+    Training,
+)
 from decoders.factors.evidence import Block, in_order
 from decoders.observations.rows import Cell, Rows
 
@@ -21,6 +26,10 @@ class LogScores(Emission):
 
     def prepare(self, reader: Reader) -> Scorer:
         return LogScoresScorer(Rows(reader.states, SCORE))
+
+    @classmethod
+    def estimator(cls, training: Training) -> Estimator:
+        return FixedEstimator(training, LogScoresScorer(Rows(training.states, SCORE)))
 
 
 class LogScoresScorer(RowScorer):

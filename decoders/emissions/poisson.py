@@ -9,6 +9,14 @@ from decoders.arrays import Domain, Floats, Ints, log
 from decoders.document.tables import Reader
 from decoders.emissions.affine import CELLS_PER_TERM, AffineScorer
 from decoders.emissions.base import Emission, Scorer
+from decoders.emissions.estimation import (
+    Estimator,
+    RowEstimator,
+    Shares,
+    Training,
+    log_dirichlet,
+    ratio,
+)
 from decoders.observations.rows import Cell, Rows
 from decoders.schema import Names, Table
 
@@ -30,6 +38,10 @@ class Poisson(Emission):
         rates = reader.table("rates", self.rates, [reader.states, features], RATE)
         return PoissonScorer(Rows(features, COUNT), rates)
 
+    @classmethod
+    def estimator(cls, training: Training) -> Estimator:
+        return PoissonEstimator(training)
+
 
 class PoissonScorer(AffineScorer):
     type = "poisson"
@@ -41,3 +53,32 @@ class PoissonScorer(AffineScorer):
 
     def sample(self, path: Ints, random: np.random.Generator) -> Any:
         return random.poisson(self.rates[path])
+
+
+class PoissonEstimator(RowEstimator):
+    """The pseudocount is events, spread over the steps in which the overall rate gives so many."""
+
+    cell = COUNT
+
+    def __init__(self, training: Training) -> None:
+        super().__init__(training)
+        self.usual = np.where(self.overall[0] > 0, self.overall[0], 1 / len(self.data))
+
+    def estimate(self, shares: Shares, previous: Any, random: np.random.Generator) -> Scorer:
+        steps, events, _ = shares.moments(self.data)
+        old = previous.rates if previous else self.usual
+        rates = ratio(events + self.pseudocount, steps + self.pseudocount / self.usual, old)
+        return PoissonScorer(self.rows, np.minimum(rates, RATE.high) * (old > 0))
+
+    def document(self, scorer: PoissonScorer) -> dict[str, Any]:
+        return {"features": scorer.features, "rates": scorer.rates}
+
+    def count(self, scorer: PoissonScorer) -> int:
+        return scorer.rates.size
+
+    def levels(self, scorer: PoissonScorer) -> Floats:
+        return scorer.rates[:, 0]
+
+    def log_prior(self, scorer: PoissonScorer) -> float:
+        shares = scorer.rates / self.usual
+        return log_dirichlet(shares, self.pseudocount) - self.pseudocount * float(shares.sum())

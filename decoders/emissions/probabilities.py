@@ -1,13 +1,19 @@
 """Probabilities that were computed elsewhere: a classifier's posteriors, or likelihoods."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from decoders.arrays import MASS, POSITIVE, Floats, log
+from decoders.document.distributions import normalized
 from decoders.document.tables import Reader
 from decoders.emissions.base import Emission, RowScorer, Scorer
+from decoders.emissions.estimation import (
+    Estimator,
+    FixedEstimator,
+    Training,
+)
 from decoders.factors.evidence import Block, in_order
 from decoders.observations.rows import Cell, Rows
 from decoders.schema import OptionalTable
@@ -29,6 +35,10 @@ class Probabilities(Emission):
             priors = reader.table("priors", self.priors, [reader.states], POSITIVE)
         return ProbabilitiesScorer(Rows(reader.states, FACTOR), priors)
 
+    @classmethod
+    def estimator(cls, training: Training) -> Estimator:
+        return ProbabilitiesEstimator(training)
+
 
 class ProbabilitiesScorer(RowScorer):
     type = "probabilities"
@@ -36,10 +46,29 @@ class ProbabilitiesScorer(RowScorer):
 
     def __init__(self, rows: Rows, priors: Floats) -> None:
         super().__init__(rows)
-        self.log_priors = log(priors)
+        self.priors, self.log_priors = priors, log(priors)
 
     def score(self, data: Floats) -> Block:
         table = log(data)
         table -= self.log_priors
         table[np.isnan(data[:, 0])] = 0.0
         return in_order(table)
+
+
+class ProbabilitiesEstimator(FixedEstimator):
+    """The priors are the states' shares of the labels, as a classifier trained on them has."""
+
+    def __init__(self, training: Training) -> None:
+        self.labelled, count = training.labels is not None, training.states.size
+        priors = training.start.priors if training.start else np.ones(count)
+        if training.labels is not None:
+            # Dividing by the tiny prior of an unseen state would make it win every step.
+            priors = np.maximum(np.bincount(training.labels, minlength=count), 1.0)
+            priors = normalized(priors + training.pseudocount)
+        super().__init__(training, ProbabilitiesScorer(Rows(training.states, FACTOR), priors))
+
+    def document(self, scorer: ProbabilitiesScorer) -> dict[str, Any]:
+        return {"priors": scorer.priors}
+
+    def count(self, scorer: ProbabilitiesScorer) -> int:
+        return self.labelled * (len(scorer.priors) - 1)

@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from decoders.arrays import Bools, Ints, unwrap
+from decoders.arrays import Bools, Ints
 from decoders.document.axes import Axis
+from decoders.emissions import FAMILIES
 from decoders.emissions.base import Scorer
-from decoders.errors import OBSERVATIONS, StatepathError, pointer_to, quoted
+from decoders.errors import OBSERVATIONS, StatepathError, pointer_to
 from decoders.factors.paths import segments
 from decoders.learning.labels import Labels
 from decoders.learning.request import FitRequest
 from decoders.limits import Limits
+from decoders.observations.steps import steps_of
 from decoders.result import Spans
 
 T = TypeVar("T")
@@ -29,7 +31,10 @@ class Corpus:
 
     @classmethod
     def of(cls, request: FitRequest, limits: Limits) -> Self:
-        observations = list(_each(_unpacked, [one.observations for one in request.sequences]))
+        emission = request.emission
+        by_state = "features" not in FAMILIES[emission.type].model_fields
+        unpacked = partial(_unpacked, request.states if by_state else emission.features)
+        observations = list(_each(unpacked, [one.observations for one in request.sequences]))
         lengths = np.fromiter(map(len, observations), np.int64, len(observations))
         if not lengths.any():
             raise OBSERVATIONS.refuse("There is no step to learn from.").within("/sequences/0")
@@ -69,8 +74,5 @@ def _each(read: Callable[[Any], T], sequences: Sequence[Any]) -> Iterator[T]:
             raise error.within(pointer_to("sequences", index)) from None
 
 
-def _unpacked(observations: Any) -> Any:
-    observations = unwrap(observations, OBSERVATIONS)
-    if not isinstance(observations, list | tuple | str | np.ndarray):
-        raise OBSERVATIONS.refuse(f"Give a list of observations, not {quoted(observations)}.")
-    return observations
+def _unpacked(names: Sequence[str] | None, observations: Any) -> Any:
+    return observations if isinstance(observations, str) else steps_of(observations, names)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from decoders.emissions import FAMILIES
 from decoders.errors import REQUEST, InvalidModel, Unsupported, quoted
 from decoders.learning.budget import Budget, Progress
 from decoders.learning.corpus import Corpus
@@ -14,6 +15,7 @@ from decoders.learning.report import Fit, FitReport, Learned, Method
 from decoders.learning.request import FitRequest
 from decoders.limits import GENEROUS, Limits
 from decoders.model import Model, load
+from decoders.observations.steps import column_names
 from decoders.schema import parse
 from decoders.size import Cost
 
@@ -26,20 +28,15 @@ WORDS: dict[Method, str] = {
     "lbfgs": "'crf' and 'semi_crf'",
 }
 
-# The options that only some methods, or some emission families, have a use for.
+# The options that only some methods have a use for.
 METHODS_OF: dict[str, list[Method]] = {
     "pseudocount": ["counting", "em"],
     "l2": ["lbfgs"],
     "start": ["em"],
     "restarts": ["em"],
 }
-FAMILIES_OF = {
-    "symbols": ["categorical"],
-    "missing_symbols": ["categorical"],
-    "features": ["bernoulli", "gaussian", "gaussian_mixture", "poisson", "linear"],
-    "covariance": ["gaussian", "gaussian_mixture"],
-    "components": ["gaussian_mixture"],
-}
+# An emission's option applies where its document has all these fields; by default, its namesake.
+FIELDS_OF = {"covariance": {"covariances"}, "components": {"weights", "means"}}
 
 
 def fit(
@@ -67,7 +64,7 @@ def fit(
     request = parse(FitRequest, {name: _plain(value) for name, value in fields.items()})
     method = _method(request)
     _check_options(request, method)
-    request = _with_start(request, budget.limits)
+    request = _with_columns(_with_start(request, budget.limits))
     corpus = Corpus.of(request, budget.limits)
     learned = import_module(f"{__package__}.{LEARNERS[method]}").learn(request, corpus, budget)
     document = request.model_dump(include={"kind", "description", "censoring", "tag_scheme"})
@@ -100,8 +97,8 @@ def _check_options(request: FitRequest, method: Method) -> None:
         if getattr(request, name) is not None and method not in methods:
             users = ", and to ".join(WORDS[method] for method in methods)
             raise Unsupported(f"Remove {name!r}: it applies to {users}.", pointer=f"/{name}")
-    for name in request.emission.model_dump(exclude_defaults=True).keys() & FAMILIES_OF.keys():
-        if request.emission.type not in FAMILIES_OF[name]:
+    for name in request.emission.model_dump(exclude_defaults=True):
+        if FIELDS_OF.get(name, {name}).difference(FAMILIES[request.emission.type].model_fields):
             detail = f"Remove {name!r}: {quoted(request.emission.type)} has no use for it."
             raise REQUEST.at("emission", name).refuse(detail)
     if not request.semi_markov and (request.duration or request.censoring != "none"):
@@ -116,8 +113,10 @@ def _with_start(request: FitRequest, limits: Limits) -> FitRequest:
     if not isinstance(start, dict | Model):
         raise REQUEST.at("start").refuse(f"Give a model's document, not {quoted(start)}.")
     document = start.document() if isinstance(start, Model) else start
+    if request.restarts not in (None, 1):
+        raise REQUEST.at("restarts").refuse("Remove 'restarts': 'start' is the only start.")
     try:
-        model = load(document | {"normalize": True}, limits=limits)
+        model = load(_named(document, request) | {"normalize": True}, limits=limits)
     except InvalidModel as error:
         raise error.within("/start") from None
     asked = request.kind, request.emission.type, request.n_states or model.n_states
@@ -127,8 +126,40 @@ def _with_start(request: FitRequest, limits: Limits) -> FitRequest:
             f"Ask for the starting model's kind, emission and states: {quoted(model.kind)}, "
             f"{quoted(model.emission.type)} and {model.n_states}."
         )
-    states = request.states or model.states
-    return request.model_copy(update={"start": model, "states": states, "n_states": model.n_states})
+    update = {
+        "start": model,
+        "states": request.states or model.states,
+        "n_states": model.n_states,
+        "emission": request.emission.model_copy(update={"features": model.emission.features}),
+        "tag_scheme": request.tag_scheme or model.tag_scheme,
+    }
+    if "censoring" not in request.model_fields_set:
+        update["censoring"] = document.get("censoring", "none")
+    return request.model_copy(update=update)
+
+
+def _named(document: dict[str, Any], request: FitRequest) -> dict[str, Any]:
+    """The starting model with the request's names for its symbols or features."""
+    emission = document.get("emission")
+    if not isinstance(emission, dict) or emission.get("type") != request.emission.type:
+        return document
+    fields = {"symbols", "missing_symbols", "features"}
+    names = request.emission.model_dump(include=fields, exclude_none=True)
+    for field, given in names.items():
+        if emission.get(field) not in (None, given, tuple(given)):
+            detail = f"Remove {field!r}, or list them as the starting model does."
+            raise REQUEST.at("emission", field).refuse(detail)
+    return document | {"emission": emission | names}
+
+
+def _with_columns(request: FitRequest) -> FitRequest:
+    """The request with a data frame's columns as its features, unless it names its own."""
+    emission, columns = request.emission, column_names(request.sequences[0].observations)
+    if emission.features or not columns or "features" not in FAMILIES[emission.type].model_fields:
+        return request
+    return request.model_copy(
+        update={"emission": emission.model_copy(update={"features": columns})}
+    )
 
 
 def _report(learned: Learned, method: Method, steps: int, budget: Budget) -> FitReport:

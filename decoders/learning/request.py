@@ -1,30 +1,29 @@
 """What `fit` is asked for, as the library, the service and OpenAPI all see it."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
 from decoders.document.model import Kind
+from decoders.emissions import FAMILIES
 from decoders.factors.lengths import Censoring
 from decoders.factors.tagging import Scheme
 from decoders.schema import Bulk, Names, Schema
 
 HUGE = 2**31
 
+if TYPE_CHECKING:
+    Family = str
+else:
+    Family = Literal[*FAMILIES]
+
 
 class EmissionRequest(Schema):
     """The emission family to fit, with its names if it has any."""
 
-    type: Literal[
-        "categorical",
-        "bernoulli",
-        "gaussian",
-        "gaussian_mixture",
-        "poisson",
-        "linear",
-        "log_scores",
-        "probabilities",
-    ] = Field(description="The emission family. CRF kinds take `linear` or `log_scores`.")
+    type: Family = Field(
+        description="The emission family. CRF kinds take `linear` or `log_scores`."
+    )
     symbols: Names | None = Field(
         None, description="For `categorical`: the names. By default, those in the sequences."
     )
@@ -113,7 +112,10 @@ class FitRequest(Schema):
         None, description="For EM: a model to start from. It is normalised, and its zeros are kept."
     )
     restarts: int | None = Field(
-        None, ge=1, le=1000, description="For EM: the number of starts, of which the best is kept."
+        None,
+        ge=1,
+        le=1000,
+        description="For EM: the number of starts, of which the best is kept. By default 10.",
     )
     seed: int = Field(0, ge=0, lt=2**63, description="Seeds the random starts, so a fit repeats.")
     max_iterations: int = Field(1000, ge=1, le=10**6, description="The most for one start.")

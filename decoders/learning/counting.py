@@ -1,0 +1,111 @@
+"""Fits an `hmm` or `hsmm` to labelled sequences, by counting."""
+
+import numpy as np
+
+from decoders.arrays import Floats, Ints, log
+from decoders.emissions.base import Scorer
+from decoders.emissions.estimation import Shares, distributions
+from decoders.factors.evidence import Evidence, block_steps
+from decoders.factors.lengths import Lengths
+from decoders.learning.budget import Budget, Progress
+from decoders.learning.corpus import Corpus
+from decoders.learning.durations import Law, Likelihood, weighed
+from decoders.learning.generative import LONGEST, Generative, Parameters, has_settled
+from decoders.learning.labels import refusal
+from decoders.learning.report import Learned
+from decoders.learning.request import FitRequest
+from decoders.size import Cost
+
+TOLERANCE = 1e-7
+ROUNDS = 300  # for the durations
+BLURRED_SEGMENTS = 10.0
+BLUR = 0.5  # in the logarithm of the length
+
+
+def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
+    assert corpus.labels is not None
+    budget.admit(Cost(bytes=96 * corpus.steps))
+    fit, q = Generative(request, corpus, budget), corpus.states.size
+    states, lasts, law, prior, known = corpus.labels, corpus.lasts, None, None, 0.0
+    if request.semi_markov:
+        states, lasts, counts = _segments(fit)
+        law, prior = _durations(fit, counts)
+        known = weighed(counts, Lengths.of(law.table, request.censoring).tables).sum()
+    starts = np.bincount(states[np.roll(lasts, 1)], minlength=q) * 1.0
+    pairs = (states[:-1] * q + states[1:])[~lasts[:-1]]
+    moves = np.bincount(pairs, minlength=q * q).reshape(q, q) * 1.0
+    chain = fit.chain(starts, moves, fit.allowed())
+    known += weighed(starts, log(chain[0])).sum() + weighed(moves, log(chain[1])).sum()
+
+    # Labels leave a mixture's components and missing values hidden, so those take iterations.
+    shares, random = Shares.of_labels(corpus.labels, q), np.random.default_rng(request.seed)
+    tolerance = TOLERANCE if request.tolerance is None else request.tolerance
+    scorer, objective = None, []
+    while True:
+        model = Parameters(*chain, scorer := fit.estimator.estimate(shares, scorer, random), law)
+        log_likelihood = known + _along_labels(fit, model.emission)
+        objective.append(log_likelihood + fit.log_prior(model, prior))
+        budget.progress(Progress(len(objective), objective[-1]))
+        converged = fit.estimator.exact or has_settled(objective, tolerance, corpus.steps)
+        if converged or len(objective) == request.max_iterations or budget.spent():
+            return Learned(fit.parts(model), log_likelihood, fit.count(model), objective, converged)
+
+
+def _along_labels(fit: Generative, scorer: Scorer) -> float:
+    """The log-likelihood of the observations, given their labels."""
+    corpus, q = fit.corpus, fit.n_states
+    assert corpus.labels is not None
+    fit.budget.admit(Cost(corpus.steps * (1 if scorer.tabulated else q) * scorer.operations))
+    scores = np.empty(corpus.steps)
+    for first, table, rows in Evidence(
+        fit.estimator.data, scorer.score, q, block_steps(q)
+    ).blocks():
+        block = slice(first, first + len(rows))
+        scores[block] = table[rows, corpus.labels[block]]
+    if scores[step := int(scores.argmin())] == -np.inf:
+        state = corpus.states.label(corpus.labels[step])
+        detail = f"The observation forbids this step's label, the {state}."
+        raise refusal(np.array(corpus.each(len)), step, detail)
+    return float(scores.sum())
+
+
+def _segments(fit: Generative) -> tuple[Ints, Ints, Floats]:
+    """Each segment's state and whether it ends a sequence, and the 4×Q×D counts of lengths.
+
+    A run that is longer than D is cut into the fewest segments, as even as can be.
+    """
+    runs = fit.corpus.runs()
+    spans = runs.end - runs.start
+    usual = spans[spans <= LONGEST]
+    longest = fit.longest(1.5 * usual.max() + 1 if len(usual) else LONGEST)
+    pieces = -(-spans // longest)
+    run = np.arange(len(spans)).repeat(pieces)
+    rank = np.arange(len(run)) - (pieces.cumsum() - pieces)[run]
+    lengths = (spans[run] + rank) // pieces[run]
+    states, lasts = runs.state[run], fit.corpus.lasts[lengths.cumsum() - 1]
+    counts = np.zeros((4, fit.n_states, longest))
+    np.add.at(counts, (2 * lasts + ~np.roll(lasts, 1), states, lengths - 1), 1.0)
+    return states, lasts, counts
+
+
+def _durations(fit: Generative, counts: Floats) -> tuple[Law, Floats]:
+    """The law, and the prior counts that smoothed it."""
+    blurred = _blurred(counts.sum(axis=0))
+    if fit.law_type != "table":
+        prior = blurred * fit.pseudocount
+    elif fit.request.pseudocount is None:
+        prior = blurred * BLURRED_SEGMENTS
+    else:
+        prior = np.full(blurred.shape, fit.pseudocount)
+    guess = blurred if fit.law_type == "table" else distributions(counts.sum(axis=0), 0.0, blurred)
+    likelihood = Likelihood(counts, prior, fit.request.censoring)
+    return likelihood.maximized(Law.like(fit.law_type, guess), ROUNDS), prior
+
+
+def _blurred(histograms: Floats) -> Floats:
+    """Each state's lengths as a smooth distribution with no zero; an unseen state's from all."""
+    lengths = np.arange(1.0, histograms.shape[1] + 1)
+    seen = np.flatnonzero(histograms.any(axis=0))
+    kernels = np.exp(-0.5 * (np.log(lengths / lengths[seen, None]) / BLUR) ** 2) / lengths + 1e-9
+    smooth = histograms[:, seen] @ (kernels / kernels.sum(axis=1, keepdims=True))
+    return distributions(smooth, 0.0, smooth.sum(axis=0) / smooth.sum())

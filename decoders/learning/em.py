@@ -1,0 +1,121 @@
+"""Fits an `hmm` or `hsmm` to unlabelled sequences, by expectation-maximisation.
+
+Each start climbs until its gains are small, and only the best goes on to the full tolerance.
+"""
+
+import numpy as np
+
+from decoders.arrays import Floats, log
+from decoders.emissions.estimation import Shares
+from decoders.errors import NoPath, pointer_to
+from decoders.factors.evidence import Evidence, block_steps
+from decoders.factors.lengths import Lengths
+from decoders.factors.moves import moves_of
+from decoders.factors.structure import Factors
+from decoders.learning import starts
+from decoders.learning.budget import Budget, Progress
+from decoders.learning.corpus import Corpus
+from decoders.learning.durations import Likelihood
+from decoders.learning.generative import Generative, Parameters, has_settled
+from decoders.learning.report import Learned
+from decoders.learning.request import FitRequest
+from decoders.size import Cost, Size
+from decoders.sums import expectations
+
+RESTARTS = 10
+TOLERANCE = 1e-9
+TRIAL_TOLERANCE = 1e-6
+TRIAL_ITERATIONS = 50
+DURATION_ROUNDS = 4
+
+
+def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
+    budget.admit(Cost(bytes=40 * corpus.steps * (corpus.states.size + 1)))
+    fit, start = Generative(request, corpus, budget), request.start
+    tolerance = TOLERANCE if request.tolerance is None else request.tolerance
+    if start:
+        best = Climb(fit, starts.given(fit, start))
+    else:
+        best = _best_trial(fit, max(tolerance, TRIAL_TOLERANCE))
+        if request.semi_markov:
+            best = Climb(fit, starts.with_durations(fit, best.model), best.start, best.starts)
+    converged = best.run(tolerance, request.max_iterations)
+    levels = None if start or fit.tags else fit.estimator.levels(best.model.emission)
+    parts = fit.parts(best.model, slice(None) if levels is None else levels.argsort(kind="stable"))
+    if start and best.end.any():
+        parts["final"] = np.exp(best.end)
+    return Learned(parts, best.log_likelihood, fit.count(best.model), best.objective, converged)
+
+
+def _best_trial(fit: Generative, tolerance: float) -> "Climb":
+    count = fit.request.restarts or RESTARTS
+    trials: list[Climb] = []
+    while not trials or (len(trials) < count and not fit.budget.spent()):
+        trials.append(Climb(fit, starts.guessed(fit, len(trials)), len(trials) + 1, count))
+        trials[-1].run(tolerance, min(TRIAL_ITERATIONS, fit.request.max_iterations))
+    return max(trials, key=lambda trial: trial.objective[-1])
+
+
+class Climb:
+    """EM from one start. The last value of `objective` is that of `model`."""
+
+    def __init__(self, fit: Generative, model: Parameters, start: int = 1, starts: int = 1) -> None:
+        self.fit, self.model, self.start, self.starts = fit, model, start, starts
+        self.objective: list[float] = []
+        self.log_likelihood = -np.inf
+        self.random = np.random.default_rng(fit.request.seed)
+        given, q, longest = fit.request.start, fit.n_states, 0
+        self.end = given.factors.end - max(given.factors.end.max(), 0) if given else np.zeros(q)
+        self.prior: Floats | None = None
+        if law := model.duration:
+            # A parametric law gets one pseudocount in all, since many would pull it towards D.
+            spread = law.table > -np.inf if law.type == "table" else np.exp(law.table)
+            self.prior, longest = fit.pseudocount * spread, law.table.shape[1]
+        size = Size(fit.corpus.steps, q, q * q, longest, 0)
+        fit.budget.admit(
+            Cost(8 * size.pass_operations + 4 * size.cells * model.emission.operations)
+        )
+
+    def run(self, tolerance: float, iterations: int) -> bool:
+        """Whether `objective` settled before it had so many values, and before time ran out."""
+        fit, steps, counts = self.fit, self.fit.corpus.steps, None
+        while not (self.objective and has_settled(self.objective, tolerance, steps)):
+            if len(self.objective) >= iterations or (self.objective and fit.budget.spent()):
+                return False
+            self.model = self._maximized(*(counts or self._expected()))
+            counts = None  # frees the marginals before the next are made
+            counts = self._expected()
+            self.objective.append(self.log_likelihood + fit.log_prior(self.model, self.prior))
+            fit.budget.progress(
+                Progress(len(self.objective), self.objective[-1], self.start, self.starts)
+            )
+        return True
+
+    def _expected(self) -> tuple[Floats, Floats, Floats | None, Floats]:
+        """The expected starts, moves and lengths under `model`, and the marginals."""
+        fit, (initial, transitions, scorer, law), q = self.fit, self.model, self.fit.n_states
+        lengths = Lengths.of(law.table, fit.request.censoring) if law else None
+        factors = Factors(log(initial), moves_of(log(transitions)), self.end, lengths, q)
+        factors = factors.tagged(fit.tags) if fit.tags else factors
+        evidence = Evidence(fit.estimator.data, scorer.score, q, block_steps(q))
+        expected = expectations(factors, evidence, fit.corpus.offsets)
+        self.log_likelihood = float(expected.log_likelihoods.sum())
+        if self.log_likelihood == -np.inf:
+            index = np.flatnonzero(fit.corpus.each(len))[expected.log_likelihoods.argmin()]
+            detail = (
+                "No path explains this sequence. Check it, or relax the starting model's zeros."
+            )
+            raise NoPath(detail, pointer=pointer_to("sequences", index, "observations"))
+        moves = np.zeros((q, q))
+        moves[factors.moves.sources, factors.moves.targets] = expected.moves
+        return expected.starts, moves, expected.lengths, expected.marginals
+
+    def _maximized(
+        self, starts: Floats, moves: Floats, lengths: Floats | None, marginals: Floats
+    ) -> Parameters:
+        fit, (initial, transitions, scorer, law) = self.fit, self.model
+        if law and lengths is not None and self.prior is not None:
+            likelihood = Likelihood(lengths, self.prior, fit.request.censoring)
+            law = likelihood.maximized(law, DURATION_ROUNDS)
+        scorer = fit.estimator.estimate(Shares.of_marginals(marginals), scorer, self.random)
+        return Parameters(*fit.chain(starts, moves, (initial, transitions)), scorer, law)
