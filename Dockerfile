@@ -18,7 +18,7 @@ RUN useradd --uid 10001 --user-group --home-dir /data --no-create-home statepath
 # Only /data and /tmp are written to. Kernels are compiled for the processor that runs them, at the
 # first start, and kept on the volume.
 ENV PATH=/opt/statepath/bin:$PATH \
-    XDG_CACHE_HOME=/data/cache \
+    STATEPATH_CACHE_DIR=/data/cache \
     STATEPATH_DATABASE_URL=sqlite:////data/models.db \
     STATEPATH_HOST=0.0.0.0 \
     STATEPATH_PORT=8000

@@ -1,6 +1,7 @@
 import hypothesis
 import pytest
 
+from tests.support.postgres import running_postgres
 from tests.support.server import serving
 
 hypothesis.settings.register_profile(
@@ -23,3 +24,17 @@ def server(tmp_path_factory):
 @pytest.fixture(scope="session")
 def client(server):
     return server.client
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as running:
+        yield running
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request, tmp_path):
+    """An empty database of each sort."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'models.db'}"
+    return request.getfixturevalue("postgres").new_database()

@@ -1,16 +1,13 @@
 """Prepared models by digest, bounded in bytes."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from cachetools import LRUCache
 
-if TYPE_CHECKING:
-    from decoders import Model
+from decoders import Model
 
 # Charged to each model for its Python objects, so that tiny models are bounded too.
 OVERHEAD_BYTES = 8192
@@ -34,7 +31,7 @@ class ModelCache:
     """Thread-safe. The least recently used model leaves first."""
 
     def __init__(self, capacity: int) -> None:
-        self._models = LRUCache[str, "Model"](capacity, getsizeof=weight)
+        self._models = LRUCache[str, Model](capacity, getsizeof=weight)
         self._digests = LRUCache[bytes, str](capacity // OVERHEAD_BYTES + 1)
         self._preparing = WeakValueDictionary[Key, threading.Lock]()
         self._lock = threading.Lock()
@@ -63,10 +60,9 @@ class ModelCache:
 
     def keep(self, model: Model) -> None:
         """A model larger than the whole cache is not kept."""
-        digest = model.digest
         if weight(model) <= self._models.maxsize:
             with self._lock:
-                self._models[digest] = model
+                self._models[model.digest] = model
 
     def statistics(self) -> CacheStatistics:
         with self._lock:

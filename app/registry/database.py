@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
@@ -33,7 +34,7 @@ class Database:
         self._preparing = threading.Lock()
         self._reachable = True
         self._probing = threading.Lock()
-        self._last_failure = ""
+        self._reported, self._quiet_until = "", 0.0
 
     @contextmanager
     def connect(self, *, transfer: bool = False) -> Iterator[sa.Connection]:
@@ -67,7 +68,7 @@ class Database:
                 self._probing.release()
         if probe:
             log.warning("The model store is reachable again.")
-            self._reachable, self._last_failure = True, ""
+            self._reachable, self._reported = True, ""
         return connection
 
     def _prepare(self) -> None:
@@ -85,11 +86,11 @@ class Database:
             self._prepared = True
 
     def _report(self, cause: BaseException) -> None:
-        """Log a cause once, however many requests meet it."""
+        """Log a cause once a minute, however many requests meet it."""
         failure = str(cause).partition("\n")[0]
-        if failure != self._last_failure:
+        if failure != self._reported or time.monotonic() > self._quiet_until:
+            self._reported, self._quiet_until = failure, time.monotonic() + 60
             log.error("The model store failed: %s", failure)
-        self._last_failure = failure
 
 
 def parse_url(url: str) -> sa.URL:

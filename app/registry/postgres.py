@@ -37,8 +37,9 @@ def create_engine(url: sa.URL, patience: float) -> sa.Engine:
 
     @sa.event.listens_for(engine, "do_connect")
     def connect(_dialect: Any, _record: Any, args: Any, options: dict[str, Any]) -> Any:
-        defaults = {"connect_timeout": CONNECT_SECONDS, "application_name": "statepath"}
-        connection = ImpatientConnection.connect(*args, **defaults | options)
+        options.setdefault("connect_timeout", CONNECT_SECONDS)
+        options.setdefault("application_name", "statepath")
+        connection = ImpatientConnection.connect(*args, **options)
         connection.patience = patience
         return connection
 

@@ -1,14 +1,10 @@
 """Models by id and by content, never stale once a write has returned."""
 
-from __future__ import annotations
-
-import dataclasses
 import hashlib
 import pickle
-import sys
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -20,9 +16,7 @@ from app.registry.errors import ModelNotFound, StoreRefused, StoreUnavailable
 from app.registry.ids import check_id, derived_ids, is_id
 from app.registry.precondition import Digests, Precondition
 from app.registry.store import Store, Summary
-
-if TYPE_CHECKING:
-    from decoders import Limits, Model
+from decoders import Limits, Model
 
 
 class Page(NamedTuple):
@@ -82,7 +76,7 @@ class Registry:
         asked_at = time.monotonic()
         digest = self._digest(model_id)
         self._leases.grant(model_id, digest, asked_at=asked_at)
-        return self._cache.get_or_prepare(digest, lambda: reopen(self._store.document(model_id)[0]))
+        return self._cache.get_or_prepare(digest, lambda: self._reopen(model_id))
 
     def document(self, model_id: str) -> tuple[bytes, str]:
         """The stored JSON and its digest."""
@@ -129,6 +123,11 @@ class Registry:
             raise ModelNotFound.under(model_id)
         condition.require(model_id, before)
 
+    def _reopen(self, model_id: str) -> Model:
+        """Without limits: the model passed those of its day, which may have been lowered since."""
+        json, _ = self._store.document(model_id)
+        return decoders.load(orjson.loads(json))
+
     def _digest(self, model_id: str) -> str:
         digest = self._store.head(model_id).digest if is_id(model_id) else None
         if digest is None:
@@ -157,9 +156,3 @@ class Registry:
 def fingerprint(document: dict[str, Any]) -> bytes:
     # Unlike JSON, a pickle tells NaN and the infinities from null. It is never loaded.
     return hashlib.sha256(pickle.dumps(document, pickle.HIGHEST_PROTOCOL)).digest()
-
-
-def reopen(document: bytes) -> Model:
-    """A stored model passed the limits of its day, and opens even if they were lowered since."""
-    unlimited = {field.name: sys.maxsize for field in dataclasses.fields(decoders.Limits)}
-    return decoders.load(orjson.loads(document), limits=decoders.Limits(**unlimited))

@@ -1,17 +1,13 @@
 """The queries, the same on both databases. Each write is one statement, so it is whole or not."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from app.registry.database import Database
 from app.registry.errors import ModelNotFound
 from app.registry.schema import models
-
-if TYPE_CHECKING:
-    from decoders import Model
+from decoders import Model
 
 
 class Head(NamedTuple):
