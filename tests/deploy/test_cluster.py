@@ -1,19 +1,18 @@
 """Two replicas on one database, behind nginx."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
 
+from tests.support.http import example, refusal, wait_until
 from tests.support.nginx import balancing
 from tests.support.numbered import document, number_served
 from tests.support.postgres import PASSWORD
-from tests.support.server import ROOT, Server, free_port, serving
-from tests.support.waiting import wait_until
+from tests.support.server import Server, free_port, serving
 
-WEATHER = json.loads((ROOT / "examples/weather.json").read_text())
+WEATHER = example("weather")
 
 
 @pytest.fixture(scope="module")
@@ -88,14 +87,14 @@ def test_an_outage_gives_clear_errors_and_then_recovery(cluster, postgres, tmp_p
     latecomer = Server(tmp_path, database_url=postgres.new_database())
     with ExitStack() as stack:
         with postgres.stopped():
-            stack.callback(latecomer.start().stop)
+            stack.enter_context(latecomer)
             for each in client, latecomer.client:
                 for reply in (
                     each.post("/decode", json={"model_id": "kept", "observations": []}),
                     each.put("/models/kept", json=document(2)),
                     each.get("/models"),
                 ):
-                    assert (reply.status_code, reply.json()["code"]) == (503, "store_unavailable")
+                    refusal(reply, 503, "store_unavailable")
                     assert "Retry-After" in reply.headers
                     assert PASSWORD not in reply.text
                 assert each.post("/decode", json=WEATHER).json()["path"][0] == "rainy"
@@ -115,6 +114,5 @@ def test_nginx_passes_over_a_dead_replica(cluster, tmp_path):
 def test_nginx_answers_a_problem_when_no_replica_is_left(tmp_path):
     with balancing(tmp_path, [free_port()]) as client:
         reply = client.post("/decode", json=WEATHER)
-    assert (reply.status_code, reply.json()["code"]) == (503, "overloaded")
-    assert reply.headers["Content-Type"] == "application/problem+json"
+    refusal(reply, 503, "overloaded")
     assert "Retry-After" in reply.headers

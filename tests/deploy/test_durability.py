@@ -1,6 +1,5 @@
 """The service on its SQLite file, when it is killed and when its disk fills."""
 
-import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -10,21 +9,18 @@ from pathlib import Path
 import httpx
 import pytest
 
+from tests.support.http import example, refusal, wait_until
 from tests.support.numbered import document, number_served
 from tests.support.programs import system_program
-from tests.support.server import ROOT, Server, serving
-from tests.support.waiting import wait_until
+from tests.support.server import Server, serving
 
-EXAMPLES = {
-    name: json.loads((ROOT / f"examples/{name}.json").read_text())
-    for name in ("weather", "activity", "entities", "phrases")
-}
+EXAMPLES = {name: example(name) for name in ("weather", "activity", "entities", "phrases")}
 
 
 def decode_examples(client):
     requests = [
-        {"model_id": name, "observations": example["observations"], "include": ["trellis"]}
-        for name, example in EXAMPLES.items()
+        {"model_id": name, "observations": request["observations"], "include": ["trellis"]}
+        for name, request in EXAMPLES.items()
     ]
     return [client.post("/decode", json=each).raise_for_status().content for each in requests]
 
@@ -39,8 +35,8 @@ def register_until_killed(url, numbers, acknowledged):
 def test_models_survive_kills_during_writes_and_decode_bit_for_bit(tmp_path):
     numbers, acknowledged = count(), []
     with serving(tmp_path) as server, ThreadPoolExecutor(3) as pool:
-        for name, example in EXAMPLES.items():
-            server.client.put(f"/models/{name}", json=example["model"]).raise_for_status()
+        for name, request in EXAMPLES.items():
+            server.client.put(f"/models/{name}", json=request["model"]).raise_for_status()
         before = decode_examples(server.client)
 
         for enough in 10, 30:
@@ -69,8 +65,8 @@ def test_a_full_disk_gives_a_clear_error_and_then_recovery(tmp_path):
 
     server = Server(tmp_path, database_url=f"sqlite:///{disk / 'models.db'}")
     server.command = [*on_small_disk, *server.command]
-    client = server.start().client
-    try:
+    with server:
+        client = server.client
         client.put("/models/m", json=document(1)).raise_for_status()
         filler = Path(f"/proc/{server.process.pid}/root{disk}/filler")
         with pytest.raises(OSError, match="No space left"):
@@ -78,12 +74,9 @@ def test_a_full_disk_gives_a_clear_error_and_then_recovery(tmp_path):
 
         for model_id in "m", "new":
             reply = client.put(f"/models/{model_id}", json=document(2, padding=100_000))
-            assert (reply.status_code, reply.json()["code"]) == (503, "store_unavailable")
-            assert "disk is full" in reply.json()["detail"]
+            assert "disk is full" in refusal(reply, 503, "store_unavailable")["detail"]
         assert (number_served(client, "m"), number_served(client, "new")) == (1, None)
 
         filler.unlink()
         client.put("/models/m", json=document(2, padding=100_000)).raise_for_status()
         assert number_served(client, "m") == 2
-    finally:
-        server.stop()

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 import httpx
 
+from tests.support.http import wait_until
 from tests.support.programs import system_program
 from tests.support.server import ROOT, free_port
-from tests.support.waiting import wait_until
 
 
 def is_listening(port):

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import psycopg
 
+from tests.support.http import wait_until
 from tests.support.programs import system_program
 from tests.support.server import free_port
-from tests.support.waiting import wait_until
 
 PASSWORD = "correct-horse-battery"
 NOBODY = 65534
