@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from app.cli.options import STANDARD, Input, Output, commas, grouped
+from app.cli.options import STANDARD, Output, commas, grouped
 from app.cli.service import Service
 from app.cli.terminal import progress
 from app.files import layout
@@ -20,9 +20,17 @@ PARTS = "confidence, marginals, filtered, step_scores, segments; as JSON, all th
 @grouped
 def decode(
     model: Annotated[str, typer.Argument(help="A model file; with --url, or a registered id.")],
-    input: Input,
+    input: Annotated[
+        list[Path], typer.Argument(help="The data; - for standard input.", allow_dash=True)
+    ],
     *,
     output: Output = STANDARD,
+    output_dir: Annotated[
+        Path | None, typer.Option(help="Write a file here for each input; a rerun does the rest.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(help="Share the files out on this Dask cluster, as HOST:PORT.")
+    ] = None,
     include: Annotated[list[str] | None, typer.Option(help=f"What to add: {PARTS}.")] = None,
     algorithm: Annotated[str, typer.Option(help=f"One of {ALGORITHMS}.")] = "viterbi",
     n_best: Annotated[int | None, typer.Option(help="Give this many best paths.")] = None,
@@ -49,9 +57,13 @@ def decode(
     with progress("Decoding"):
         from app.files.documents import read_model
         from app.files.job import Job
-        from decoders import Options
+        from decoders import InvalidRequest, Options
         from decoders.schema import parse
 
+        if output_dir is None and (len(input) > 1 or scheduler):
+            raise InvalidRequest("several inputs, or --scheduler, need --output-dir")
+        if output_dir and (output != STANDARD or plot):
+            raise InvalidRequest("--output and --plot are for one input, without --output-dir")
         options = {
             "include": commas(include),
             "algorithm": algorithm,
@@ -74,7 +86,12 @@ def decode(
             remote if service.url else None,
             _allowed(allow, loaded.states),
         )
-        job(input, output, plot)
+        if output_dir is None:
+            job(input[0], output, plot)
+            return
+    from app.cli.corpus import decode_corpus
+
+    decode_corpus(job, input, output_dir, scheduler)
 
 
 def _allowed(limits: list[str] | None, names: tuple[str, ...] | None) -> dict[str, list[str | int]]:

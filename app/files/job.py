@@ -69,6 +69,11 @@ class Job:
         return ".bed" if kind == "fasta" else own
 
     @property
+    def recipe(self) -> str:
+        """All that an output depends on, besides its input."""
+        return repr((self.model.digest, self.options, self.layout, self.to, self.allowed_states))
+
+    @property
     def reading(self) -> Reading:
         return Reading.of(self.model, skip_unknown=self.options.get("unknown_symbols") == "missing")
 

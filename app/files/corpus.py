@@ -1,0 +1,86 @@
+"""Many input files, each decoded into a folder of outputs, so that a rerun does only the rest."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+from uuid import uuid4
+
+from app.files.access import STANDARD
+from app.files.job import Job
+from decoders import InvalidRequest, StatepathError
+
+# Inside the output folder: drafts, and an empty file as the receipt for each finished output.
+RECEIPTS = ".statepath"
+
+
+class Task(NamedTuple):
+    source: Path
+    target: Path
+
+
+class Outcome(NamedTuple):
+    status: Literal["decoded", "skipped", "failed"]
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """It can be pickled, and tasks can be run anywhere, at once and more than once."""
+
+    job: Job
+    folder: Path
+
+    def plan(self, sources: Sequence[Path]) -> list[Task]:
+        """Outputs mirror the inputs' paths below the folder that holds them all."""
+        if STANDARD in sources:
+            raise InvalidRequest("--output-dir needs files, not standard input")
+        paths = dict.fromkeys(Path(os.path.normpath(source.absolute())) for source in sources)
+        root = os.path.commonpath([path.parent for path in paths])
+        tasks = [Task(path, self.folder / self._name(path.relative_to(root))) for path in paths]
+
+        inputs, writers = {path.resolve() for path in paths}, dict[Path, Path]()
+        for source, target in tasks:
+            if target.resolve() in inputs:
+                raise InvalidRequest(f"{target} is an input; choose another --output-dir")
+            if (rival := writers.setdefault(target, source)) != source:
+                raise InvalidRequest(f"{rival} and {source} would both be written to {target}")
+        return tasks
+
+    def run(self, task: Task) -> Outcome:
+        """A bad file fails alone."""
+        try:
+            return self._decode(*task)
+        except StatepathError as error:
+            return Outcome("failed", str(error))
+        except OSError as error:
+            return Outcome("failed", f"{error.filename or task.source}: {error.strerror or error}")
+
+    def _decode(self, source: Path, target: Path) -> Outcome:
+        origin = self.job.recipe + checksum(source)
+        if target.is_file() and self._receipt(origin, target).exists():
+            return Outcome("skipped")
+        # A worker that is killed leaves its draft out of the way of whoever reads the outputs.
+        draft = self.folder / RECEIPTS / f"{uuid4().hex}{target.suffix}"
+        for folder in draft.parent, target.parent:
+            folder.mkdir(parents=True, exist_ok=True)
+        self.job(source, draft)
+        self._receipt(origin, draft).touch()
+        draft.replace(target)
+        return Outcome("decoded")
+
+    def _receipt(self, origin: str, output: Path) -> Path:
+        """Says that this model and these options made these very bytes from this very input."""
+        facts = origin + output.suffix + checksum(output)
+        return self.folder / RECEIPTS / hashlib.sha256(os.fsencode(facts)).hexdigest()
+
+    def _name(self, source: Path) -> Path:
+        unpacked = source.with_suffix("") if source.suffix.lower() == ".gz" else source
+        return unpacked.with_suffix(self.job.suffix(source))
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
