@@ -47,7 +47,7 @@ def _scored(problem: Problem, numbers: Ints, rows: int) -> tuple[Ints, Ints, Flo
     divisions = np.empty((rows, steps if len(lengths) else 0), np.int64)
     scores = np.empty(len(numbers))
     score_each(
-        factors.start, factors.end, factors.moves.arcs, lengths, *problem.evidence.block(0, steps),
+        factors.start, factors.end, factors.moves.arcs, lengths, *problem.evidence.whole(),
         factors.n_labels, numbers, paths, divisions, np.empty(steps), scores,
     )  # fmt: skip
     return paths, divisions, scores

@@ -32,7 +32,7 @@ def ranked(sweep: Sweep, evidence: Evidence, best: Result, count: int) -> list[A
 def _trellis(sweep: Sweep, evidence: Evidence, best: Result) -> Trellis:
     factors = sweep.factors
     lengths = NO_LENGTHS if factors.lengths is None else factors.lengths.tables
-    table, rows = evidence.block(0, evidence.steps) if len(lengths) else NO_BLOCK
+    table, rows = evidence.whole() if len(lengths) else NO_BLOCK
     values = np.empty(padded(max(factors.n_states, lengths.shape[2])))
     return Trellis(
         sweep.trellis, sweep.choices, factors.plan.wide, best.path.item(-1),
@@ -52,6 +52,6 @@ def _empty_ranking(count: int, steps: int, semi_markov: bool) -> Ranking:
 def cost(size: Size) -> Cost:
     """At worst no two paths ever join, and each weighs the options of all its decisions."""
     count = min(size.n_best, size.candidates)
-    walking = 25 * count * size.steps * (size.arcs // size.states + 2 * size.longest + 4)
+    walking = count * size.steps * (200 + 10 * size.arcs // size.states + 30 * size.longest)
     tables = 8 * (size.cells + count * size.steps) * (2 if size.longest else 1)
     return Cost(walking, tables) + size.of_alternatives()

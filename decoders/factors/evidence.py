@@ -55,6 +55,10 @@ class Evidence:
             table.take(rows, axis=0, out=whole[step : step + len(rows)], mode="clip")
         return whole
 
+    def whole(self) -> Block:
+        """All steps as one block, scored a block at a time. Symbols still need no T×Q table."""
+        return self.block(0, self.steps) if self.span >= self.steps else in_order(self.table())
+
     def changed(self, change: Callable[[range, Floats], Floats], n_states: int) -> "Evidence":
         """Evidence in which `change(steps, their own copy of obs)` has rewritten each block."""
 
