@@ -1,14 +1,15 @@
 """A small client for the service. It takes and returns what the library does."""
 
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from email.utils import parsedate_to_datetime
+from time import sleep, time
 from typing import Any, Self
 from urllib.parse import quote
 
 import httpx
 import numpy as np
 import orjson
+from pydantic_core import to_json
 
 from decoders import (
     Alternative,
@@ -83,7 +84,7 @@ class Client:
     def add_model(self, model: Model | Mapping[str, Any], *, id: str | None = None) -> str:
         """Register a model, replacing any under the same id, and return the id."""
         method, path = ("POST", "/models") if id is None else ("PUT", _model_path(id))
-        return str(self.request(method, path, model)["id"])
+        return str(self.request(method, path, _plain(model))["id"])
 
     def model(self, id: str) -> Model:
         return load(self.request("GET", _model_path(id)))
@@ -100,8 +101,9 @@ class Client:
         self.request("DELETE", _model_path(id))
 
     def request(self, method: str, path: str, body: Any = None) -> Any:
-        """The parsed answer of any route. Models and NumPy arrays may stand anywhere in `body`."""
-        content = None if body is None else orjson.dumps(body, _encoded, orjson.OPT_NON_STR_KEYS)
+        """The parsed answer of any route. NumPy arrays may stand anywhere in `body`."""
+        # orjson would write NaN as null, which the service could take for "forbidden".
+        content = b"" if body is None else to_json(body, inf_nan_mode="constants", fallback=_packed)
         headers = {"Content-Type": "application/json"}
         for retries_left in range(self._retries, -1, -1):
             try:
@@ -110,7 +112,7 @@ class Client:
                 raise ServiceError(f"No answer from {self._address}: {error}") from error
             if not retries_left or (wait := _retry_after(response)) is None:
                 break
-            time.sleep(wait)
+            sleep(wait)
         return self._parsed(response)
 
     @property
@@ -129,7 +131,7 @@ class Client:
         raise ServiceError(f"{self._address} answered {status}, and not as statepath does.")
 
     def _decode(self, path: str, model: ModelOrId, **fields: Any) -> Any:
-        named = {"model_id" if isinstance(model, str) else "model": model}
+        named = {"model_id" if isinstance(model, str) else "model": _plain(model)}
         return self.request("POST", path, named | fields | {"arrays": "packed"})
 
 
@@ -137,12 +139,11 @@ def _model_path(id: str) -> str:
     return "/models/" + quote(id, safe="").replace(".", "%2E")
 
 
-def _encoded(value: Any) -> Any:
-    """What orjson does not write itself."""
-    if isinstance(value, Model):
-        return orjson.Fragment(value.json)
-    if not hasattr(value, "__array__"):
-        raise TypeError
+def _plain(model: ModelOrId) -> Any:
+    return model.document() if isinstance(model, Model) else model
+
+
+def _packed(value: Any) -> Any:
     array = np.asarray(value)
     return pack(array) if array.ndim and array.dtype.kind in "biuf" else array.tolist()
 
@@ -153,11 +154,7 @@ def _retry_after(response: httpx.Response) -> float | None:
     if response.status_code not in (429, 503):
         return None
     try:
-        wait = (
-            int(value)
-            if value.isdigit()
-            else parsedate_to_datetime(value).timestamp() - time.time()
-        )
+        wait = int(value) if value.isdigit() else parsedate_to_datetime(value).timestamp() - time()
     except ValueError:
         return None
     return max(wait, 0) if wait <= LONGEST_WAIT else None

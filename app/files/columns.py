@@ -41,7 +41,7 @@ def observed(table: Table, layout: Layout, reading: Reading, reserved: set[int])
 def _may_be_data(table: Table, column: int, reading: Reading) -> bool:
     """Not if it counts along, holds dates, or is mostly of a sort that the emission cannot read."""
     cells = table.text(column).drop_nulls()
-    numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    numbers = _roughly(cells)
     changes = numbers.diff()[1:]
     steady = len(changes) > 1 and not numbers.has_nulls()
     if (steady and ((changes > 0).all() or (changes < 0).all())) or readings(table, column):
@@ -69,10 +69,18 @@ def time_column(table: Table, layout: Layout) -> tuple[int, list[pl.Series]] | N
         if layout.time:
             return column, [table.numbers(column)]
         if _is_time(table, column):
-            numbers = table.text(column).cast(pl.Float64, strict=False)
-            if numbers.count():
+            numbers = _roughly(table.text(column))
+            if 2 * numbers.count() > len(numbers):
                 return column, [numbers]
     return None
+
+
+def _roughly(cells: pl.Series) -> pl.Series:
+    """The cells that are numbers, with either decimal mark."""
+    numbers = cells.cast(pl.Float64, strict=False)
+    if numbers.null_count() == cells.null_count():
+        return numbers
+    return cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
 
 
 def _is_time(table: Table, column: int) -> bool:

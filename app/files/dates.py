@@ -1,13 +1,18 @@
 """Dates and times in a table's cells."""
 
+import re
+from datetime import datetime
+
 import polars as pl
 
 from app.files.table import Table
 from decoders.errors import InvalidRequest
 
-DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y")
-# Where both fit, only the column as a whole can tell them apart.
-DATES_IN_DOUBT = ("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
+DATES = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y"),
+    *("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),  # Only a whole column tells these apart.
+)
+CLOCK = re.compile(r"[T ]\d+:")
 CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%H:%M:%S%.f%#z", "%H:%M%#z", "%I:%M:%S %p", "%I:%M %p")
 TIMES = ("", *(joint + clock for clock in CLOCKS for joint in "T "))
 
@@ -21,10 +26,9 @@ def readings(table: Table, column: int) -> list[pl.Series]:
     first = cells.drop_nulls().head(1)
     if given := table.dialect.date_format:
         families = [[given]]
-    elif first.str.contains(r"^\w+[-/. ]\w+,?[-/. ]\d+").any():
-        families = [[date + time for time in TIMES] for date in (*DATES, *DATES_IN_DOUBT)]
     else:
-        return []
+        day = CLOCK.split(first[0] if len(first) else "")[0]
+        families = [[date + time for time in TIMES] for date in DATES if _fits(day, date)]
 
     found = []
     for forms in families:
@@ -32,7 +36,7 @@ def readings(table: Table, column: int) -> list[pl.Series]:
             times = _parse(cells, fitting)
             for form in forms:  # Spreadsheets drop the clock at midnight, and seconds at zero.
                 if times.null_count() > cells.null_count():
-                    times = times.fill_null(_parse(cells, form))
+                    times = times.fill_null(_parse(cells.set(times.is_not_null(), None), form))
             found.append(times)
     fewest = min((times.null_count() for times in found), default=0)
     return [times for times in found if times.null_count() == fewest]
@@ -50,6 +54,13 @@ def times(table: Table, column: int) -> pl.Series:
     doubt = "may begin with the day or the month; give --date-format, such as '%d/%m/%Y %H:%M:%S'"
     table.refuse(found[0] != found[-1], column, doubt)
     return found[0]
+
+
+def _fits(text: str, form: str) -> bool:
+    try:
+        return bool(datetime.strptime(text, form))
+    except ValueError:
+        return False
 
 
 def _parse(cells: pl.Series, form: str) -> pl.Series:

@@ -59,6 +59,7 @@ def read_table(file: File, dialect: Dialect) -> Table:
         table = table if filled.all(ignore_nulls=False) else table.take(filled.arg_true())
     if table.cells.is_empty():
         raise file.error("has no rows below its header")
+    _refuse_short_rows(table, text, skipped)
     return table
 
 
@@ -142,6 +143,19 @@ def _header(file: File, rows: list[Row]) -> Row:
             advice += "; for one column with decimal commas, give --separator ';'"
         raise file.error(f"holds figures in place of column names; {advice}", rows[at].first_line)
     return rows[at]
+
+
+def _refuse_short_rows(table: Table, text: str, skipped: int) -> None:
+    """Polars fills them up, so that a footnote or a line cut short would pass for a missing step."""
+    last = max((i for i, name in enumerate(table.header) if name.strip()), default=0)
+    suspects = table.lines.filter(table.cells.to_series(last).is_null())
+    if last and len(suspects):
+        lines = pl.Series([text]).str.split("\n").explode().gather(suspects - skipped - 1)
+        cuts = lines.str.count_matches(table.dialect.separator or ",", literal=True)
+        short = (cuts < last) & (lines.str.count_matches('"') % 2 == 0)
+        for row in short.arg_true().head(1):
+            cause = f"has only {cuts[row] + 1} of the header's {last + 1} cells"
+            raise table.file.error(f"{cause}; remove the line, or add separators", suspects[row])
 
 
 def _fault(file: File, text: str, separator: str, width: int, skipped: int) -> BadFile:

@@ -14,7 +14,7 @@ from app.files.access import File, writing
 from app.files.answers import write_json, write_json_lines
 from app.files.layout import Layout
 from app.files.source import Item, Labels, Reading, Source
-from decoders import InvalidModel, Model, Result, load
+from decoders import InvalidModel, InvalidRequest, Model, Result, load
 from decoders.arrays import is_packed
 
 
@@ -55,6 +55,10 @@ class Items(Source):
             value if isinstance(value, dict) and not is_packed(value) else {"observations": value}
             for value in values
         ]
+        for i, item in enumerate(self.items):
+            id_ = item.get("id", "")
+            if not (isinstance(id_, str) or (type(id_) is int and id_.bit_length() < 64)):
+                raise self.located(InvalidRequest("An id is a string or a 64-bit integer."), i)
 
     def sequences(self, reading: Reading) -> list[Item]:
         return [{k: v for k, v in item.items() if k != "labels"} for item in self.items]

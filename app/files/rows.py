@@ -52,6 +52,8 @@ class Rows(Source):
             pieces = token_features(self._tokens, self.lengths, reading.templates)
         else:
             columns = observed(self.table, self.layout, reading, self.reserved)
+            if not any(self.table.cells.to_series(column).count() for column in columns):
+                raise self.file.error(f"the column {quoted(self.table.name(columns[0]))} is empty")
             if reading.type == "categorical":
                 steps = self._symbols(columns[0], reading)
             else:
@@ -146,6 +148,10 @@ class Rows(Source):
         if not (found := time_column(self.table, self.layout)):
             return None
         column, readings = found
+        escape = "(or --time '', if it is not the time of the steps)"
+        if readings[0].has_nulls():  # A row of totals, say.
+            odd = readings[0].is_null() & ~self.table.text(column).str.to_lowercase().is_in(MISSING)
+            self.table.refuse(odd, column, f"is not a time like the others; mend it {escape}")
         inside = pl.repeat(True, len(self.table.cells), eager=True).scatter(self.bounds[:-1], False)
         for times in readings:
             before = times.forward_fill().shift()
@@ -156,5 +162,5 @@ class Rows(Source):
             advice = "sort the rows, or tell sequences apart with --sequence"
         else:
             advice = "leave out --reverse" if self.layout.reverse else "give --reverse"
-        cause = f"runs backwards; {advice} (or --time '', if it is not the time of the steps)"
+        cause = f"runs backwards; {advice} {escape}"
         raise self.table.error(backwards.arg_true()[0], column, cause)

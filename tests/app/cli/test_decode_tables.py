@@ -1,0 +1,144 @@
+import csv
+import io
+import json
+import math
+from pathlib import Path
+
+import pytest
+
+from tests.support.command import output, refusal
+from tests.support.oracle import Oracle
+
+
+def decoded(model, table, *options):
+    return output("decode", f"{model}.json", "-", *options, stdin=table.encode())
+
+
+def column(text, name="state"):
+    return [row[name] for row in csv.DictReader(io.StringIO(text))]
+
+
+def test_other_columns_come_back_as_they_were_written():
+    table = 'id, RAIN,note,,Flow \n007,50.00,"a, ""b""\nc",,+0\n1e3,,=1+1, x ,5e1\n'
+    assert decoded("flow", table) == (
+        'id, RAIN,note,,Flow ,state\n007,50.00,"a, ""b""\nc",,+0,low\n1e3,,=1+1, x ,5e1,high\n'
+    )
+
+
+def test_the_answer_keeps_the_separator_and_the_decimal_comma():
+    answer = decoded("flow", "flow;rain\n0,0;50\n", "--include", "confidence")
+    assert answer == "flow;rain;state;confidence\n0,0;50;low;1,000000\n"
+
+
+def test_no_column_is_overwritten():
+    header = decoded("flow", "flow,rain,State,decoded_state\n0,50,a,b\n").splitlines()[0]
+    assert header == "flow,rain,State,decoded_state,decoded_decoded_state"
+
+
+def test_added_columns_agree_with_enumeration():
+    seaweed = ["soggy", None, "dry", "damp"]
+    oracle = Oracle(
+        {"model": json.loads(Path("weather.json").read_text()), "observations": seaweed}
+    )
+    parts = "confidence,filtered,marginals,step_scores"
+    table = "n,seaweed\n1,soggy\n2,\n3, dry\n4,damp\n"
+    answer = decoded("weather", table, "--include", parts, "--n-best", 2)
+    states = ["sunny", "cloudy", "rainy"]
+    assert column(answer) == [states[i] for i in oracle.best.path]
+    assert column(answer, "state_2") == [states[i] for i in oracle.ranked[1].path]
+    expected = {
+        "step_score": oracle.best.step_scores,
+        "confidence": oracle.marginals[range(4), oracle.best.path],
+        "marginal:cloudy": oracle.marginals[:, 1],
+        "filtered:rainy": oracle.filtered[:, 2],
+    }
+    for name, values in expected.items():
+        assert list(map(float, column(answer, name))) == pytest.approx(values, abs=1e-6)
+
+
+def test_names_from_a_model_never_become_formulas():
+    states = ["=1+1", "@a", "-b", "-1", "+"]
+    model = {"kind": "crf", "states": states, "emission": {"type": "log_scores"}}
+    Path("odd.json").write_text(json.dumps(model))
+    rows = ["a,b,c,d,e", *(",".join(str(int(i == j)) for j in range(5)) for i in range(5))]
+    assert column(decoded("odd", "\n".join(rows))) == ["'=1+1", "'@a", "'-b", "-1", "+"]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "year,count\n1900,1\n1901,45\n1902,3\n",
+        "count,nr\n1,10\n45,12\n3,15\n",
+        ",when,site,count\n0,2024-01-01,x,1\n1,2024-01-02,x,45\n2,2024-01-03,x,3\n",
+    ],
+)
+def test_a_year_or_a_row_number_is_not_taken_for_data(table):
+    assert column(decoded("unnamed", table)) == ["low", "high", "low"]
+
+
+@pytest.mark.parametrize(
+    "table", ["a,b\n1,5\n45,2\n3,9\n", "year\n1900\n1901\n", "nr,count\n1,x\n2,y\n3,z\n"]
+)
+def test_where_the_data_is_in_doubt_the_user_is_asked(table):
+    assert "--columns" in refusal("decode", "unnamed.json", "-", stdin=table.encode())
+
+
+def test_columns_stand_for_features_in_their_order_unless_the_names_are_the_features():
+    assert column(decoded("flow", "a,b\n0,50\n", "--columns", "b,a")) == ["high"]
+    assert column(decoded("flow", "flow,rain\n0,50\n", "--columns", "rain,flow")) == ["low"]
+    assert column(decoded("flow", '"x,1",y,"x,2"\n0,7,50\n', "--columns", "x*")) == ["low"]
+
+
+def test_scores_are_matched_to_states_by_name_and_an_empty_one_forbids():
+    assert column(decoded("logits", "w,B-X,O\na,2,1\nb,,-9\nc,,\n")) == ["B-X", "O", "O"]
+
+
+def test_interleaved_sequences_are_decoded_apart_and_rows_keep_their_order():
+    table = "site,year,count\na,1,2\nb,1,40\na,2,\nb,2,\n"
+    answer = decoded("unnamed", table, "--sequence", "site")
+    assert answer == "site,year,count,state\na,1,2,low\nb,1,40,high\na,2,,low\nb,2,,high\n"
+
+
+@pytest.mark.parametrize(
+    "times", [("date", "2024-01-02", "2024-01-01"), ("x", "14/1/2024", "13/1/2024"), ("Year", 9, 8)]
+)
+def test_time_that_runs_backwards_needs_reverse(times):
+    table = "{},seaweed\n{},dry\n{},soggy\n".format(*times)
+    message = refusal("decode", "weather.json", "-", stdin=table.encode())
+    assert "line 3" in message
+    assert "give --reverse" in message
+    answer = decoded("weather", table, "--reverse", "--include", "step_scores")
+    assert column(answer) == ["sunny", "rainy"]
+    assert float(column(answer, "step_score")[1]) == pytest.approx(math.log(0.33 * 0.5), abs=1e-6)
+    assert decoded("weather", table, "--time", "")
+
+
+def test_allow_pins_a_step():
+    assert column(decoded("weather", "s\ndry\ndry\n", "--allow", "-1=rainy"))[1] == "rainy"
+
+
+@pytest.mark.parametrize(
+    ("model", "table", "options", "message"),
+    [
+        ("weather", "n,s\n1,dry\n\n2,dry\n3,wet\n", [], "standard input, line 5: "),
+        ("weather", "dry\nsoggy\n", [], "begins with a symbol"),
+        ("unnamed", "count\n1\n1.5\n", [], "line 3: "),
+        ("flow", "flow,rain\n1,2\n1,inf\n", [], "line 3: "),
+        ("flow", "flow,snow\n1,2\n", [], "no column 'rain'"),
+        ("flow", "flow,rain\n1,2\n", ["--columns", "flow"], "gives 1, but the model reads 2"),
+        ("unnamed", "year,n\n2,1\n3,9\n1,1\n", [], "line 4: '1' in column 'year' runs backwards"),
+        ("unnamed", "year,n\n1,5\n2,2\nTotal,7\n", ["--columns", "n"], "line 4: 'Total' in"),
+        ("flow", "n,flow,rain\n1,,\n", [], "the column 'flow' is empty"),
+        ("unnamed", "k,n\na,1\n,2\n", ["--sequence", "k"], "line 3: column 'k' is empty"),
+        ("unnamed", "n\n1\n", ["--include", "trellis"], "give --to json"),
+        ("unnamed", "n\n1\n", ["--include", "confidance"], "confidence"),
+        ("missing", "n\n1\n", [], "missing.json: No such file"),
+    ],
+)
+def test_refusals_name_the_place_and_leave_the_output_as_it_was(model, table, options, message):
+    Path("out.csv").write_text("before")
+    before = set(Path().iterdir())
+    arguments = ("decode", f"{model}.json", "-", "-o", "out.csv", *options)
+    assert message in refusal(*arguments, stdin=table.encode())
+    assert Path("out.csv").read_text() == "before"
+    assert set(Path().iterdir()) == before

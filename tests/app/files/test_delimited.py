@@ -1,0 +1,98 @@
+from pathlib import Path
+
+import pytest
+
+from app.files.access import BadFile, File
+from app.files.delimited import read_table
+from app.files.layout import Dialect
+
+CLEAN = "year,flow,rain\n1900,1.5,7\n1901,,8\n1902,-2000.25,9\n"
+
+SAVED_FORMS = {
+    "clean": CLEAN,
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "tabs": CLEAN.replace(",", "\t"),
+    "tabs and decimal commas": CLEAN.replace(",", "\t").replace(".", ","),
+    "semicolons": CLEAN.replace(",", ";"),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "Excel's separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "header case and spaces": CLEAN.replace("flow", " FLOW ").replace(",", " , "),
+    "another order": "rain,flow,year\n7,1.5,1900\n8,,1901\n9,-2000.25,1902\n",
+    "title": "River, upper reach\n\n" + CLEAN,
+    "title padded by a spreadsheet": "River,,\n,,\n" + CLEAN,
+    "notes as wide as the table": "Station,Upper reach,12\nExported,2024-01-31,x\n\n" + CLEAN,
+    "group names above the header": ",measured,\n" + CLEAN,
+    "blank rows": CLEAN.replace("\n1901", "\n\n  \n,,\n1901") + ",,\n\n",
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "quotes": '"year","flow"\n"1900","1,5"\n"1901",""\n"1902","-2000,25"\n',
+    "an unnamed index": ",flow\n0,1.5\n1,NA\n2,-2.00025e3\n",
+    "one column": "flow\n1.5\n\n-2000.25\n\n",
+    "one column below a title": "River\n\nflow\n1.5\nnan\n-2000.25\n",
+    "a header that begins like zlib": CLEAN.replace("year", "x^2"),
+}
+
+
+@pytest.fixture
+def read(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def read(content, **dialect):
+        Path("t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+        table = read_table(File(Path("t.csv")), Dialect(**dialect))
+        return table.numbers(table.find("flow")).to_list()
+
+    return read
+
+
+@pytest.mark.parametrize("content", SAVED_FORMS.values(), ids=SAVED_FORMS)
+def test_a_saved_form_reads_as_the_clean_one(read, content):
+    assert read(content) == [1.5, None, -2000.25]
+
+
+@pytest.mark.parametrize(
+    ("content", "dialect", "values"),
+    [
+        ("flow,é\n1.5,x\n".encode("utf-16"), {"encoding": "utf-16"}, [1.5]),
+        ("flow,é\n1.5,x\n".encode("cp1252"), {"encoding": "cp1252"}, [1.5]),
+        ("1,2\n3,4\n", {"header": "n,flow"}, [2, 4]),
+        ("n|flow\n1|2\n", {"separator": "|"}, [2]),
+        ("flow\n1,5\n2,25\n", {"separator": ";"}, [1.5, 2.25]),
+        ("n;flow\n1;1.120\n", {"decimal": "."}, [1.12]),
+        ("n\tflow\n1\t1,120\n", {"decimal": ","}, [1.12]),
+        ("n;flow\n1;0.120\n2;1.120\n", {}, [0.12, 1.12]),
+        ("n,flow\n1,TRUE\n2,off\n", {}, [1, 0]),
+        ("Flow,flow\n1,2\n", {}, [2]),
+    ],
+)
+def test_what_an_option_or_the_cells_settle(read, content, dialect, values):
+    assert read(content, **dialect) == values
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "t.csv: is empty"),
+        ("n,flow\n", "t.csv: has no rows"),
+        ("n,flux\n1,2\n", "no column 'flow', only 'n', 'flux'"),
+        ("flow,flow\n1,2\n", "more than one column 'flow'"),
+        ("1,2\n3,4\n", "line 1: holds figures in place of column names"),
+        ("flow\n1,5\n2,5\n", "line 2: .* give --separator ';'"),
+        ("Title\n\nn,flow\n1,2\n\n2,about 3\n", "line 6: 'about 3' in column 'flow' is not a n"),
+        ('n,flow\n"a\nb",2\n2,#DIV/0!\n', "line 4: '#DIV/0!'"),
+        ("n,flow\n,m3/s\n1,2\n", "line 2: 'm3/s'"),
+        ("n;flow\n1;980\n2;1.120\n", r"line 3: '1.120' .* thousands; .* --decimal '\.'"),
+        ('n,flow\n1,"1,120"\n', "line 2: '1,120' .* thousands; .* --decimal ','"),
+        ("n;flow\n1;1,5\n2;2.5\n", "line 3: '2.5' .* decimal mark ','"),
+        ("n,flow\n1,2\n2,2\n3,2,5\n", "line 4: has 3 cells and the header 2"),
+        ("n,flow\n1,\n2,2\n\nSource: a gauge\n", "line 5: has only 1 of the header's 2 cells"),
+        ('n,flow\n1,2\n5" pipe,2\n3,4\n', "line 3: has a stray quotation mark"),
+        ('n,flow\n1,2\n"open,2\n3,4\n', "line 3: has a stray quotation mark"),
+        ("n,flow\n1,2\né,3\n".encode("cp1252"), "line 3: is not utf-8 text; name its --encoding"),
+        ("n,flow\n1,2\n".encode("utf-16-le"), "line 1: holds a NUL"),
+    ],
+)
+def test_what_is_unclear_is_refused_with_its_line_and_cause(read, content, message):
+    with pytest.raises(BadFile, match=message):
+        read(content)
