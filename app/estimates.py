@@ -10,7 +10,7 @@ import orjson
 import decoders
 from app.schemas.requests import BatchRequest, DecodeRequest, SampleRequest, StreamRequest
 from app.settings import Settings, past_limit
-from decoders import FitRequest, Model
+from decoders import FitRequest, Model, sampling
 from decoders.arrays import is_packed
 from decoders.errors import TooLarge
 
@@ -79,7 +79,8 @@ def of_sample(model: Model, request: SampleRequest) -> Estimate:
     steps, width = request.length, model.emission.width or 1
     size = width * (32 + FLOAT_BYTES["json"]) + _state_bytes(model, request.arrays)
     size += _longest(model.emission.symbols or ())
-    return Estimate(steps, 500 * steps * width, steps * size)
+    path = sampling.cost(model, steps)
+    return Estimate(steps, path.operations + 500 * steps * width, path.bytes + steps * size)
 
 
 def of_fit(request: FitRequest) -> Estimate:

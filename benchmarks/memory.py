@@ -1,4 +1,4 @@
-"""python -m benchmarks.memory: the peak of a bare path through 100 million cells, beside hmmlearn's.
+"""python -m benchmarks.memory: a bare path through 100 million cells, beside hmmlearn.
 
 Each contestant runs in a process of its own. The figure is how far the call raises the peak of
 resident memory (Linux), so the input and the imports are not in it.

@@ -5,6 +5,7 @@ with options of their own, and those beside a bad item, are decoded one by one.
 """
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from itertools import chain, pairwise
 from typing import Any, TypeAlias
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from decoders.algorithms.sweep import Sweep
 from decoders.algorithms.viterbi import result_of
-from decoders.batch_items import Item, items_of
+from decoders.batch_items import Items, items_of
 from decoders.decoding import complete, cost, options_of, solve
 from decoders.errors import StatepathError
 from decoders.model import Model
@@ -49,64 +50,57 @@ def decode_batch(
     """
     options = options_of(algorithm, include, n_best, unknown_symbols, arc_weights)
     items = items_of(sequences, observations, mask)
-    per_step = cost(model, 1024, algorithm="viterbi", include=include).operations / 1024
-    work = np.cumsum([item.steps for item in items]) * per_step // PART_OPERATIONS
-    cuts = [0, *(np.flatnonzero(np.diff(work)) + 1).tolist(), len(items)]
-    parts = [items[first:stop] for first, stop in pairwise(cuts)]
-    outcomes = spread(lambda part: _decode(model, part, options), parts, threads)
-    return list(chain.from_iterable(outcomes))
+    per_step = cost(model, 1024, algorithm=algorithm, include=include).operations // 1024
+    shares = np.array(items.offsets[1:]) // max(PART_OPERATIONS // per_step, 1)
+    cuts = [0, *(np.flatnonzero(np.diff(shares)) + 1).tolist(), len(shares)]
+    parts = spread(lambda cut: _decode(model, items, *cut, options), [*pairwise(cuts)], threads)
+    return list(chain.from_iterable(parts))
 
 
-def _decode(model: Model, items: list[Item], options: Options) -> list[Outcome]:
-    if len(items) < 2 or options.algorithm != "viterbi":
-        return [_alone(model, item, options) for item in items]
-    if all(item.plain for item in items):
-        try:
-            return _together(model, items, options)
-        except StatepathError:
-            pass  # halving finds the bad items, and keeps the rest together
-    half = len(items) // 2
-    return _decode(model, items[:half], options) + _decode(model, items[half:], options)
+def _decode(model: Model, items: Items, first: int, stop: int, options: Options) -> list[Outcome]:
+    if stop - first < 2 or options.algorithm != "viterbi" or options.n_best:
+        return [_alone(model, items, index, options) for index in range(first, stop)]
+    with suppress(StatepathError):
+        if (observations := items.joined(first, stop)) is not None:
+            data = model.emission.read(observations, options.unknown_symbols == "missing")
+            return _together(model, items, first, stop, data, options)
+    # Halving sets apart the items that are bad or have options, and keeps the rest together.
+    half = (first + stop) // 2
+    return _decode(model, items, first, half, options) + _decode(model, items, half, stop, options)
 
 
-def _alone(model: Model, item: Item, options: Options) -> Outcome:
+def _alone(model: Model, items: Items, index: int, options: Options) -> Outcome:
     try:
-        if item.fault:
-            return item.fault
-        data = model.emission.read(item.observations, options.unknown_symbols == "missing")
-        return solve(pose(model, data, options, item.allowed_states, item.step_transitions))
+        item = items.one(index)
+        data = model.emission.read(item["observations"], options.unknown_symbols == "missing")
+        own = item.get("allowed_states"), item.get("step_transitions")
+        return solve(pose(model, data, options, *own))
     except StatepathError as error:
-        return item.locate(error.with_traceback(None))
+        return items.locate(index, error.with_traceback(None))
 
 
-def _together(model: Model, items: list[Item], options: Options) -> list[Outcome]:
-    data = _read(model, [item.observations for item in items], options.unknown_symbols == "missing")
+def _together(
+    model: Model, items: Items, first: int, stop: int, data: Any, options: Options
+) -> list[Outcome]:
     whole = pose(model, data, options)
-    offsets = np.cumsum([0, *(item.steps for item in items)])
+    offsets = np.array(items.offsets[first : stop + 1]) - items.offsets[first]
     sweep = Sweep(whole.factors, len(data), offsets, "trellis" in whole.include)
     sweep.run(whole.evidence)
+    bounds, scores = offsets.tolist(), sweep.totals.tolist()
+    spans = list(map(slice, bounds, bounds[1:]))
 
-    outcomes: list[Outcome] = []
-    alike = not (whole.include or options.n_best)  # a bare path needs nothing of its own problem
-    spans = zip(items, pairwise(offsets.tolist()), sweep.totals.tolist(), strict=True)
-    for item, (first, stop), score in spans:
-        if score == -np.inf:
-            outcomes.append(_alone(model, item, options))
-            continue
-        result = result_of(sweep, slice(first, stop), score, whole.include)
-        outcomes.append(
-            complete(whole if alike else pose(model, data[first:stop], options), result)
-        )
+    def finished(steps: slice, score: float) -> Result:
+        result = result_of(sweep, steps, score, whole.include)
+        return complete(pose(model, data[steps], options), result)
+
+    outcomes: list[Outcome]
+    if options.bare and whole.factors.plain_chain:
+        outcomes = list(map(Result, map(sweep.path.__getitem__, spans), scores))
+    else:
+        outcomes = [
+            finished(steps, score) if score > -np.inf else Result(sweep.path[:0], score)
+            for steps, score in zip(spans, scores, strict=True)
+        ]
+    for index in np.flatnonzero(sweep.totals == -np.inf).tolist():
+        outcomes[index] = _alone(model, items, first + index, options)  # for its error
     return outcomes
-
-
-def _read(model: Model, parts: list[Any], lenient: bool) -> Any:
-    """The data of all parts, end to end. Parts of one form are joined first and read once."""
-    if all(type(part) is list for part in parts):
-        return model.emission.read(list(chain.from_iterable(parts)), lenient)
-    if all(type(part) is str for part in parts):
-        return model.emission.read("".join(parts), lenient)
-    if all(type(part) is np.ndarray for part in parts):  # noqa: SIM102
-        if len({(part.dtype, part.shape[1:]) for part in parts}) == 1:
-            return model.emission.read(np.concatenate(parts), lenient)
-    return model.emission.join([model.emission.read(part, lenient) for part in parts])

@@ -1,106 +1,135 @@
-"""The two forms of a batch, ragged and padded, as one list of items."""
+"""The two forms of a batch, ragged and padded. Neither does much Python work for a plain item."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sized
-from dataclasses import dataclass
-from itertools import compress
+from contextlib import suppress
+from itertools import accumulate, chain, compress
 from typing import Any
 
 import numpy as np
 
-from decoders.arrays import Bools, is_packed, numbers, unpack, unwrap
+from decoders.arrays import is_packed, numbers, unpack, unwrap
 from decoders.errors import OBSERVATIONS, REQUEST, StatepathError, hint, pointer_to, quoted
 
 FIELDS = frozenset({"observations", "allowed_states", "step_transitions", "id"})
+PLAIN_FIELDS = ({"observations"}, {"observations", "id"})
 
 
-@dataclass(slots=True)
-class Item:
-    index: int
-    observations: Any = ()
-    steps: int = 0
-    kept: Bools | None = None  # its row of the mask, if the batch is padded
-    allowed_states: Any = None
-    step_transitions: Any = None
-    fault: StatepathError | None = None
+class Items(ABC):
+    offsets: list[int]  # item n has the steps from offsets[n] up to offsets[n + 1] of all
 
-    @property
-    def plain(self) -> bool:
-        return self.fault is self.allowed_states is self.step_transitions is None
+    @abstractmethod
+    def one(self, index: int) -> dict[str, Any]:
+        """An item's `observations`, and its own options."""
 
-    def locate(self, error: StatepathError) -> StatepathError:
-        """Point an error about this sequence into the batch. `step` still counts decoded steps."""
-        if self.kept is None:
-            return error.within(pointer_to("sequences", self.index))
-        step = [] if error.step is None else [int(np.flatnonzero(self.kept)[error.step])]
-        error.pointer = pointer_to("observations", self.index, *step)
+    @abstractmethod
+    def joined(self, first: int, stop: int) -> Any:
+        """These items' observations end to end; None if they differ in form or have options."""
+
+    @abstractmethod
+    def locate(self, index: int, error: StatepathError) -> StatepathError:
+        """Point an error about one item into the batch. Its `step` still counts decoded steps."""
+
+
+def items_of(sequences: Any, observations: Any, mask: Any) -> Items:
+    if observations is mask is None and sequences is not None:
+        return Ragged(_listed(sequences, "sequences"))
+    if sequences is not None or observations is None or mask is None:
+        raise REQUEST.refuse("Give either 'sequences', or padded 'observations' with a 'mask'.")
+    return Padded(_listed(observations, "observations"), unwrap(mask, REQUEST.at("mask")))
+
+
+class Ragged(Items):
+    def __init__(self, sequences: Any) -> None:
+        self.given = sequences
+        self.parts = [_plain(item) if type(item) is dict else item for item in sequences]
+        try:
+            self.offsets = [0, *accumulate(map(len, self.parts))]
+        except TypeError:
+            self.offsets = [0, *accumulate(map(_length, self.parts))]
+
+    def one(self, index: int) -> dict[str, Any]:
+        item = self.given[index]
+        if not isinstance(item, dict) or is_packed(item):
+            return {"observations": item}
+        if not item.keys() <= FIELDS:
+            name = next(key for key in item if key not in FIELDS)
+            detail = f"There is no field {quoted(name)}; {hint(name, sorted(FIELDS))}"
+            raise REQUEST.at(str(name)).refuse(detail)
+        if "observations" not in item:
+            raise REQUEST.at("observations").refuse("Add the required field 'observations'.")
+        return item
+
+    def joined(self, first: int, stop: int) -> Any:
+        return _join(self.parts[first:stop])
+
+    def locate(self, index: int, error: StatepathError) -> StatepathError:
+        return error.within(pointer_to("sequences", index))
+
+
+class Padded(Items):
+    def __init__(self, rows: Any, mask: Any) -> None:
+        flags = numbers(mask, booleans=True) if len(rows) else np.zeros((0, 0))
+        if flags is None or flags.ndim != 2 or not ((flags == 0) | (flags == 1)).all():
+            raise REQUEST.at("mask").refuse("Give a B×T table of zeros and ones as the mask.")
+        if len(flags) != len(rows):
+            raise REQUEST.at("mask").refuse(f"Give {len(rows)} rows, one for each sequence.")
+        self.rows, self.kept = rows, flags == 1
+        self.offsets = [0, *self.kept.sum(axis=1).cumsum().tolist()]
+
+    def one(self, index: int) -> dict[str, Any]:
+        row, kept = unwrap(self.rows[index], OBSERVATIONS), self.kept[index]
+        if not isinstance(row, list | tuple | str | np.ndarray) or len(row) != len(kept):
+            raise OBSERVATIONS.refuse(f"Give {len(kept)} steps here, as many as the mask has.")
+        if isinstance(row, np.ndarray):
+            return {"observations": row[kept]}
+        steps = compress(row, kept.tolist())
+        return {"observations": "".join(steps) if isinstance(row, str) else list(steps)}
+
+    def joined(self, first: int, stop: int) -> Any:
+        rows, kept = self.rows[first:stop], self.kept[first:stop]
+        if isinstance(rows, np.ndarray) and rows.shape[:2] == kept.shape:
+            return rows.reshape(kept.size, *rows.shape[2:]).compress(kept.reshape(-1), axis=0)
+        return _join([self.one(index)["observations"] for index in range(first, stop)])
+
+    def locate(self, index: int, error: StatepathError) -> StatepathError:
+        step = [] if error.step is None else [int(np.flatnonzero(self.kept[index])[error.step])]
+        error.pointer = pointer_to("observations", index, *step)
         return error
 
 
-def items_of(sequences: Any, observations: Any, mask: Any) -> list[Item]:
-    if observations is mask is None and sequences is not None:
-        sequences = unwrap(sequences, REQUEST.at("sequences"))
-        if not isinstance(sequences, list | tuple | np.ndarray):
-            raise REQUEST.at("sequences").refuse(f"Give a list, not {quoted(sequences)}.")
-        return [_ragged(index, given) for index, given in enumerate(sequences)]
-    if sequences is not None or observations is None or mask is None:
-        raise REQUEST.refuse("Give either 'sequences', or padded 'observations' with a 'mask'.")
-    return _padded(unwrap(observations, REQUEST.at("observations")), mask)
+def _listed(value: Any, name: str) -> Any:
+    value = unwrap(value, REQUEST.at(name))
+    if not isinstance(value, list | tuple | np.ndarray):
+        raise REQUEST.at(name).refuse(f"Give a list of sequences, not {quoted(value)}.")
+    return value
 
 
-def _ragged(index: int, given: Any) -> Item:
-    item = Item(index, given)
-    try:
-        if isinstance(given, dict) and not is_packed(given):
-            _check_fields(given)
-            item.observations = given["observations"]
-            item.allowed_states = given.get("allowed_states")
-            item.step_transitions = given.get("step_transitions")
-        if is_packed(item.observations):
-            item.observations = unpack(item.observations, OBSERVATIONS)
-        if not isinstance(item.observations, Sized) or getattr(item.observations, "ndim", 1) < 1:
-            raise OBSERVATIONS.refuse(f"Give a list of steps, not {quoted(item.observations)}.")
-        item.steps = len(item.observations)
-    except StatepathError as error:
-        item.fault = item.locate(error)
-    return item
+def _plain(item: dict[Any, Any]) -> Any:
+    """An item's observations, unpacked. If it has options or a fault, a range as long as they."""
+    observations: Any = item if is_packed(item) else item.get("observations")
+    if is_packed(observations):
+        try:
+            observations = unpack(observations)
+        except StatepathError:
+            return range(0)
+        if is_packed(item):
+            return observations
+    return observations if item.keys() in PLAIN_FIELDS else range(_length(observations))
 
 
-def _check_fields(given: dict[Any, Any]) -> None:
-    if not given.keys() <= FIELDS:
-        name = next(key for key in given if key not in FIELDS)
-        detail = f"There is no field {quoted(name)}; {hint(name, sorted(FIELDS))}"
-        raise REQUEST.at(str(name)).refuse(detail)
-    if "observations" not in given:
-        raise REQUEST.at("observations").refuse("Add the required field 'observations'.")
+def _length(observations: Any) -> int:
+    sized = isinstance(observations, Sized) and getattr(observations, "ndim", 1)
+    return len(observations) if sized else 0
 
 
-def _padded(observations: Any, mask: Any) -> list[Item]:
-    if not isinstance(observations, list | tuple | np.ndarray):
-        raise REQUEST.at("observations").refuse("Give a list of padded sequences: B×T×….")
-    flags = numbers(unwrap(mask, REQUEST.at("mask")), booleans=True)
-    if flags is not None and flags.shape == (0,):
-        flags = flags.reshape(0, 0)
-    if flags is None or flags.ndim != 2 or not ((flags == 0) | (flags == 1)).all():
-        raise REQUEST.at("mask").refuse("Give a B×T table of zeros and ones as the mask.")
-    if len(flags) != len(observations) or (len(flags) and not flags.size):
-        detail = (
-            f"Give the mask a row of one step or more for each of {len(observations)} sequences."
-        )
-        raise REQUEST.at("mask").refuse(detail)
-    kept = flags == 1
-    counts = kept.sum(axis=1).tolist()
-    return [
-        _masked(i, *parts) for i, parts in enumerate(zip(observations, kept, counts, strict=True))
-    ]
-
-
-def _masked(index: int, row: Any, kept: Bools, steps: int) -> Item:
-    item = Item(index, steps=steps, kept=kept)
-    if not isinstance(row, list | tuple | str | np.ndarray) or len(row) != len(kept):
-        item.fault = item.locate(REQUEST.refuse(f"Give {len(kept)} steps, as the mask has."))
-    elif isinstance(row, np.ndarray):
-        item.observations = row.compress(kept, axis=0)
-    else:
-        steps_kept = compress(row, kept.tolist())
-        item.observations = "".join(steps_kept) if isinstance(row, str) else list(steps_kept)
-    return item
+def _join(parts: list[Any]) -> Any:
+    forms = set(map(type, parts))
+    if forms == {list}:
+        return list(chain.from_iterable(parts))
+    if forms == {str}:
+        return "".join(parts)
+    if forms == {np.ndarray}:
+        with suppress(ValueError, TypeError):  # they differ in shape or dtype
+            return np.concatenate(parts, casting="no")
+    return None

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from decoders.algorithms import ALGORITHMS
+from decoders.algorithms.viterbi import bare_path
 from decoders.answers import ANSWERS
 from decoders.errors import Unsupported
 from decoders.factors.paths import segments
@@ -15,7 +16,7 @@ from decoders.options import Options
 from decoders.problem import Problem, pose
 from decoders.result import Alternative, Result
 from decoders.schema import parse
-from decoders.size import Cost, Size
+from decoders.size import Cost
 
 
 def decode(
@@ -33,6 +34,15 @@ def decode(
     """The state path of one sequence. `include=[]` gives the bare path and score."""
     options = options_of(algorithm, include, n_best, unknown_symbols, arc_weights)
     data = model.emission.read(observations, unknown_symbols == "missing")
+    # A short call has only some microseconds to spend, so its commonest form goes straight there.
+    if (
+        options.bare
+        and allowed_states is step_transitions is None
+        and model.factors.plain_chain
+        and len(data) <= model.span
+        and (result := bare_path(model.factors, *model.emission.score(data)))
+    ):
+        return result
     return solve(pose(model, data, options, allowed_states, step_transitions))
 
 
@@ -108,9 +118,7 @@ def cost(
     n_best: int | None = None,
 ) -> Cost:
     """An upper estimate of what `decode` takes for a sequence of this many steps."""
-    options, factors = options_of(algorithm, include, n_best), model.factors
-    longest = 0 if factors.lengths is None else min(factors.lengths.longest, steps)
-    size = Size(steps, factors.n_states, factors.moves.count, longest, n_best or 0)
+    options, size = options_of(algorithm, include, n_best), model.factors.size(steps, n_best or 0)
     parts = options.segment_parts if model.semi_markov else options.chain_parts
     scoring = 2 * steps * model.n_states * model.emission.operations  # `step_scores` scores again
     total = Cost(scoring, 8 * steps * (model.emission.width or 1))

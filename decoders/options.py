@@ -44,6 +44,11 @@ class Options(Schema):
     )
 
     @cached_property
+    def bare(self) -> bool:
+        """Whether all that is asked for is Viterbi's path and score."""
+        return self.algorithm == "viterbi" and self.include == [] and self.n_best is None
+
+    @cached_property
     def chain_parts(self) -> tuple[str, ...]:
         """The parts to fill for a chain, in their order."""
         asked = DEFAULT_PARTS if self.include is None else self.include

@@ -30,8 +30,8 @@ class Alternative(NamedTuple):
 class Result:
     """A path and its score. Every other part is None unless it was asked for and applies."""
 
-    algorithm: str
-    include: tuple[str, ...]
+    algorithm: str = "viterbi"
+    include: tuple[str, ...] = ()  # the parts that were asked for
     path: Ints
     score: float  # the log of the product of all factors along the path
     # For semi-Markov kinds: each segment's length at its last step, and 0 at the other steps.

@@ -1,6 +1,7 @@
 """A run of the Viterbi recursion: its tables, and its state between blocks of steps."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from decoders.kernels.strips import MARGIN, padded
 from decoders.kernels.vector import LANES
 from decoders.kernels.viterbi import sweep
 
-NO_TRELLIS = np.empty(0)
+SHORT, LONG = np.dtype(np.int16), np.dtype(np.int64)
+NO_TRELLIS, NO_NOTES = np.empty(0), np.empty(0, LONG)
 NEVER = 2**62  # the end of a sequence that is not to be traced
 
 
@@ -26,26 +28,28 @@ class Sweep:
     def __init__(self, factors: Factors, steps: int, offsets: Ints, trellis: bool = False) -> None:
         self.factors, self.steps, self.offsets = factors, steps, offsets
         plan, states = factors.plan, factors.n_states
-        longest = plan.windows.longest
-        self.slots = max(min(longest, steps - offsets.item(0)), 1)
-        cells = 8 + MARGIN + 4 * (padded(states) + MARGIN)
-        self.work = np.full(cells + (ring_cells(states, self.slots) if longest else 0), -np.inf)
-        self.notes = np.empty(2 * states, np.int64)
-        tables = 2 if longest else 1
-        self.choices = np.empty(tables * (steps * states + LANES) << plan.wide, np.int16)
+        cells, slots, tables = MARGIN + 8 + 4 * (len(plan.strips.panels) * LANES + MARGIN), 1, 1
+        if longest := plan.windows.longest:
+            slots, tables = max(min(longest, steps - offsets.item(0)), 1), 2
+            cells += ring_cells(states, slots)
+        self.work, self.slots = np.empty(cells), slots
+        self.work.fill(-np.inf)
+        self.choices = np.empty(tables * (steps * states + LANES) << plan.wide, SHORT)
         self.trellis = np.empty(steps * states) if trellis else NO_TRELLIS
-        self.path = np.empty(tables * steps, np.int64)
-        self.totals = np.zeros(len(offsets) - 1)
+        self.path, self.totals = np.empty(tables * steps, LONG), np.zeros(len(offsets) - 1)
+        notes = np.empty(2 * states, LONG) if longest or plan.bounds.depth else NO_NOTES
+        # The fields of `kernels.viterbi.Run`. A plain tuple is quicker to make.
+        self._run: Any = self.work, slots, notes, self.choices, self.trellis, self.path, self.totals
 
     def run(
         self, evidence: Evidence, first: int = 0, stop: int | None = None, shift: int = 0
     ) -> None:
         """Step t of `evidence` is step t + `shift` here."""
         for step, table, rows in evidence.blocks(first, stop):
-            sweep(
-                self.factors.plan, table, rows, step + shift, self.offsets, self.work, self.slots,
-                self.notes, self.choices, self.trellis, self.path, self.totals,
-            )  # fmt: skip
+            self.run_block(table, rows, step + shift)
+
+    def run_block(self, table: Floats, rows: Ints, first: int = 0) -> None:
+        sweep(self.factors.plan, table, rows, first, self.offsets, self._run)
 
     @property
     def carry(self) -> Floats:

@@ -4,8 +4,8 @@ import numpy as np
 
 from decoders.algorithms import n_best
 from decoders.algorithms.base import Algorithm
-from decoders.algorithms.sweep import Sweep, no_path
-from decoders.arrays import Array
+from decoders.algorithms.sweep import LONG, Sweep, no_path
+from decoders.arrays import Array, Floats, Ints
 from decoders.factors.evidence import Evidence
 from decoders.factors.structure import Factors
 from decoders.problem import Problem
@@ -16,6 +16,14 @@ from decoders.size import Cost, Size
 def best_path(factors: Factors, evidence: Evidence, include: tuple[str, ...] = ()) -> Result:
     sweep = _swept(factors, evidence, "trellis" in include)
     return result_of(sweep, slice(evidence.steps), sweep.totals.item(), include)
+
+
+def bare_path(factors: Factors, table: Floats, rows: Ints) -> Result | None:
+    """The path of a first-order chain over one block of obs; None if there is no path."""
+    sweep = Sweep(factors, len(rows), np.array((0, len(rows)), LONG))
+    sweep.run_block(table, rows)
+    score = sweep.totals.item()
+    return Result(sweep.path, score) if score > -np.inf else None
 
 
 def _swept(factors: Factors, evidence: Evidence, trellis: bool) -> Sweep:

@@ -50,7 +50,7 @@ class Moves(ABC):
         """What lets Viterbi skip sources that cannot win."""
         return NO_BOUNDS
 
-    @property
+    @cached_property
     def count(self) -> int:
         """The number of arcs held for one step."""
         return np.broadcast(self.sources, self.targets).size

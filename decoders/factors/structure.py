@@ -12,6 +12,7 @@ from decoders.factors.moves import Moves, SparseMoves
 from decoders.factors.tagging import Tags
 from decoders.kernels.segments import NO_WINDOWS
 from decoders.kernels.viterbi import Plan
+from decoders.size import Size
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,14 @@ class Factors:
     @property
     def second_order(self) -> bool:
         return self.n_states > self.n_labels
+
+    @cached_property
+    def plain_chain(self) -> bool:
+        return self.lengths is None and not self.second_order
+
+    def size(self, steps: int, n_best: int = 0) -> Size:
+        longest = 0 if self.lengths is None else min(self.lengths.longest, steps)
+        return Size(steps, self.n_states, self.moves.count, longest, n_best)
 
     def labels(self, path: Ints) -> Ints:
         """A path in the model's own states."""

@@ -56,7 +56,10 @@ class Kernel:
         KERNELS.append(self)
 
     def __call__(self, *arguments: Any) -> Any:
-        return self.run(*arguments)
+        run = self.run
+        # Later calls reach the machine code without a Python frame.
+        self.__class__ = type("Kernel", (Kernel,), {"__call__": staticmethod(run)})
+        return run(*arguments)
 
     @cached_property
     def signature(self) -> tuple[Any, ...]:

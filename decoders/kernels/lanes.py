@@ -68,9 +68,9 @@ def load_some(emit: Emitter, array: Any, at: Any, count: Any, fill: Any) -> Any:
 def gather(emit: Emitter, array: Any, at: Any) -> Any:
     """The cell at each lane's own index."""
     builder, cells = emit.builder, LLVM[common(array[1])](ir.Undefined)
-    for lane in map(I32, range(LANES)):
-        address = emit.address(array, builder.extract_element(at[0], lane), I64(1))
-        cells = builder.insert_element(cells, builder.load(address), lane)
+    for number in map(I32, range(LANES)):
+        address = emit.address(array, builder.extract_element(at[0], number), I64(1))
+        cells = builder.insert_element(cells, builder.load(address), number)
     return cells
 
 
@@ -169,3 +169,8 @@ def lane_bits(emit: Emitter, mask: Any) -> Any:
 @primitive(lambda bits: types.int64)
 def lowest_bit(emit: Emitter, bits: Any) -> Any:
     return emit.builder.cttz(bits[0], ir.IntType(1)(1))
+
+
+@primitive(lambda vector, number: types.float64)
+def lane(emit: Emitter, vector: Any, number: Any) -> Any:
+    return emit.builder.extract_element(vector[0], emit.scalar(number))

@@ -67,7 +67,7 @@ def _hopeless(
     lengths: Floats3,
 ) -> bool:
     """Whether a segment cannot end, or trails a younger one wherever the two may end."""
-    tables, longest = windows
+    tables, _, longest = windows
     panel, lane = divmod(state, LANES)
     gains = GAINS * len(tables) // (GAINS + 1) + panel * longest * LANES + lane
     for rival in (0, leader):

@@ -11,23 +11,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from decoders.kernels.fold import relax
 from decoders.kernels.jit import Floats1, Floats2, Floats3, OutFloats1, OutInts1, inline
-from decoders.kernels.lanes import any_lane, item, load, maximum, splat, store
+from decoders.kernels.lanes import any_lane, item, load, maximum, splat, store, where
 from decoders.kernels.strips import aligned, padded
 from decoders.kernels.vector import LANES, Vector
 
 # A start is only dropped if it trails by this share of the score, far more than rounding can move.
 LEAD = 1e-9
+PATIENCE = 8  # steps between looks for starts to drop: a steady count keeps branches predictable
 GAINS = 4  # the number of the table of gains, after the four of `Lengths.tables`
 
 
 class Windows(NamedTuple):
     tables: Floats1  # [table][panel][length - 1][lane]
+    lengths: Floats1  # 1…D
     longest: int  # D; 0 for a chain
 
 
-NO_WINDOWS = Windows(np.empty(0), 0)
+NO_WINDOWS = Windows(np.empty(0), np.empty(0), 0)
 
 
 def windows_of(tables: Floats3, running: Floats2) -> Windows:
@@ -37,7 +38,7 @@ def windows_of(tables: Floats3, running: Floats2) -> Windows:
     spread[:, :states] = [*tables, gains]
     laid = aligned(spread.size, 0.0)
     laid[:] = spread.reshape(GAINS + 1, -1, LANES, longest).transpose(0, 1, 3, 2).reshape(-1)
-    return Windows(laid, longest)
+    return Windows(laid, np.arange(1.0, longest + 1), longest)
 
 
 def _gains(table: Floats2) -> Floats2:
@@ -81,7 +82,7 @@ def best_lengths(
     The rings are at `work[rings]`. Step t has slot `newest`, and earlier steps the slots after it,
     wrapping round. `live[panel]` counts the starts that have not been dropped.
     """
-    tables, longest = windows
+    tables, lengths, longest = windows
     size, row = len(tables) // (GAINS + 1), panel * longest * LANES
     first, later, gains = 2 * last * size + row, (2 * last + 1) * size + row, GAINS * size + row
     opening = rings + panel * (slots + 1) * LANES
@@ -89,26 +90,26 @@ def best_lengths(
     store(work, ring + newest * LANES if step else opening, enter)
     count = min(item(live, panel) + 1, step, longest)
 
+    # From the oldest start to the newest, so that only the last comparison waits for `enter`.
     best, length = splat(-math.inf), splat(0.0)
-    done, slot = 0, newest
-    while done < count:  # twice, if the ring wraps
-        stop = min(count, done + slots - slot)
-        shift, option = ring + (slot - done) * LANES, splat(float(done))
-        for age in range(done, stop):
-            score = load(work, shift + age * LANES) + obs
-            store(work, shift + age * LANES, score)
-            option += 1.0
-            best, length = relax(best, length, score + load(tables, later + age * LANES), option)
-        done, slot = stop, 0
     if step < longest:
         score = load(work, opening) + obs
         store(work, opening, score)
-        candidate = score + load(tables, first + step * LANES)
-        best, length = relax(best, length, candidate, splat(step + 1.0))
+        best, length = score + load(tables, first + step * LANES), splat(step + 1.0)
+    slot = newest + count
+    slot -= slots * (slot > slots)
+    for age in range(count - 1, -1, -1):
+        slot = (slot if slot else slots) - 1
+        score = load(work, ring + slot * LANES) + obs
+        store(work, ring + slot * LANES, score)
+        candidate = score + load(tables, later + age * LANES)
+        length = where(candidate >= best, item(lengths, age), length)
+        best = maximum(candidate, best)
+    length = where(best > -math.inf, length, 0.0)
 
     fresh = enter + obs
     threshold = fresh - LEAD * maximum(fresh, 0.0 - fresh) - LEAD
-    while count > 1:
+    while count > 1 and not step % PATIENCE:
         slot = newest + count - 1
         oldest = ring + (slot - slots if slot >= slots else slot) * LANES
         hope = load(work, oldest) + load(tables, gains + (count - 1) * LANES)

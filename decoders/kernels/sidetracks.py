@@ -13,6 +13,7 @@ import math
 from typing import NamedTuple
 
 from decoders.kernels.arcs import Arcs, move, weight_of
+from decoders.kernels.choices import recall
 from decoders.kernels.fold import relax
 from decoders.kernels.jit import (
     Floats1,
@@ -36,7 +37,6 @@ from decoders.kernels.lanes import (
     where,
 )
 from decoders.kernels.vector import LANES
-from decoders.kernels.viterbi import recall
 
 
 class Trellis(NamedTuple):

@@ -44,6 +44,12 @@ def aligned(cells: int, fill: float) -> Floats1:
     return block[-block.ctypes.data // 8 % 8 :][:cells]
 
 
+@inline
+def first_aligned(work: Floats1) -> int:
+    """The first cell of any array that is on a cache line: one of the first eight."""
+    return -int(np.int64(work.ctypes.data)) >> 3 & 7
+
+
 def dense_strips(matrices: Floats3) -> Strips:
     """The strips of one Q×Q matrix, or of one for each step."""
     steps, states, _ = matrices.shape

@@ -12,8 +12,7 @@ runs one block of steps and traces each sequence that ends in it; `work` carries
 import math
 from typing import NamedTuple
 
-import numpy as np
-
+from decoders.kernels.choices import lengths_at, record, trace
 from decoders.kernels.fold import best_arrivals, relax
 from decoders.kernels.jit import (
     Floats1,
@@ -25,11 +24,11 @@ from decoders.kernels.jit import (
     inline,
     kernel,
 )
-from decoders.kernels.lanes import item, load, load_some, splat, store, store_some, where
+from decoders.kernels.lanes import item, lane, load, load_some, splat, store, store_some, where
 from decoders.kernels.pruning import Bounds, pruned_arrivals
 from decoders.kernels.segments import Windows, best_lengths
-from decoders.kernels.strips import MARGIN, SHARED, Strips
-from decoders.kernels.vector import LANES, Vector
+from decoders.kernels.strips import MARGIN, SHARED, Strips, first_aligned, panel_of
+from decoders.kernels.vector import LANES
 
 
 class Plan(NamedTuple):
@@ -44,118 +43,122 @@ class Plan(NamedTuple):
     wide: bool  # whether a state or a length needs an int32, which is two cells of `choices`
 
 
-@inline
-def _record(choices: OutShorts1, wide: bool, at: int, vector: Vector) -> None:
-    """Spare lanes spill into the next row, which is written later."""
-    if wide:
-        store(choices.view(np.int32), at, vector)
-    else:
-        store(choices, at, vector)
+class Run(NamedTuple):
+    """What the kernel writes. Flat tables that are not wanted are empty."""
+
+    # From its first cache line: P of even steps, P of odd steps and two spare vectors, each after
+    # a margin; then the rings. All -inf before the first call.
+    work: OutFloats1
+    slots: int  # in each ring
+    notes: OutInts1  # scratch for pruning, then a count for each panel's ring
+    choices: OutShorts1  # T×Q best sources of `enter`; if semi-Markov, then T×Q best lengths
+    trellis: OutFloats1  # T×Q: P
+    path: OutInts1  # T states; if semi-Markov, then their division
+    totals: OutFloats1  # each sequence's score
 
 
-@inline
-def recall(choices: OutShorts1, wide: bool, at: int) -> int:
-    choice: int = item(choices.view(np.int32), at) if wide else item(choices, at)
-    return choice
+class Steps(NamedTuple):
+    """Those from `low` up to `high`, of the sequence from `begin` up to `end`."""
+
+    low: int
+    high: int
+    begin: int
+    end: int
 
 
 @kernel
-def sweep(
-    plan: Plan,
-    table: Floats2,
-    rows: Ints1,
-    first: int,
-    offsets: Ints1,
-    work: OutFloats1,
-    slots: int,
-    notes: OutInts1,
-    choices: OutShorts1,
-    trellis: OutFloats1,
-    path: OutInts1,
-    totals: OutFloats1,
-) -> None:
-    """Run the steps from `first` on, for which obs is `table[rows]`.
-
-    work     from its first cache line: P of even steps, P of odd steps and two spare vectors, each
-             after a margin; then the rings of `slots` slots. All -inf before the first call.
-    notes    scratch for pruning, then a count for each panel's ring.
-    choices  T×Q best sources of `enter`; if semi-Markov, its second half holds T×Q best lengths.
-    trellis  T×Q for P, or empty.
-    path     T states; if semi-Markov, then T more: a segment's length at its last step, else 0.
-    totals   each sequence's score.
-    """
-    strips, wide = plan.strips, plan.wide
-    states, panels = len(plan.start), len(strips.panels)
-    semi_markov, pruned = plan.windows.longest > 0, len(plan.bounds.ceilings) > 0
-    pitch = panels * LANES + MARGIN
-    even = MARGIN + (-int(np.int64(work.ctypes.data)) >> 3 & 7)
-    spare, rings = even + 2 * pitch, even + 4 * pitch
-    lengths = len(choices) // (4 if wide else 2)
-    live = notes[len(notes) - panels :] if semi_markov else notes
-    live[: panels * semi_markov] = slots
-    stop = first + len(rows)
-    narrow = panels == 1 and strips.panels[0, 1] == states and not (semi_markov or len(trellis))
-    narrow &= strips.panels[0, 0] == SHARED
+def sweep(plan: Plan, table: Floats2, rows: Ints1, first: int, offsets: Ints1, run: Run) -> None:
+    """Run the steps from `first` on, for which obs is `table[rows]`."""
+    kind, sources, _, _ = panel_of(plan.strips, 0, 0)
+    dense = kind == SHARED and sources == len(plan.start)
+    narrow = dense and sources <= LANES and not (plan.windows.longest or len(run.trellis))
+    stop, panels = first + len(rows), len(plan.strips.panels)
+    for panel in range(panels if plan.windows.longest else 0):
+        run.notes[panel - panels] = run.slots
 
     for sequence in range(_sequence_at(offsets, first), len(offsets) - 1):
         begin, end = offsets[sequence], offsets[sequence + 1]
-        newest = -(max(first, begin) - begin) % slots
-        until = min(stop, begin + 1 if narrow else end, end)
-        for t in range(max(first, begin), until):
-            old, new = even + (~t & 1) * pitch, even + (t & 1) * pitch
-            obs_row = item(rows, t - first) * states
-            if pruned and t > begin:
-                pruned_arrivals(strips, plan.bounds, work, old, new, spare, notes)
-            for panel in range(panels):
-                at = panel * LANES
-                obs = load_some(table, obs_row + at, states - at, -math.inf)
-                if t == begin:
-                    score, source = load_some(plan.start, at, states - at, -math.inf), splat(-1.0)
-                elif pruned:
-                    score, source = load(work, new + at), load(work, spare + at)
-                    score = where(score < math.inf, score, -math.inf)
-                else:
-                    score, source = best_arrivals(strips, panel, t - 1, work, old)
-                if semi_markov:
-                    score, length = best_lengths(
-                        plan.windows, panel, t - begin, t == end - 1, score, obs,
-                        work, rings, slots, newest, live,
-                    )  # fmt: skip
-                    _record(choices, wide, lengths + t * states + at, length)
-                else:
-                    score += obs
-                    source = where(score > -math.inf, source, -1.0)
-                store(work, new + at, score)
-                _record(choices, wide, t * states + at, source)
-                if len(trellis):
-                    store_some(trellis, t * states + at, states - at, score)
-            newest = (newest if newest else slots) - 1
-        if narrow:
-            steps = max(first, begin + 1), min(stop, end)
-            _narrow_steps(strips, table, rows, first, steps, work, even, choices)
+        low, high = max(first, begin), min(stop, end)
+        middle = max(low, min(high, begin + 1)) if narrow else high
+        _steps(plan, table, rows, first, Steps(low, middle, begin, end), run)
+        _narrow_steps(plan, table, rows, first, Steps(middle, high, begin, end), run)
         if end > stop:
             break
-        totals[sequence] = 0.0
-        if begin < end:
-            state, totals[sequence] = _best_last(plan, work, even + (~end & 1) * pitch)
-            if state >= 0:
-                _trace(plan, choices, lengths, begin, end, state, path)
+        state, score = _best_last(plan, run.work, _scores_at(plan, run, end - 1))
+        run.totals[sequence] = score if begin < end else 0.0
+        if state >= 0:
+            semi_markov = plan.windows.longest > 0
+            trace(run.choices, plan.wide, len(plan.start), semi_markov, begin, end, state, run.path)
 
 
 @inline
-def _narrow_steps(strips, table, rows, first, steps, work, even, choices):
-    states, weights = table.shape[1], strips.weights
-    pitch = LANES + MARGIN
-    for t in range(steps[0], steps[1]):
-        old, new = even + (~t & 1) * pitch, even + (t & 1) * pitch
+def _scores_at(plan: Plan, run: Run, step: int) -> int:
+    """Where in `work` P of this step is."""
+    return first_aligned(run.work) + MARGIN + (step & 1) * _pitch(plan)
+
+
+@inline
+def _pitch(plan: Plan) -> int:
+    return len(plan.strips.panels) * LANES + MARGIN
+
+
+@inline
+def _steps(plan: Plan, table: Floats2, rows: Ints1, first: int, steps: Steps, run: Run) -> None:
+    work, slots, notes, choices, trellis, _, _ = run
+    states, panels, begin = len(plan.start), len(plan.strips.panels), steps.begin
+    pruned, even = len(plan.bounds.ceilings) > 0, _scores_at(plan, run, 0)
+    spare, rings = even + 2 * _pitch(plan), even + 4 * _pitch(plan)
+    lengths, live = lengths_at(choices, plan.wide), notes[len(notes) - panels :]
+    newest = (begin - steps.low) % slots
+    for t in range(steps.low, steps.high):
+        old, new = _scores_at(plan, run, t - 1), _scores_at(plan, run, t)
+        row = item(rows, t - first) * states
+        if pruned and t > begin:
+            pruned_arrivals(plan.strips, plan.bounds, work, old, new, spare, notes)
+        for panel in range(panels):
+            at = panel * LANES
+            cell, obs = t * states + at, load_some(table, row + at, states - at, -math.inf)
+            if t == begin:
+                score, source = load_some(plan.start, at, states - at, -math.inf), splat(-1.0)
+            elif pruned:
+                score, source = load(work, new + at), load(work, spare + at)
+                score = where(score < math.inf, score, -math.inf)
+            else:
+                score, source = best_arrivals(plan.strips, panel, t - 1, work, old)
+            if plan.windows.longest:
+                score, length = best_lengths(
+                    plan.windows, panel, t - begin, t == steps.end - 1, score, obs,
+                    work, rings, slots, newest, live,
+                )  # fmt: skip
+                record(choices, plan.wide, lengths + cell, length)
+            else:
+                score += obs
+                source = where(score > -math.inf, source, -1.0)
+            store(work, new + at, score)
+            record(choices, plan.wide, cell, source)
+            if len(trellis):
+                store_some(trellis, cell, states - at, score)
+        newest = (newest if newest else slots) - 1
+
+
+@inline
+def _narrow_steps(
+    plan: Plan, table: Floats2, rows: Ints1, first: int, steps: Steps, run: Run
+) -> None:
+    """Later steps of a dense chain of one panel, whose P stays in registers from step to step."""
+    strips, states = plan.strips, len(plan.start)
+    score = load(run.work, _scores_at(plan, run, steps.low - 1))
+    for t in range(steps.low, steps.high):
         at = (t - 1) * strips.per_step
-        best, source = load(weights, at) + item(work, old), splat(0.0)
-        for i in range(1, states):
-            arrival = load(weights, at + i * strips.stride) + item(work, old + i)
-            best, source = relax(best, source, arrival, splat(item(strips.origins, i)))
+        best, source = load(strips.weights, at) + lane(score, 0), splat(0.0)
+        for i in range(1, LANES):  # a fixed count, so that it is unrolled and each lane is known
+            if i == states:
+                break
+            arrival = load(strips.weights, at + i * strips.stride) + lane(score, i)
+            best, source = relax(best, source, arrival, splat(float(i)))
         score = best + load_some(table, item(rows, t - first) * states, states, -math.inf)
-        store(work, new, score)
-        store(choices, t * states, where(score > -math.inf, source, -1.0))
+        store(run.work, _scores_at(plan, run, t), score)
+        store(run.choices, t * states, where(score > -math.inf, source, -1.0))
 
 
 @inline
@@ -176,26 +179,10 @@ def _best_last(plan: Plan, work: Floats1, scores: int) -> tuple[int, float]:
     """The best state to end in, or -1, and its score. A tie goes to the lowest label."""
     state, best = -1, -math.inf
     for label in range(plan.n_labels):
-        for candidate in range(label, len(plan.end), plan.n_labels):
+        candidate = label
+        while candidate < len(plan.end):
             score = item(work, scores + candidate) + item(plan.end, candidate)
             if score > best:
                 state, best = candidate, score
+            candidate += plan.n_labels
     return state, best
-
-
-@inline
-def _trace(
-    plan: Plan, choices: OutShorts1, lengths: int, begin: int, end: int, state: int, path: OutInts1
-) -> None:
-    states, t = len(plan.start), end - 1
-    while t >= begin:
-        if plan.windows.longest:
-            division = len(path) // 2
-            length = recall(choices, plan.wide, lengths + t * states + state)
-            path[division + t] = length
-            for _ in range(length - 1):
-                path[t], path[division + t - 1] = state, 0
-                t -= 1
-        path[t] = state
-        state = recall(choices, plan.wide, t * states + state)
-        t -= 1

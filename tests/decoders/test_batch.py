@@ -22,7 +22,8 @@ def alone(model, item, **options):
 def assert_same(outcome, expected):
     assert type(outcome) is type(expected)
     if isinstance(expected, decoders.Result):
-        np.testing.assert_equal(vars(outcome), vars(expected))
+        for name in decoders.Result.__annotations__:
+            np.testing.assert_equal(getattr(outcome, name), getattr(expected, name))
     else:
         assert (outcome.detail, outcome.step) == (expected.detail, expected.step)
 
