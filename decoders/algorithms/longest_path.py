@@ -53,8 +53,8 @@ def _graph(problem: Problem) -> Graph:
         )
     offsets = np.array((0, factors.n_states))
     opening = Arcs(offsets, offsets[:0], factors.start, 0)
-    steps = problem.evidence.steps
-    return Graph(factors.start, factors.end, opening, factors.moves.arcs, paper, steps)
+    moves, steps = factors.moves, problem.evidence.steps
+    return Graph(factors.start, factors.end, opening, moves.arcs, moves.bounds, paper, steps)
 
 
 def _cost(size: Size, pairs: bool) -> Cost:

@@ -14,6 +14,7 @@ from decoders.kernels.arcs import Arcs, target_of, weight_of
 from decoders.kernels.fold import relax
 from decoders.kernels.jit import Floats1, Floats2, Ints1, OutInts1, inline, kernel
 from decoders.kernels.lanes import item, lane_numbers, largest, load_some, smallest, splat, where
+from decoders.kernels.pruning import Bounds
 from decoders.kernels.vector import LANES
 
 VECTORS_FROM = 8  # states; a shorter row of a dense matrix is quicker cell by cell
@@ -24,6 +25,7 @@ class Graph(NamedTuple):
     end: Floats1
     opening: Arcs  # the arcs into step 0, as if from a state 0 before it
     arcs: Arcs
+    bounds: Bounds
     paper: bool
     steps: int
 
@@ -54,10 +56,17 @@ def follow_heaviest(
 def _midpoint(graph: Graph, t: int, source: int, table: Floats2, row: int, next_row: int) -> int:
     """The state at t on the heaviest pair of arcs; if none has a way on, the first within reach."""
     arcs = graph.arcs if t else graph.opening
-    best, midpoint = -math.inf, -1
+    ceilings, loops = graph.bounds.ceilings, graph.bounds.loops
+    best, midpoint, top_gain = -math.inf, -1, -math.inf
+    for state in range(len(graph.start) if len(ceilings) else 0):
+        top_gain = max(top_gain, _gain(graph, t + 1, table, next_row, state))
     for arc in range(item(arcs.offsets, source), item(arcs.offsets, source + 1)):
         state = target_of(arcs, source, arc)
         weight = weight_of(arcs, t - 1, arc) + _gain(graph, t, table, row, state)
+        if len(ceilings) and midpoint >= 0:  # a large matrix has bounds that spare most rows
+            staying = item(loops, state) + _gain(graph, t + 1, table, next_row, state)
+            if weight + max(staying, item(ceilings, state) + top_gain) <= best:
+                continue
         if weight > -math.inf:
             weight += _heaviest(graph, t + 1, state, table, next_row)[0]
             if weight > best or midpoint < 0:

@@ -71,7 +71,9 @@ def test_the_path_is_that_of_the_definition(algorithm, request_, paper):
 
 @both
 @pytest.mark.parametrize("paper", [True, False])
-@pytest.mark.parametrize(("states", "share"), [(7, 1), (8, 1), (17, 1), (33, 0.8), (50, 0.2)])
+@pytest.mark.parametrize(
+    ("states", "share"), [(7, 1), (8, 1), (17, 1), (33, 0.8), (50, 0.2), (100, 0.9)]
+)
 def test_rows_in_vectors_and_sparse_rows_follow_the_definition(algorithm, paper, states, share):
     dice = Dice(states, generative=False, ties=True)
     arcs = dice.random.random((states, states)) < share
@@ -82,7 +84,7 @@ def test_rows_in_vectors_and_sparse_rows_follow_the_definition(algorithm, paper,
         "final": dice.weights(states),
         "emission": {"type": "log_scores"},
     }
-    request = {"model": model, "observations": dice.weights(5, states)}
+    request = {"model": model, "observations": dice.weights(3 if states > 50 else 5, states)}
     result = decode(request, algorithm=algorithm, arc_weights="paper" if paper else "joint")
     assert tuple(result.path) == by_definition(Formulas(request), LOOKS_AHEAD[algorithm], paper)[0]
 
