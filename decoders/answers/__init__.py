@@ -1,6 +1,6 @@
 """The optional parts of a result. They are filled in this order, so one may add to an earlier."""
 
-from decoders.answers import along_path
+from decoders.answers import along_path, probabilities
 from decoders.answers.base import Answer
 from decoders.size import Cost
 
@@ -13,4 +13,8 @@ ANSWERS: dict[str, Answer] = {
     "trellis": Answer(None, lambda size: Cost(0, 16 * size.cells, size.cells)),
     "segments": along_path.SEGMENTS,
     "entities": along_path.ENTITIES,
+    "log_likelihood": probabilities.LOG_LIKELIHOOD,
+    "marginals": probabilities.MARGINALS,
+    "filtered": probabilities.FILTERED,
+    "confidence": probabilities.CONFIDENCE,
 }

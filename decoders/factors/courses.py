@@ -6,10 +6,10 @@ import numpy as np
 
 from decoders.arrays import Floats
 from decoders.factors.lengths import Lengths
-from decoders.factors.moves import Moves
+from decoders.factors.moves import DenseMoves, Moves
 from decoders.kernels.ages import PAIRS
+from decoders.kernels.course import Course
 from decoders.kernels.strips import aligned, padded
-from decoders.kernels.summing import Course
 from decoders.kernels.vector import LANES
 
 HEAVIEST = 40.0  # the largest log factor that the scaled form takes
@@ -44,7 +44,9 @@ class Courses:
             weights = np.exp(strips.weights, out=aligned(len(strips.weights), 0.0))
             start, end, strips = np.exp(start), np.exp(end), strips._replace(weights=weights)
             np.exp(lengths, out=lengths)
-        return Course(start, end, strips, lengths, tables.shape[2], logs, backward)
+        longest = tables.shape[2]
+        narrow = isinstance(moves, DenseMoves) and len(start) <= LANES and not (logs or longest)
+        return Course(start, end, strips, lengths, longest, logs, backward, narrow)
 
     @cached_property
     def log_gain(self) -> float:

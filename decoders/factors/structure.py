@@ -62,6 +62,17 @@ class Factors:
         """The layouts that the sum-product kernel takes."""
         return Courses(self.start, self.moves, self.end, self.lengths)
 
+    @cached_property
+    def unweighted(self) -> "Factors":
+        """The same paths, with every factor that is not forbidden set to 0."""
+
+        def level(table: Floats) -> Floats:
+            return np.where(table > -np.inf, 0.0, table)
+
+        moves = self.moves.with_weights(level(self.moves.weights))
+        lengths = self.lengths and self.lengths.map(level)
+        return Factors(level(self.start), moves, level(self.end), lengths, self.n_labels)
+
     def tagged(self, tags: Tags) -> "Factors":
         """Forbid ill-formed starts, moves and ends. Tags are per step, within a segment too."""
         labels = np.arange(self.n_states) % self.n_labels

@@ -24,17 +24,19 @@ class Tags:
             _check_tag(state, index, scheme)
         self.scheme = scheme
         self.labels = [state[2:] for state in states]
-        self._label = np.unique(np.array(self.labels, object), return_inverse=True)[1]
+        self.label_numbers = np.unique(np.array(self.labels, object), return_inverse=True)[1]
         letters = np.array([BILOU.get(state[0], state[0]) for state in states])
         self.outside: Bools = letters == "O"
-        self._continues = np.isin(letters, ["I", "E"])
-        self._open = np.isin(letters, ["B", "I"])
+        self.continues = np.isin(letters, ["I", "E"])
+        self.opens = np.isin(letters, ["B", "I"])
         # The tags that only follow an open tag of their own label. IOB1 has B only to part two.
-        self._needs_lead = letters == "B" if scheme == "iob1" else self._continues
+        self._needs_lead = letters == "B" if scheme == "iob1" else self.continues
         self.may_start: Bools = ~self._needs_lead
-        self.may_end: Bools = ~self._open | (scheme != "bioes")
+        self.may_end: Bools = ~self.opens | (scheme != "bioes")
         if scheme == "bio":
-            orphans = self._continues & ~np.isin(self._label, self._label[letters == "B"])
+            orphans = self.continues & ~np.isin(
+                self.label_numbers, self.label_numbers[letters == "B"]
+            )
             for index in np.flatnonzero(orphans)[:1].tolist():
                 raise DOCUMENT.at("states", index).refuse(
                     f"Under 'bio', {quoted(states[index])} can never occur without its B tag. "
@@ -42,13 +44,13 @@ class Tags:
                 )
 
     def may_follow(self, before: Ints, after: Ints) -> Bools:
-        led = self._open[before] & (self._label[before] == self._label[after])
+        led = self.opens[before] & (self.label_numbers[before] == self.label_numbers[after])
         return np.where(self._needs_lead[after], led, self.may_end[before])
 
     def joins(self, before: Ints, after: Ints) -> Bools:
         """Whether `after` carries on the entity of `before`."""
-        same: Bools = self._label[before] == self._label[after]
-        return same & self._open[before] & self._continues[after]
+        same: Bools = self.label_numbers[before] == self.label_numbers[after]
+        return same & self.opens[before] & self.continues[after]
 
     def spans(self, path: Ints) -> tuple[Ints, Ints]:
         """The start and end of each entity. In an ill-formed path, a stray I opens one."""

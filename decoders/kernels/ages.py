@@ -1,11 +1,12 @@
 """The semi-Markov part of a sum-product step: the segments that are running, by their age.
 
-Each panel of states has a list of vectors. That of age a, at step t, holds enter[t-a] · obs[t-a..t-1].
+Each panel of states has a list of vectors. At step t, that of age a holds enter[t-a] · obs[t-a..t-1].
 Every step multiplies the list and moves it up by one, so no prefix sum is needed.
 """
 
 from typing import NamedTuple
 
+from decoders.kernels.course import Course, Credit, Places
 from decoders.kernels.forms import (
     LOWEST,
     add_term,
@@ -17,15 +18,16 @@ from decoders.kernels.forms import (
     zero,
 )
 from decoders.kernels.jit import Floats1, OutFloats1, inline
-from decoders.kernels.lanes import any_lane, load, maximum, splat, store
+from decoders.kernels.lanes import any_lane, item, load, maximum, multiply_add, splat, store
 from decoders.kernels.vector import LANES, Vector
 
-RUNNING = 2  # the pair of tables for running segments, after the two pairs of `Lengths.tables`
+# `Course.lengths` has the two pairs of `Lengths.tables`, and then the pair for running segments.
+RUNNING = 2
 PAIRS = 3
 
 
 class Ages(NamedTuple):
-    """One panel's running segments: where they lie in `work`, and their lengths in `tables`."""
+    """One panel's running segments: where they lie in `work`, and their lengths in `lengths`."""
 
     at: int
     count: int
@@ -34,30 +36,23 @@ class Ages(NamedTuple):
 
 
 @inline
-def ages_of(tables: Floats1, pair: int, row: int, at: int, count: int, step: int) -> Ages:
-    """`row` is the panel's place within a table, and `pair` says how the segments end."""
-    size = len(tables) // (2 * PAIRS)
-    later = (2 * pair + 1) * size + row
-    return Ages(at, count, later, later - size if count > step else later)
+def start_one(
+    logs: bool, course: Course, places: Places, work: OutFloats1, at: int, step: int
+) -> None:
+    """Count a new segment in, and out those that are too long or whose mass is gone."""
+    count = min(int(item(work, places.live + at)), course.longest - 1) if step else 0
+    ages = places.ages + at * places.room
+    while count and not any_lane(load(work, ages + (count - 1) * LANES) > zero(logs)):
+        count -= 1
+    work[places.live + at] = count + 1
 
 
 @inline
-def grow_older(
-    logs: bool, work: OutFloats1, at: int, count: int, enter: Vector, obs: Vector, floor: float
-) -> tuple[int, Vector]:
-    """Pass `count` segments through the last step's obs, and start another.
-
-    Gives the number that now run, without the oldest whose mass is gone, and their largest mass.
-    """
-    held = enter
-    for age in range(count, 0, -1):
-        mass = carried(logs, load(work, at + (age - 1) * LANES), obs, floor)
-        store(work, at + age * LANES, mass)
-        held = maximum(mass, held)
-    store(work, at, enter)
-    while count and not any_lane(load(work, at + count * LANES) > zero(logs)):
-        count -= 1
-    return count + 1, held
+def ages_of(course: Course, places: Places, work: Floats1, at: int, step: int, pair: int) -> Ages:
+    """Those of the panel whose first state is `at`. `pair` says how they end."""
+    size, count = len(course.lengths) // (2 * PAIRS), int(item(work, places.live + at))
+    later = (2 * pair + 1) * size + at * course.longest
+    return Ages(places.ages + at * places.room, count, later, later - size * (count > step))
 
 
 @inline
@@ -66,39 +61,61 @@ def _length(ages: Ages, age: int) -> int:
 
 
 @inline
-def ending(logs: bool, tables: Floats1, work: Floats1, ages: Ages) -> Vector:
+def grow_older(
+    logs: bool,
+    lengths: Floats1,
+    work: OutFloats1,
+    ages: Ages,
+    enter: Vector,
+    obs: Vector,
+    floor: float,
+) -> tuple[Vector, Vector]:
+    """Pass the segments through the last step's `obs`. Gives their `ending`, and the largest."""
+    held, terms = enter, splat(floor)
+    for age in range(ages.count - 1, 0, -1):
+        mass = carried(logs, load(work, ages.at + (age - 1) * LANES), obs, floor)
+        store(work, ages.at + age * LANES, mass)
+        held = maximum(mass, held)
+        terms = multiply_add(mass, load(lengths, _length(ages, age)), terms)
+    store(work, ages.at, enter)
+    if logs:
+        return ending(logs, lengths, work, ages), held
+    return multiply_add(enter, load(lengths, _length(ages, 0)), terms), held
+
+
+@inline
+def ending(logs: bool, lengths: Floats1, work: Floats1, ages: Ages) -> Vector:
     """The sum over ages a of the mass of a, times dur[a + 1]."""
     peak, terms = splat(LOWEST), splat(0.0)
     for age in range(ages.count if logs else 0):
-        peak = maximum(load(work, ages.at + age * LANES) + load(tables, _length(ages, age)), peak)
+        peak = maximum(load(work, ages.at + age * LANES) + load(lengths, _length(ages, age)), peak)
     for age in range(ages.count):
         mass = load(work, ages.at + age * LANES)
-        terms = add_term(logs, terms, mass, load(tables, _length(ages, age)), peak)
+        terms = add_term(logs, terms, mass, load(lengths, _length(ages, age)), peak)
     return sum_of(logs, terms, peak)
 
 
 @inline
 def tally(
     logs: bool,
-    tables: Floats1,
+    lengths: Floats1,
     work: Floats1,
     ages: Ages,
-    opening: Vector,
-    shares: OutFloats1,
-    share: int,
-    pitch: int,
-    counts: OutFloats1,
+    before: Vector,
+    credit: Credit,
+    t: int,
+    at: int,
 ) -> None:
-    """In a backward pass, credit the segments that start here, given the mass `opening` before.
+    """In a backward pass, credit the segments that start at t, which the mass `before` leads to.
 
-    Each one's probability goes to its length in `counts`, if that is not empty, and to every step
-    that it covers: those lie `pitch` apart, from `shares[share]` on. Nothing is subtracted.
+    Each one's probability goes to its length and to every step that it covers. Nothing is
+    subtracted, so an impossible state gets exactly 0 and no error builds up.
     """
-    covering = splat(zero(logs))
+    shares, counts, covering = credit.shares, credit.counts, splat(zero(logs))
     for age in range(ages.count - 1, -1, -1):
-        length, cell = _length(ages, age), share + age * pitch
-        mass = times(logs, load(work, ages.at + age * LANES), load(tables, length))
-        segment = times(logs, mass, opening)
+        length, cell = _length(ages, age), (t + age) * shares.shape[1] + at
+        mass = times(logs, load(work, ages.at + age * LANES), load(lengths, length))
+        segment = times(logs, mass, before)
         covering = plus(logs, covering, segment)
         store(shares, cell, plus(logs, load(shares, cell), covering))
         if len(counts):

@@ -7,11 +7,20 @@ import math
 
 from decoders.kernels.elementary import exp, log
 from decoders.kernels.jit import inline
-from decoders.kernels.lanes import maximum, minimum, multiply_add, where
+from decoders.kernels.lanes import (
+    any_lane,
+    lane_at,
+    largest,
+    maximum,
+    minimum,
+    multiply_add,
+    reinterpret,
+    splat,
+)
 from decoders.kernels.vector import Vector
 
 DRIFT = 2.0**32  # a step is rescaled once its largest mass is this far from 1
-TINY = 2.0**-1000  # a scaled mass below this becomes 0, since subnormal numbers are slow
+TINY = 2.0**-1000  # is taken off a scaled mass, so that it reaches 0 with no slow subnormal stage
 HUGE = 2.0**800  # a scaled mass stops here, so that it never meets 0 as an infinity
 LOWEST = -1e300  # stands for a peak of minus infinity, which could not be subtracted
 
@@ -36,8 +45,28 @@ def carried(logs: bool, mass: Vector, factor: Vector, floor: float) -> Vector:
     """mass · factor + floor, kept in range: for a mass that the next step takes up."""
     if logs:
         return mass + factor
-    product = multiply_add(mass, factor, floor)
-    return where(product < TINY, 0.0, minimum(product, HUGE))
+    return minimum(maximum(multiply_add(mass, factor, floor - TINY), 0.0), HUGE)
+
+
+@inline
+def drifted(logs: bool, masses: Vector) -> bool:
+    """Whether the largest of the masses is so far from 1 that their step needs a scale."""
+    low, high = (-math.log(DRIFT), math.log(DRIFT)) if logs else (1 / DRIFT, DRIFT)
+    far: bool = any_lane(masses > high) | (not any_lane(masses > low))
+    return far
+
+
+@inline
+def rescaling(logs: bool, masses: Vector) -> tuple[float, float]:
+    """The scale that brings the largest mass to about 1, and minus its logarithm.
+
+    The scaled form takes a power of two, which rounds nothing.
+    """
+    top = max(largest(masses), LOWEST if logs else TINY)
+    if logs:
+        return -top, top
+    exponent = (reinterpret(splat(top)) >> 52) - 1023
+    return lane_at(reinterpret((1023 - exponent) << 52), 0), lane_at(exponent, 0) * math.log(2)
 
 
 @inline

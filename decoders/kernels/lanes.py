@@ -44,6 +44,12 @@ def lane_numbers(emit: Emitter) -> Any:
     return LLVM[INTS](list(range(LANES)))
 
 
+@primitive(lambda vector, number: vector.dtype)
+def lane_at(emit: Emitter, vector: Any, number: Any) -> Any:
+    """One lane's value. It stays in registers only where `number` is known when compiling."""
+    return emit.builder.extract_element(vector[0], emit.scalar(number))
+
+
 @primitive(lambda array, at: array.dtype)
 def item(emit: Emitter, array: Any, at: Any) -> Any:
     """One cell, without the test for a negative index that `array[at]` makes."""

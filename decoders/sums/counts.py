@@ -6,8 +6,9 @@ import numpy as np
 
 from decoders.arrays import Bools, Floats, Ints
 from decoders.factors.evidence import Evidence
+from decoders.factors.moves import DenseMoves
 from decoders.factors.structure import Factors
-from decoders.kernels.masses import count_moves
+from decoders.kernels.move_counts import count_arcs, count_matrix
 from decoders.kernels.strips import aligned
 from decoders.kernels.vector import LANES
 from decoders.sums.passes import Backward, Forward
@@ -68,39 +69,35 @@ def _expect(forward: Forward, chosen: Bools) -> Expectations:
     """The marginals and counts of the chosen sequences alone."""
     factors, chosen = forward.factors, chosen & (forward.begins < forward.ends)
     begins, ends = forward.begins[chosen], forward.ends[chosen]
-    keep = ("enters", "leaves") if factors.lengths is None else ("leaves",)
-    backward = Backward(forward, chosen, keep, count=True)
-    edges = np.zeros(forward.evidence.steps + 1, np.int8)
-    edges[begins] += 1
-    edges[ends] -= 1
-    covered = edges[:-1].cumsum(dtype=np.int8).view(bool)
+    backward = Backward(forward, chosen, ["leaves"], count=True)
+    stretches = np.diff(np.column_stack([begins, ends]).ravel(), prepend=0, append=forward.shape[0])
+    covered = (np.arange(len(stretches)) % 2 == 1).repeat(stretches)
     marginals = backward.marginals
-    if not covered.all():
-        marginals[~covered] = 0.0
+    marginals[np.flatnonzero(~covered)] = 0.0
     covered[ends - 1] = False
-    lengths = None if factors.lengths is None else factors.courses.by_length(backward.tally.counts)
     return Expectations(
         forward.log_likelihoods,
         marginals,
         marginals[begins].sum(axis=0),
         marginals[ends - 1].sum(axis=0),
         _moves(backward, np.flatnonzero(covered)),
-        lengths,
+        None if factors.lengths is None else factors.courses.by_length(backward.credit.counts),
     )
 
 
 def _moves(backward: Backward, steps: Ints) -> Floats:
     """The expected number of times that each arc is taken out of these steps."""
-    forward = backward.forward
-    moves, states = forward.factors.moves, forward.factors.n_states
-    sources, targets = np.broadcast_arrays(moves.sources, moves.targets)
-    weights = moves.weights.reshape(sources.shape)
-    span = LANES * min(max(256 // states, 1) | 1, 31)  # odd, so that rows share no cache sets
-    work = aligned(2 * states * span, 0.0).reshape(-1, span)
-    before, after = (one.tables.leaves.reshape(-1, states) for one in (forward, backward))
-    counts = np.zeros(sources.shape)
-    count_moves(
-        forward.logs, before, after, steps, sources.flatten(), targets.flatten(),
-        weights.reshape(-1), work, counts.reshape(-1),
-    )  # fmt: skip
+    forward, moves = backward.forward, backward.forward.factors.moves
+    states, leaves = moves.n_states, (forward.tables.leaves, backward.tables.leaves)
+    weights = moves.weights[0] if isinstance(moves, DenseMoves) else moves.weights
+    counts = np.zeros(weights.shape)
+    if isinstance(moves, DenseMoves) and not forward.logs:
+        count_matrix(*leaves, steps, counts)
+    else:
+        arcs = (
+            part.flatten() for part in np.broadcast_arrays(moves.sources, moves.targets, weights)
+        )
+        span = LANES * min(256 // states | 1, 31)  # odd, so that rows share no cache sets
+        work = aligned(2 * states * span, 0.0).reshape(-1, span)
+        count_arcs(forward.logs, *leaves, steps, *arcs, work, counts.reshape(-1))
     return counts if forward.logs else counts * np.exp(weights)

@@ -21,32 +21,25 @@ mass off at 2⁸⁰⁰ only where the forward mass is below ε, on paths that th
 
 import math
 from collections.abc import Collection, Iterator
-from functools import cached_property
 
 import numpy as np
 
-from decoders.arrays import Bools, Floats, Ints
+from decoders.arrays import Bools, Floats, Ints, log
 from decoders.factors.evidence import Evidence, in_order
 from decoders.factors.structure import Factors
+from decoders.kernels.course import FRESH, LEAST, LEVEL, PEAKS, Credit, Scores, Tables, work_cells
 from decoders.kernels.masses import normalise_rows, scale_rows
+from decoders.kernels.narrow_sums import narrow_backward, narrow_forward
 from decoders.kernels.strips import aligned, padded
-from decoders.kernels.summing import (
-    LEAST,
-    LEVEL,
-    PEAKS,
-    Scores,
-    Tables,
-    Tally,
-    sum_paths,
-    work_cells,
-)
+from decoders.kernels.summing import sum_paths
+from decoders.kernels.vector import LANES
 
+AMPLE = 2.0**-300
 FLOOR = 2.0**-650
-LOG_AMPLE = math.log(2.0**-300)
 
-NOTHING = np.empty(0)
-NO_TABLES = Tables(NOTHING, NOTHING, NOTHING)
-NO_TALLY = Tally(NOTHING, NOTHING, NOTHING)
+NOTHING, NO_TABLE = np.empty(0), np.empty((0, 0))
+NO_TABLES = Tables(NO_TABLE, NO_TABLE, NO_TABLE)
+NO_CREDIT = Credit(NO_TABLE, NO_TABLE, NOTHING)
 
 
 class Forward:
@@ -66,6 +59,7 @@ class Forward:
     ) -> None:
         self.factors, self.evidence, self.logs = factors, evidence, logs
         self.begins, self.ends = begins, ends
+        self.shape = evidence.steps, factors.n_states
         self.scores = self._scores(0, *_whole(evidence)) if keep else None
         self.scales = np.empty(evidence.steps) if keep else NOTHING
         self.tables = self.new_tables(keep)
@@ -76,49 +70,72 @@ class Forward:
         return self.outcomes[:, PEAKS] + self.outcomes[:, LEVEL]
 
     def safe(self) -> Bools:
-        """For each sequence, whether the pass is proved exact."""
-        ample = math.exp(min(LOG_AMPLE + self.factors.courses.log_gain / 2, 1.0))
-        safe: Bools = self.outcomes[:, LEAST] >= ample
-        if not safe.all():
+        """For each sequence, whether either check proves the scaled pass exact."""
+        safe = self._refilled()
+        if np.count_nonzero(safe) < len(safe):
             safe |= self._run(FLOOR, NOTHING, NO_TABLES)[:, LEVEL] <= self.outcomes[:, LEVEL] + 1
         return safe
 
+    def safe_throughout(self) -> bool:
+        """Whether that holds for a single sequence and for all its prefixes, as filtering needs."""
+        chain = self.factors.lengths is None
+        if self._refilled()[0] and (
+            chain or self._so_far(self.tables).sum(1).min(initial=1) > AMPLE
+        ):
+            return True
+        scales, tables = (
+            np.empty_like(self.scales),
+            self.new_tables(["leaves" if chain else "running"]),
+        )
+        whole = self._run(FLOOR, scales, tables)[0, LEVEL] <= self.outcomes[0, LEVEL] + 1
+        upper = log(self._so_far(tables).sum(axis=1)) + np.log(self.scales / scales).cumsum()
+        return bool(whole and (upper <= log(self._so_far(self.tables).sum(axis=1)) + 1).all())
+
+    def filtered(self) -> Floats:
+        return _normalised(self.logs, self._so_far(self.tables), self.shape)
+
     def new_tables(self, keep: Collection[str]) -> Tables:
-        cells = self.evidence.steps * self.factors.n_states
-        return Tables(*[np.empty(cells) if name in keep else NOTHING for name in Tables._fields])
+        steps, states = self.shape
+        return Tables._make(
+            [_table(steps, states) if name in keep else NO_TABLE for name in Tables._fields]
+        )
 
     def new_work(self) -> Floats:
-        lengths = self.factors.lengths
-        longest = 0 if lengths is None else min(lengths.longest, self.evidence.steps)
-        return np.full(work_cells(self.factors.n_states, longest), -np.inf if self.logs else 0.0)
+        steps, states = self.shape
+        longest = 0 if self.factors.lengths is None else min(self.factors.lengths.longest, steps)
+        cells = work_cells(states, longest)
+        return np.full(cells, -np.inf) if self.logs else np.zeros(cells)
+
+    def _refilled(self) -> Bools:
+        return self.outcomes[:, LEAST] >= AMPLE * math.exp(
+            min(self.factors.courses.log_gain / 2, 700)
+        )
+
+    def _so_far(self, tables: Tables) -> Floats:
+        """The masses of the paths up to each step, by their state there."""
+        return tables.leaves if self.factors.lengths is None else tables.running
 
     def _run(self, floor: float, scales: Floats, tables: Tables) -> Floats:
         course, work = self.factors.courses.get(self.logs, False), self.new_work()
-        outcomes = np.zeros((len(self.begins), 4))
-        outcomes[:, LEAST] = 1.0
-        for scores, some in self._blocks():
-            sum_paths(
+        outcomes = FRESH.repeat(len(self.begins), axis=0)
+        for scores, some in [(self.scores, slice(None))] if self.scores else self._blocks():
+            (narrow_forward if course.narrow else sum_paths)(
                 course, scores, self.begins[some], self.ends[some], floor,
-                work, scales, outcomes[some], tables, NO_TALLY,
+                work, scales, outcomes[some], tables, NO_CREDIT,
             )  # fmt: skip
         return outcomes
 
     def _blocks(self) -> Iterator[tuple[Scores, slice]]:
         """Each block of obs, and the sequences that have steps in it."""
-        if self.scores:
-            yield self.scores, slice(None)
-            return
         for first, table, rows in self.evidence.blocks():
-            some = (
-                self.ends.searchsorted(first, "right"),
-                self.begins.searchsorted(first + len(rows)),
-            )
-            yield self._scores(first, table, rows), slice(*some)
+            stop = first + len(rows)
+            some = slice(self.ends.searchsorted(first, "right"), self.begins.searchsorted(stop))
+            yield self._scores(first, table, rows), some
 
     def _scores(self, first: int, table: Floats, rows: Ints) -> Scores:
         if self.logs:
             return Scores(table, NOTHING, rows, first)
-        if len(table) > len(rows):
+        if len(table) > max(len(rows), 64):  # many symbols and few steps
             table, rows = in_order(table[rows])
         scaled, peaks = np.empty(table.shape), np.empty(len(table))
         scale_rows(table, scaled, peaks)
@@ -126,35 +143,58 @@ class Forward:
 
 
 class Backward:
-    """The backward pass that goes with a forward one, for the `chosen` of its sequences."""
+    """The backward pass that goes with a forward one, over the `chosen` of its sequences.
+
+    The forward pass has kept its `leaves`, or if semi-Markov its `enters`. Rows of `marginals`
+    outside the chosen sequences hold nothing. `count` adds the expected counts of lengths, and
+    `in_place` lets a chain's marginals take the memory of those `leaves`.
+    """
 
     def __init__(
-        self, forward: Forward, chosen: Bools, keep: Collection[str] = (), count: bool = False
+        self,
+        forward: Forward,
+        chosen: Bools | slice,
+        keep: Collection[str],
+        *,
+        count: bool = False,
+        in_place: bool = False,
     ) -> None:
-        factors, steps, logs = forward.factors, forward.evidence.steps, forward.logs
-        course = factors.courses.get(logs, True)
-        self.forward, self.tables, self.tally = forward, forward.new_tables(keep), NO_TALLY
+        assert forward.scores, "it has kept tables"
+        (steps, states), logs = forward.shape, forward.logs
+        course = forward.factors.courses.get(logs, True)
+        self.forward, self.tables = forward, forward.new_tables(keep)
         if course.longest:
-            shares = aligned(steps * padded(factors.n_states), -np.inf if logs else 0.0)
+            shares = aligned(steps * padded(states), -np.inf if logs else 0.0)
             counts = aligned(len(course.lengths), 0.0) if count else NOTHING
-            self.tally = Tally(forward.tables.enters, shares, counts)
-        assert forward.scores, "it kept its tables"
-        sum_paths(
-            course, forward.scores, forward.begins[chosen], forward.ends[chosen], 0.0,
-            forward.new_work(), forward.scales, forward.outcomes[chosen], self.tables, self.tally,
-        )  # fmt: skip
-
-    @cached_property
-    def marginals(self) -> Floats:
-        forward = self.forward
-        steps, states = forward.evidence.steps, forward.factors.n_states
-        marginals = np.empty((steps, states))
-        if forward.factors.lengths is None:
-            masses, others = forward.tables.leaves.reshape(steps, states), self.tables.enters
+            self.credit = Credit(
+                forward.tables.enters, shares.reshape(steps, padded(states)), counts
+            )
         else:
-            masses, others = self.tally.shares.reshape(steps, padded(states)), NOTHING
-        normalise_rows(forward.logs, masses, others, marginals)
-        return marginals
+            shares = _overlaid(forward.tables.leaves) if in_place else _table(steps, states)
+            self.credit = Credit(forward.tables.leaves, shares, NOTHING)
+        (narrow_backward if course.narrow else sum_paths)(
+            course, forward.scores, forward.begins[chosen], forward.ends[chosen], 0.0,
+            forward.new_work(), forward.scales, forward.outcomes[chosen], self.tables, self.credit,
+        )  # fmt: skip
+        shares = self.credit.shares
+        self.marginals = _normalised(logs, shares, forward.shape) if course.longest else shares
+
+
+def _table(steps: int, states: int) -> Floats:
+    """A new table, with spare rows after it for `_overlaid`."""
+    return np.empty((steps + LANES // states + 2, states))[:steps]
+
+
+def _overlaid(table: Floats) -> Floats:
+    """The same memory, a little further on: a load that overlaps a fresh store would wait for it."""
+    assert table.base is not None
+    return table.base[len(table.base) - len(table) :]
+
+
+def _normalised(logs: bool, masses: Floats, shape: tuple[int, int]) -> Floats:
+    shares = np.empty(shape)
+    normalise_rows(logs, masses, shares)
+    return shares
 
 
 def _whole(evidence: Evidence) -> tuple[Floats, Ints]:

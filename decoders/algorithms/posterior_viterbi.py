@@ -1,0 +1,41 @@
+"""Among the paths that the model allows, the one with the greatest product of marginals."""
+
+import numpy as np
+
+from decoders.algorithms import posterior, viterbi
+from decoders.algorithms.base import Algorithm
+from decoders.arrays import Floats, Ints
+from decoders.factors.evidence import Evidence
+from decoders.factors.structure import Factors
+from decoders.problem import Problem
+from decoders.result import Result
+from decoders.size import Cost, Size
+from decoders.sums.posterior import log_marginals, marginals_of
+
+# A marginal above this is right to many digits, and a smaller one may have been rounded to 0.
+SURE = 1e-15
+
+
+def _run(problem: Problem) -> Result:
+    """Raising the small marginals helps only the paths through them: a best that avoids them holds."""
+    posterior.require_path(problem)
+    factors, marginals = problem.factors, marginals_of(problem)
+    path = _best_allowed(factors, np.log(np.maximum(marginals, SURE)))
+    if marginals[np.arange(len(path)), factors.labels(path)].min() <= SURE:
+        path = _best_allowed(factors, log_marginals(problem))
+    return posterior.scored(problem, path)
+
+
+def _best_allowed(factors: Factors, scores: Floats) -> Ints:
+    evidence = Evidence.of_table(scores)
+    if factors.second_order:
+        evidence = evidence.over(factors.n_states)
+    return viterbi.best_path(factors.unweighted, evidence).path
+
+
+def cost(size: Size) -> Cost:
+    choosing = viterbi.cost(size) + Cost(size.pass_operations + 300 * size.cells, 24 * size.cells)
+    return posterior.cost(size) + choosing + Cost(posterior.cost(size).operations, 24 * size.cells)
+
+
+ALGORITHM = Algorithm(_run, cost)
