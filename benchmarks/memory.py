@@ -17,8 +17,15 @@ from benchmarks.peers import hmmlearn_estimator
 CELLS = 10**8
 
 
-def resident(field: str) -> int:
-    return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
+def resident(field: str, process: int | str = "self") -> int:
+    status = Path(f"/proc/{process}/status").read_text()
+    return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) * 1024
+
+
+def forget_peak(process: int | str = "self") -> int:
+    """Bring the process's peak down to its resident memory, and return that."""
+    Path(f"/proc/{process}/clear_refs").write_text("5")
+    return resident("VmRSS", process)
 
 
 def peak(contestant: str, states: int) -> tuple[int, float]:
@@ -30,8 +37,7 @@ def peak(contestant: str, states: int) -> tuple[int, float]:
         "hmmlearn": lambda steps: estimator.decode(steps[:, None])[0],
     }[contestant]
     call(symbols[:10])
-    Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
-    before = resident("VmRSS")
+    before = forget_peak()
     score = call(symbols)
     return resident("VmHWM") - before, score
 
