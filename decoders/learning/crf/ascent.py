@@ -14,9 +14,9 @@ from decoders.learning.request import FitRequest
 from decoders.size import Cost
 
 L2 = 1.0
-TOLERANCE = 1e-6
-MEMORY = 10  # the pairs of steps and gradients that L-BFGS keeps
-CURVATURE = 0.05
+TOLERANCE = 1e-5
+MEMORY = 6  # the pairs of steps and gradients that L-BFGS keeps
+DAMPING = 0.3
 LIMIT_REACHED = 1  # SciPy's status for running out of iterations
 
 BLAS = ThreadpoolController()
@@ -38,11 +38,13 @@ class OutOfTime(Exception):
 
 
 def ascend(likelihood: Likelihood, request: FitRequest, budget: Budget) -> Summit:
-    l2, size = L2 if request.l2 is None else request.l2, len(likelihood.squares)
+    l2, size = L2 if request.l2 is None else request.l2, likelihood.size
     budget.admit(Cost(400 * MEMORY * size, 8 * (2 * MEMORY + 24) * size))
     summit = Summit(np.zeros(size))
-    # The search runs in units in which the objective bends about equally along every weight.
-    units = (CURVATURE * likelihood.squares + 2 * l2 + 1e-12) ** -0.5
+    # The search runs in units that even out the objective's curvature. That grows with a weight's
+    # uses, but features overlap so much that allowing for their square root takes fewest iterations.
+    curvature = DAMPING * likelihood.mean_squares * np.sqrt(1 + likelihood.uses) + 2 * l2
+    units = (curvature + 1e-100) ** -0.5
 
     def loss(point: Floats) -> tuple[float, Floats]:
         if summit.objective > -np.inf and budget.spent():

@@ -44,7 +44,7 @@ class DurationWeights:
         tables = 2 * corpus.lasts[spans.end - 1] + ~corpus.lasts[spans.start - 1]
         np.add.at(self.counts, (tables, spans.state, lengths - 1), 1)
         self.ramps = _ramps(self.longest)
-        self.squares = (self.counts.sum(axis=0) @ self.ramps.T**2).ravel()
+        self.uses = (self.counts.sum(axis=0) @ self.ramps.T).ravel()
         self.idle = int(stepwise.sum()) * len(self.ramps)  # the weights that have no effect
         self.allowed = ~stepwise[:, None] | (np.arange(self.longest) == 0)
 

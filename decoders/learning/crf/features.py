@@ -35,7 +35,8 @@ class FeatureWeights:
         steps = np.arange(corpus.steps).repeat(np.diff(rows.starts))
         labels = corpus.labels[steps]
 
-        is_common = np.bincount(rows.features, minlength=width) >= q
+        occurrences = np.bincount(rows.features, minlength=width)
+        is_common = occurrences >= q
         is_common[-1] = True
         common, rare = (np.flatnonzero(is_common[rows.features] == it) for it in (True, False))
         numbers = (is_common.cumsum() - 1)[rows.features[common]]
@@ -58,7 +59,9 @@ class FeatureWeights:
         active = np.concatenate([numbers * q + labels[common], self.tabled + own])
         values = np.concatenate([self.common.values, rows.values[rare]])
         self.observed = np.bincount(active, values, len(self.pairs)).astype(np.float64)
-        self.squares = np.bincount(active, values**2, len(self.pairs)).astype(np.float64)
+        self.uses = np.bincount(active, minlength=len(self.pairs))
+        squares = np.bincount(rows.features, rows.values**2, width) / np.maximum(occurrences, 1)
+        self.mean_squares = squares[self.pairs // q]
 
     def score(self, weights: Floats, steps: slice) -> Floats:
         obs = self.common[steps].times(self._table(weights))

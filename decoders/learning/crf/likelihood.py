@@ -17,7 +17,7 @@ from decoders.threads import spread
 
 # Sequences go through in blocks that stay in the cache. Blocks are dealt to shares, each with a
 # gradient of its own. The data alone fix both, so the sums do not depend on the number of threads.
-BLOCK_CELLS = 2**16
+BLOCK_CELLS = 2**17
 MOST_SHARES = 8
 BLOCKS_PER_SHARE = 2
 
@@ -26,7 +26,8 @@ class Scores(Protocol):
     """The weights that turn observations into obs, which is linear in them."""
 
     observed: Floats  # for each weight, its feature's sum along the labels
-    squares: Floats  # and the sum of its squares there
+    uses: Ints  # the number of terms in that sum
+    mean_squares: Floats  # of the feature's values, wherever it is on
 
     def score(self, weights: Floats, steps: slice) -> Floats:
         """obs for these steps. Along the labels it sums to `weights @ observed`."""
@@ -45,12 +46,13 @@ class Likelihood:
         self, structure: StructureWeights, scores: Scores, corpus: Corpus, budget: Budget
     ) -> None:
         self.structure, self.scores, self.threads = structure, scores, budget.threads
-        self.squares = np.concatenate([structure.squares, scores.squares])
-        self.free = structure.free + len(scores.squares)
+        self.uses = np.concatenate([structure.uses, scores.uses])
+        self.mean_squares = np.concatenate([np.ones(structure.size), scores.mean_squares])
+        self.size, self.free = len(self.uses), structure.free + len(scores.uses)
         blocks = _blocks(corpus.offsets, BLOCK_CELLS // corpus.states.size + 1)
         count = min(len(blocks) // BLOCKS_PER_SHARE, MOST_SHARES) or 1
         self.shares = [blocks[first::count] for first in range(count)]
-        budget.admit(Cost(bytes=8 * count * len(self.squares)))
+        budget.admit(Cost(bytes=8 * count * self.size))
 
     def __call__(self, weights: Floats) -> tuple[float, Floats]:
         structural, scoring = np.split(weights, [self.structure.size])

@@ -14,7 +14,8 @@ from decoders.size import Cost
 
 
 class Logits:
-    observed = squares = np.empty(0)
+    observed = mean_squares = np.empty(0)
+    uses = np.empty(0, np.int64)
 
     def __init__(self, corpus: Corpus, budget: Budget) -> None:
         assert corpus.labels is not None

@@ -38,9 +38,9 @@ class StructureWeights:
         ]
         lengths = [self.durations.counts.ravel()] if self.durations else []
         self.observed = np.concatenate(chain + lengths, dtype=np.float64)
-        ramps = [self.durations.squares] if self.durations else []
-        self.squares = np.concatenate(chain + ramps, dtype=np.float64)
-        self.size = len(self.squares)
+        ramps = [self.durations.uses] if self.durations else []
+        self.uses = np.concatenate(chain + ramps, dtype=np.float64)
+        self.size = len(self.uses)
         forbidden = _flat(self.factors(np.zeros(self.size)))[: q * (q + 2)] == -np.inf
         self.free = (
             self.size - int(forbidden.sum()) - (self.durations.idle if self.durations else 0)

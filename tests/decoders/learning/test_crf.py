@@ -50,7 +50,7 @@ def test_gradients_match_finite_differences(form, structure):
     request = decoders.FitRequest(**small(form, **structure))
     budget = Budget(GENEROUS, math.inf, 1, lambda cost: None, print)
     function = likelihood_of(request, Corpus.of(request, GENEROUS), budget)
-    weights = np.random.default_rng(1).normal(size=len(function.squares))
+    weights = np.random.default_rng(1).normal(size=function.size)
     nudges = 1e-5 * np.eye(len(weights))
     slopes = [(function(weights + h)[0] - function(weights - h)[0]) / 2e-5 for h in nudges]
     assert function(weights)[1] == pytest.approx(slopes, abs=1e-7)
