@@ -15,12 +15,14 @@ from app.estimates import Estimate
 from app.schemas.requests import ModelRequest
 from app.service import Service
 from app.settings import past_limit
-from app.wire.reading import PIECE_BYTES, Reader
+from app.wire.reading import Reader
 from app.wire.transport import PiecesResponse, check_body_size, receive_body
 from app.wire.writing import dumps
 from decoders import Model, Options
 from decoders.errors import InvalidModel, StatepathError, TooLarge, quoted
 from decoders.schema import Schema, parse
+
+SMALL_BODY_BYTES = 2**18  # It is parsed in a millisecond or two, on the event loop.
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Schema)
@@ -37,11 +39,11 @@ class Call(Request):
         settings = self.service.settings
         announced = int(self.scope["header_values"].get(b"content-length", 0))
         check_body_size(announced, settings)
-        if announced > PIECE_BYTES:
+        if announced > SMALL_BODY_BYTES:
             self.job.pool.check_queue()
         body = await receive_body(self.receive, settings, self.job.reserve)
         reader = Reader(body, settings.max_nesting, self.job.reserve)
-        return await self.job.run(reader.read, large=len(body) > PIECE_BYTES)
+        return await self.job.run(reader.read, large=len(body) > SMALL_BODY_BYTES)
 
     async def read(self, schema: type[S]) -> S:
         request = parse(schema, await self.json())

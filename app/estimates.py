@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, NamedTuple
+from weakref import ref
 
 import numpy as np
 import orjson
@@ -11,7 +13,6 @@ import decoders
 from app.schemas.requests import BatchRequest, DecodeRequest, SampleRequest, StreamRequest
 from app.settings import Settings, past_limit
 from decoders import FitRequest, Model, sampling
-from decoders.arrays import is_packed
 from decoders.errors import TooLarge
 
 # Work below both bounds takes a millisecond or so, and stays on the event loop.
@@ -70,8 +71,12 @@ def of_batch(model: Model, request: BatchRequest) -> Estimate:
 def of_stream(model: Model, request: StreamRequest) -> Estimate:
     steps, cursor = length(request.observations), len(request.cursor or "")
     cost = decoders.cost(model, steps, include=["backpointers"])
-    size = 4 * cost.bytes + 16 * cursor + (steps + cursor) * _state_bytes(model, request.arrays)
-    estimate = Estimate(steps, cost.operations, size)
+    # The cursor may bring back a window of steps, and of segments that have yet to end.
+    lengths = model.factors.lengths
+    segments = 0 if lengths is None else model.n_states * lengths.longest
+    size = 2 * cost.bytes + 32 * segments + 16 * cursor
+    size += (steps + cursor) * _state_bytes(model, request.arrays)
+    estimate = Estimate(steps, cost.operations + 40 * (cursor + segments), size)
     return _with_transitions(estimate, model, request.step_transitions)
 
 
@@ -90,26 +95,42 @@ def of_fit(request: FitRequest) -> Estimate:
 
 def length(value: Any, axis: int = 0) -> int:
     """The length of something not yet validated; 0 if it has none, for the core will refuse it."""
+    if isinstance(value, (list, str)):
+        return len(value)
     if isinstance(value, np.ndarray):
-        shape = list(value.shape)
-    elif is_packed(value):
-        shape = value.get("shape")
-    else:
-        return len(value) if isinstance(value, list | str) else 0
+        value = {"shape": list(value.shape)}
+    shape = value.get("shape") if isinstance(value, dict) else None
     found = shape[axis] if isinstance(shape, list) and axis < len(shape) else 0
     return min(max(found, 0), 2**48) if isinstance(found, int) else 0
 
 
 def _decoding(model: Model, steps: int, request: DecodeRequest | BatchRequest) -> Estimate:
-    include, n_best, form = request.include, request.n_best, request.arrays
-    cost = decoders.cost(model, steps, algorithm=request.algorithm, include=include, n_best=n_best)
-    has_table = request.algorithm == "viterbi" and (include is None or "backpointers" in include)
+    include = None if request.include is None else frozenset(request.include)
+    return _remembered(
+        ref(model), steps, request.algorithm, include, request.n_best, request.arrays
+    )
+
+
+@lru_cache(4096)  # Estimating a short decode takes half as long as doing it.
+def _remembered(
+    weak_model: ref[Model],
+    steps: int,
+    algorithm: str,
+    include: frozenset[str] | None,
+    n_best: int | None,
+    form: str,
+) -> Estimate:
+    model = weak_model()
+    assert model
+    parts = None if include is None else sorted(include)
+    cost = decoders.cost(model, steps, algorithm=algorithm, include=parts, n_best=n_best)
+    has_table = algorithm == "viterbi" and (include is None or "backpointers" in include)
     indices = steps * model.n_states * has_table * (1 + model.semi_markov)
     names = steps * (1 + (n_best or 0))
     floats = max(cost.response_numbers - indices - names, 0)
-    parts = indices * INDEX_BYTES[form] + floats * FLOAT_BYTES[form]
-    size = cost.bytes + parts + names * _state_bytes(model, form)
-    advice = ASK_FOR_LESS if parts else SEND_LESS
+    tables = indices * INDEX_BYTES[form] + floats * FLOAT_BYTES[form]
+    size = cost.bytes + tables + names * _state_bytes(model, form)
+    advice = ASK_FOR_LESS if tables else SEND_LESS
     return Estimate(steps, cost.operations, size, cost.response_numbers, advice)
 
 

@@ -35,7 +35,7 @@ def run(**options: str | int | None) -> None:
             host=settings.host,
             port=settings.port,
             workers=settings.workers,
-            http="app.wire.transport:HttpProtocol",
+            http="app.wire.protocol:HttpProtocol",
             ws="none",
             lifespan="on",
             log_config=log_config(settings.log_level),
@@ -43,7 +43,7 @@ def run(**options: str | int | None) -> None:
             proxy_headers=False,
             server_header=False,
             timeout_keep_alive=75,  # Outlast a proxy's idle connections, so that it closes first.
-            timeout_worker_healthcheck=120,  # The compiler holds the GIL.
+            timeout_worker_healthcheck=30,  # The compiler holds the GIL.
         )
 
 
@@ -60,6 +60,9 @@ def worker() -> "FastAPI":
         app = create_app(Settings())
     except StoreRefused as error:
         log.error(error.detail)
+        sys.exit(STARTUP_FAILURE)
+    except Exception:  # With any other exit code, Uvicorn would start the worker again for ever.
+        log.exception("The service could not start.")
         sys.exit(STARTUP_FAILURE)
     # The event loop waits while the collector runs, and each time that it asks a job for the GIL.
     gc.freeze()

@@ -1,7 +1,10 @@
 """From the caller's lists, packed arrays and array-likes to NumPy, strictly; and back to packed."""
 
 import math
+import struct
+from contextlib import suppress
 from itertools import chain
+from operator import countOf
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -145,6 +148,14 @@ def numbers(value: Any, null: float = math.nan, *, booleans: bool = False) -> Fl
     if type(None) in kinds and not math.isnan(null):
         array[np.fromiter(cells, object, len(cells)) == None] = null  # noqa: E711
     return array.reshape(shape)
+
+
+def integers(cells: list[Any] | tuple[Any, ...]) -> Ints | None:
+    """`cells` as an array, if all are Python's own integers and fit. Far quicker than NumPy."""
+    if cells and type(cells[0]) is int and countOf(map(type, cells), int) == len(cells):
+        with suppress(struct.error):
+            return np.frombuffer(struct.Struct(f"{len(cells)}q").pack(*cells), np.int64)
+    return None
 
 
 def _is_number(kind: type, booleans: bool) -> bool:

@@ -33,7 +33,7 @@ def decode(
 ) -> Result:
     """The state path of one sequence. `include=[]` gives the bare path and score."""
     options = options_of(algorithm, include, n_best, unknown_symbols, arc_weights)
-    data = model.emission.read(observations, unknown_symbols == "missing")
+    data = model.emission.read_in_slices(observations, unknown_symbols == "missing")
     # A short call has only some microseconds to spend, so its commonest form goes straight there.
     if (
         options.bare

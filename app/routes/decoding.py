@@ -10,8 +10,8 @@ from app import estimates, metrics
 from app.call import Call, CallRoute
 from app.encoding import Encoder
 from app.openapi import example, exchanges
-from app.schemas.requests import BatchRequest, DecodeRequest, item_ids
-from app.schemas.responses import BatchResponse, DecodeResponse
+from app.schemas.requests import BatchRequest, DecodeRequest, StreamRequest, item_ids
+from app.schemas.responses import BatchResponse, DecodeResponse, StreamResponse
 from decoders import Options, Result
 
 router = APIRouter(route_class=CallRoute, tags=["decoding"])
@@ -90,6 +90,39 @@ async def decode_batch(call: Call) -> Response:
             "algorithm": request.algorithm,
             "results": results,
         }
+
+    return await call.answer(estimate, work)
+
+
+@router.post(
+    "/decode/stream",
+    summary="Decode a sequence while it arrives",
+    openapi_extra=exchanges(StreamRequest, StreamResponse, {"first call": WEATHER}),
+)
+async def decode_stream(call: Call) -> Response:
+    """Online Viterbi. The `cursor` holds all the state, so any replica can take the next call.
+
+    Without `max_lag`, the `settled` pieces joined are the `/decode` path of the whole sequence.
+    """
+    request = await call.read(StreamRequest)
+    model = await call.model(request)
+    estimate = estimates.of_stream(model, request)
+
+    def work() -> object:
+        offset, settled, tentative, cursor = decoders.decode_stream(
+            model,
+            request.observations,
+            cursor=request.cursor,
+            final=request.final,
+            max_lag=request.max_lag,
+            unknown_symbols=request.unknown_symbols,
+            allowed_states=request.allowed_states,
+            step_transitions=request.step_transitions,
+        )
+        metrics.STEPS.inc(estimate.steps)
+        encoder = Encoder(model, request.arrays)
+        paths = {"settled": encoder.path(settled), "tentative": encoder.path(tentative)}
+        return {**encoder.about(request.model_id), "offset": offset, **paths, "cursor": cursor}
 
     return await call.answer(estimate, work)
 

@@ -15,6 +15,8 @@ ZERO, NINE, SPACE, TAB, RETURN, NEWLINE = b"09 \t\r\n"
 # Each of true, false, null, NaN and Infinity holds one of these letters, and no number does.
 WORD_U, WORD_A, WORD_I = b"uaI"
 
+BLOCK = 256
+
 
 @kernel
 def scan(text: Bytes, start: int, enough: int, stop: int) -> tuple[int, int, int, int, int]:
@@ -39,9 +41,7 @@ def scan(text: Bytes, start: int, enough: int, stop: int) -> tuple[int, int, int
                     break
         elif byte == QUOTE:
             others += 1
-            at += 1
-            while at < stop and text[at] != QUOTE:
-                at += 2 if text[at] == BACKSLASH else 1
+            at = _closing_quote(text, at + 1, stop)
         elif byte < COLON:
             pass
         elif byte in (LIST, OBJECT):
@@ -85,6 +85,27 @@ def read_naturals(text: Bytes, out: OutInts1) -> bool:
             return at == len(text) and n == len(out) - 1
         at += 1
     return False
+
+
+@inline
+def _closing_quote(text: Bytes, at: int, stop: int) -> int:
+    while at < stop and text[at] != QUOTE:
+        if text[at] == BACKSLASH:
+            at += 2
+        elif at % BLOCK == 0 and at + BLOCK <= stop and _is_plain(text[at : at + BLOCK]):
+            at += BLOCK
+        else:
+            at += 1
+    return at
+
+
+@inline
+def _is_plain(block: Bytes) -> bool:
+    """Without a branch, so that it runs on vectors: a packed array is one very long string."""
+    special = False
+    for at in range(BLOCK):
+        special |= (block[at] == QUOTE) | (block[at] == BACKSLASH)
+    return not special
 
 
 @inline

@@ -1,6 +1,7 @@
 """Bodies in and out, counted as they arrive and never waited on for ever."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from http import HTTPStatus
@@ -8,14 +9,15 @@ from http import HTTPStatus
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from app.errors import MalformedHttp, RequestTimeout
+from app.errors import RequestTimeout
 from app.problems import MEDIA_TYPE, problem
 from app.settings import Settings, past_limit
 from app.wire.reading import PIECE_BYTES
 from app.wire.writing import dumps
 from decoders.errors import StatepathError, TooLarge
+
+BURST_BYTES = 2**21  # What is sent before other requests get their turn.
 
 HEADERS: dict[int, dict[str, str]] = {
     HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
@@ -62,16 +64,20 @@ class PiecesResponse(Response):
     def __init__(self, pieces: list[bytes], stall_seconds: float) -> None:
         self.size = sum(map(len, pieces))
         super().__init__(headers={"content-length": str(self.size)})
-        self._pieces = pieces
+        self._pieces = deque(pieces)
         self._stall_seconds = stall_seconds
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        burst = 0
         with suppress(TimeoutError):
-            for piece in self._pieces:
+            while self._pieces:
+                piece = self._pieces.popleft()
                 async with asyncio.timeout(self._stall_seconds):
                     await send({"type": "http.response.body", "body": piece, "more_body": True})
-                await asyncio.sleep(0)  # `send` yields only to a slow reader.
+                if (burst := burst + len(piece)) > BURST_BYTES:  # `send` waits only for the slow.
+                    burst = 0
+                    await asyncio.sleep(0)
             await send({"type": "http.response.body"})
 
 
@@ -79,14 +85,3 @@ def problem_response(error: StatepathError) -> Response:
     document = problem(error)
     status = document["status"]
     return Response(dumps(document)[0], status, HEADERS.get(status), MEDIA_TYPE)
-
-
-class HttpProtocol(HttpToolsProtocol):
-    """Uvicorn's, but it too refuses with a problem document."""
-
-    def send_400_response(self, msg: str) -> None:
-        response = problem_response(MalformedHttp("Send a well-formed HTTP/1.1 request."))
-        headers = [b"%s: %s" % header for header in response.raw_headers]
-        lines = [b"HTTP/1.1 400 Bad Request", *headers, b"connection: close", b"", response.body]
-        self.transport.write(b"\r\n".join(lines))
-        self.transport.close()

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,12 @@ import numpy as np
 from decoders.arrays import Floats, Ints
 from decoders.document.tables import Reader
 from decoders.emissions.estimation import Estimator, Training
-from decoders.errors import Unsupported
+from decoders.errors import StatepathError, Unsupported
 from decoders.factors.evidence import Block
 from decoders.observations.rows import Rows
 from decoders.schema import Schema
+
+SLICE_STEPS = 2**13
 
 
 class Scorer(ABC):
@@ -31,6 +34,15 @@ class Scorer(ABC):
 
         `lenient` reads an unknown name as missing.
         """
+
+    def read_in_slices(self, observations: Any, lenient: bool) -> Any:
+        """As `read`, but other threads get the GIL between the slices of a long list."""
+        if type(observations) is list and len(observations) > SLICE_STEPS:
+            starts = range(0, len(observations), SLICE_STEPS)
+            with suppress(StatepathError):  # read whole, the fault is found at its true step
+                slices = (observations[start : start + SLICE_STEPS] for start in starts)
+                return self.join([self.read(steps, lenient) for steps in slices])
+        return self.read(observations, lenient)
 
     @abstractmethod
     def score(self, data: Any) -> Block:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from decoders.arrays import Array, Ints, numbers
+from decoders.arrays import Array, Ints, integers, numbers
 from decoders.document.axes import Axis
 from decoders.errors import OBSERVATIONS, hint, quoted
 from decoders.kernels.reading import all_below, translate
@@ -55,6 +55,8 @@ class Symbols:
             assert self._characters
             points = np.frombuffer(steps.encode("utf-32-le", "surrogatepass"), "<u4")
             return self._known(self._characters(points.astype(np.int64), unknown))
+        if (codes := integers(steps)) is not None:
+            return self._of_numbers(codes, unknown)
         indices = np.empty(len(steps), np.int64)
         for kind, at, group in by_kind(steps, steps):
             if issubclass(kind, str | None):

@@ -4,6 +4,7 @@ import asyncio
 import json
 import socket
 
+import numpy as np
 import pytest
 
 from app.admission import Job, Pool
@@ -14,7 +15,7 @@ from tests.support.http import begin_post, example, metric, read_response, refus
 from tests.support.server import serving
 
 WEATHER = example("weather")
-LARGE = json.dumps(WEATHER | {"observations": ["dry"] * 20_000, "include": []}).encode()
+LARGE = json.dumps(WEATHER | {"observations": ["dry"] * 50_000, "include": []}).encode()
 ENDLESS = {
     "model": {"kind": "crf", "initial": [0] * 2000, "emission": {"type": "log_scores"}},
     "observations": [None] * 10_000,
@@ -25,7 +26,7 @@ ENDLESS = {
 
 @pytest.fixture(scope="module")
 def narrow(tmp_path_factory):
-    settings = {"threads": 1, "max_queue": 1, "stall_seconds": 1, "memory_bytes": "1GiB"}
+    settings = {"threads": 1, "max_queue": 1, "stall_seconds": 1, "fit_seconds": 0.001}
     with serving(tmp_path_factory.mktemp("narrow"), **settings) as server:
         yield server
         server.kill()
@@ -43,6 +44,17 @@ def test_a_client_that_stops_reading_gives_its_memory_back(narrow):
     with begin_post(narrow, "/decode", json.dumps(request).encode()) as connection:
         assert connection.recv(12, socket.MSG_WAITALL) == b"HTTP/1.1 200"
         wait_until(lambda: metric(narrow.client, "reserved_bytes") == 0)
+
+
+def test_a_fit_that_runs_out_of_time_says_so(narrow):
+    counts = np.random.default_rng(0).poisson(5, 2_000).tolist()
+    request = {"kind": "hmm", "emission": {"type": "poisson"}, "n_states": 3, "tolerance": 0}
+    fit = narrow.client.post(
+        "/fit", json=request | {"sequences": [{"observations": counts}]}
+    ).json()
+    assert (fit["report"]["stopped_by_budget"], fit["report"]["converged"]) == (True, False)
+    answer = narrow.client.post("/decode", json={"model": fit["model"], "observations": [4]})
+    assert answer.status_code == 200
 
 
 def test_the_queue_is_bounded_and_drops_clients_that_have_gone(narrow):

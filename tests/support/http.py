@@ -1,11 +1,13 @@
 """What tests of the HTTP service share."""
 
+import base64
 import json
 import socket
 import time
 from http.client import HTTPResponse
 
 import httpx
+import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.server import ROOT
@@ -20,6 +22,11 @@ def strict_json(response):
         raise AssertionError(f"{token} is not JSON")
 
     return json.loads(response.content, parse_constant=refuse)
+
+
+def unpacked(packed):
+    data = base64.b64decode(packed["base64"])
+    return np.frombuffer(data, packed["dtype"]).reshape(packed["shape"])
 
 
 def refusal(response, status, code):

@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 
 ROOT = Path(__file__).parents[2]
-START_SECONDS = 600  # Enough to compile every kernel on a busy machine.
+START_SECONDS = 300  # Enough to compile every kernel on a busy machine.
 
 
 def free_port():

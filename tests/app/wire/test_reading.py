@@ -82,6 +82,13 @@ def test_whole_numbers_are_exact(item):
     assert typed(read(json.dumps({"observations": items}).encode(), 20)["observations"]) == items
 
 
+@pytest.mark.parametrize("special", ['"', "\\"])
+def test_an_escape_anywhere_in_a_long_string(special):
+    for at in range(240, 530):
+        items = ["a" * at + special + "],[" * 200, 1]
+        assert read(json.dumps(items).encode(), piece=100) == items
+
+
 @pytest.mark.parametrize("piece", [4, 1000])
 def test_a_fault_is_placed_in_the_whole_body(piece):
     with pytest.raises(MalformedJson, match="line 3, column 7"):
