@@ -4,7 +4,10 @@ A command's module holds its options, and imports what does the work only when t
 so that `--help` answers at once and no command pays for the libraries of another.
 """
 
+import atexit
+import gc
 import sys
+from functools import partial
 
 import typer
 
@@ -12,7 +15,6 @@ from app.cli import decode, evaluate, events, fit, importing, models, serve
 from app.cli.terminal import printable
 
 cli = typer.Typer(
-    help="Exact, fast decoding of HMMs, HSMMs, CRFs and semi-Markov CRFs.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -24,6 +26,16 @@ cli.command()(evaluate.evaluate)
 cli.command()(events.events)
 cli.command("import")(importing.import_model)
 cli.add_typer(models.models, name="models")
+
+
+@cli.callback()
+def statepath(context: typer.Context) -> None:
+    """Exact, fast decoding of HMMs, HSMMs, CRFs and semi-Markov CRFs."""
+    if context.invoked_subcommand != "serve":
+        # A command's objects live until it ends, so searching them for cycles is time lost.
+        context.call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
+        gc.set_threshold(10**6)
+        atexit.register(gc.freeze)
 
 
 def main() -> None:

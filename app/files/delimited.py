@@ -146,7 +146,7 @@ def _header(file: File, rows: list[Row]) -> Row:
 
 
 def _refuse_short_rows(table: Table, text: str, skipped: int) -> None:
-    """Polars fills them up, so that a footnote or a line cut short would pass for a missing step."""
+    """Polars fills them up, so a footnote or a line cut short would pass for a missing step."""
     last = max((i for i, name in enumerate(table.header) if name.strip()), default=0)
     suspects = table.lines.filter(table.cells.to_series(last).is_null())
     if last and len(suspects):
