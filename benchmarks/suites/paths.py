@@ -40,17 +40,16 @@ def races(random: np.random.Generator) -> Iterator[Race]:
         return Race(job, size, steps, partial(run, model, symbols), viterbi, agree)
 
     bare = partial(decoders.decode, include=[])
-    models = {f"Q = {states}": random_hmm(random, states, 0.5).load() for states in (3, 16, 256)}
-    chains = list(models)
     duration = {"type": "poisson", "rates": random.uniform(5, 40, 10), "max": 128}
+    models = {f"Q = {states}": random_hmm(random, states, 0.5).load() for states in (3, 16, 256)}
     models["Q×D = 10×128"] = random_hmm(random, 10).load(kind="hsmm", duration=duration)
 
-    for size in models:
-        for count in (10, 100):
-            yield race(f"The {count} best paths", size, partial(bare, n_best=count))
+    for size in ("Q = 16", "Q = 256", "Q×D = 10×128"):
+        yield race("The 10 best paths", size, partial(bare, n_best=10))
+    for size in ("Q = 16", "Q×D = 10×128"):
         yield race("Stream, in pieces of 10,000", size, partial(streamed, piece=10_000))
         yield race("Stream, one step a call", size, partial(streamed, piece=1), 500, None)
-    for algorithm in ("longest_path", "longest_path_advanced"):
-        for size in chains:
-            yield race(f"`{algorithm}`", size, partial(bare, algorithm=algorithm), agree=no_better)
-    yield race("`brute_force`, 10 steps", "Q = 3", partial(bare, algorithm="brute_force"), 10, None)
+    for name in ("longest_path", "longest_path_advanced"):
+        yield race(f"`{name}`", "Q = 256", partial(bare, algorithm=name), agree=no_better)
+    counted = partial(bare, algorithm="brute_force")
+    yield race("`brute_force`, 10 steps", "Q = 3", counted, 10, None)

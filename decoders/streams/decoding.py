@@ -42,7 +42,7 @@ def decode_stream(
     options = options_of(unknown_symbols=unknown_symbols)
     before = Frontier.at_start(model.factors) if cursor is None else read_cursor(cursor, model)
     try:
-        data = model.emission.read(observations, unknown_symbols == "missing")
+        data = model.emission.read_in_slices(observations, unknown_symbols == "missing")
     except InvalidObservation as error:
         error.step = None if error.step is None else before.steps + error.step
         raise

@@ -71,9 +71,7 @@ def test_the_path_is_that_of_the_definition(algorithm, request_, paper):
 
 @both
 @pytest.mark.parametrize("paper", [True, False])
-@pytest.mark.parametrize(
-    ("states", "share"), [(7, 1), (8, 1), (17, 1), (33, 0.8), (50, 0.2), (100, 0.9)]
-)
+@pytest.mark.parametrize(("states", "share"), [(7, 1), (8, 1), (17, 1), (33, 0.8), (50, 0.2)])
 def test_rows_in_vectors_and_sparse_rows_follow_the_definition(algorithm, paper, states, share):
     dice = Dice(states, generative=False, ties=True)
     arcs = dice.random.random((states, states)) < share
@@ -84,9 +82,22 @@ def test_rows_in_vectors_and_sparse_rows_follow_the_definition(algorithm, paper,
         "final": dice.weights(states),
         "emission": {"type": "log_scores"},
     }
-    request = {"model": model, "observations": dice.weights(3 if states > 50 else 5, states)}
+    request = {"model": model, "observations": dice.weights(5, states)}
     result = decode(request, algorithm=algorithm, arc_weights="paper" if paper else "joint")
     assert tuple(result.path) == by_definition(Formulas(request), LOOKS_AHEAD[algorithm], paper)[0]
+
+
+@pytest.mark.parametrize("ties", [False, True])
+def test_the_bounds_of_a_large_matrix_change_no_choice(ties):
+    dice = Dice(0, generative=False, ties=ties)
+    moves, scores = dice.real(100, 100) + 3 * np.eye(100), dice.real(200, 100)
+    model = {"kind": "crf", "transitions": moves, "emission": {"type": "log_scores"}}
+    request = {"model": model, "observations": scores, "arc_weights": "joint"}
+    path, leaving = [], np.zeros(100)
+    for first, second in scores.reshape(-1, 2, 100):
+        path += divmod(((leaving + first)[:, None] + (moves + second)).argmax(), 100)
+        leaving = moves[path[-1]]
+    assert decode(request, algorithm="longest_path_advanced").path.tolist() == path
 
 
 def test_pairs_of_steps_carry_on_across_blocks():
