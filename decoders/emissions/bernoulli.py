@@ -21,6 +21,7 @@ from decoders.observations.rows import Cell, Rows
 from decoders.schema import Names, Table
 
 SWITCH = Cell("0, 1, false, true or null", 0.0, 1.0, whole=True, switch=True, absent=0.0)
+JEFFREYS = 0.5  # a pseudocount with which one stray switch does not rule a state out
 
 
 class Bernoulli(Emission):
@@ -57,6 +58,11 @@ class BernoulliScorer(AffineScorer):
 
 class BernoulliEstimator(RowEstimator):
     cell = SWITCH
+
+    def __init__(self, training: Training) -> None:
+        super().__init__(training)
+        if training.by_default:
+            self.pseudocount = JEFFREYS
 
     def estimate(self, shares: Shares, previous: Any, random: np.random.Generator) -> Scorer:
         counts, on, _ = shares.moments(self.data)

@@ -74,6 +74,7 @@ class Training:
     sequences: Sequence[Any]  # the observations of each
     labels: Ints | None
     pseudocount: float
+    by_default: bool  # whether the caller left the pseudocount out
     start: Any  # the scorer of the starting model, if there is one
     read: Callable[[Any], Any]  # gives the data of all steps, as this reader reads them
     reserve: Callable[[int], None]  # must be told of parameters before they take memory,

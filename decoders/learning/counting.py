@@ -17,9 +17,9 @@ from decoders.learning.request import FitRequest
 from decoders.size import Cost
 
 TOLERANCE = 1e-7
-ROUNDS = 300  # for the durations
-BLURRED_SEGMENTS = 10.0
-BLUR = 0.5  # in the logarithm of the length
+ROUNDS = 100  # for the durations
+BLURRED_SEGMENTS = 20.0  # that smooth a table, unless a pseudocount is given
+SHARPNESS = 16.0  # the shape of the gamma law that blurs a length, by about a quarter of it
 
 
 def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
@@ -106,6 +106,7 @@ def _blurred(histograms: Floats) -> Floats:
     """Each state's lengths as a smooth distribution with no zero; an unseen state's from all."""
     lengths = np.arange(1.0, histograms.shape[1] + 1)
     seen = np.flatnonzero(histograms.any(axis=0))
-    kernels = np.exp(-0.5 * (np.log(lengths / lengths[seen, None]) / BLUR) ** 2) / lengths + 1e-9
+    ratios = lengths / lengths[seen, None]
+    kernels = np.exp(SHARPNESS * (np.log(ratios) - ratios + 1)) + 1e-100
     smooth = histograms[:, seen] @ (kernels / kernels.sum(axis=1, keepdims=True))
     return distributions(smooth, 0.0, smooth.sum(axis=0) / smooth.sum())

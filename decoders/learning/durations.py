@@ -18,7 +18,7 @@ from decoders.factors.lengths import Censoring, Lengths
 from decoders.learning.censoring import uncensored
 from decoders.limits import GENEROUS
 
-SETTLED = 1e-13  # the relative gain at which a state's fit stops
+SETTLED = 1e-10  # the relative gain at which a state's fit stops
 REACH = 20.0  # of a free parameter, which keeps each field between 2e-9 and 5e8
 NUDGE = 1e-5  # for derivatives
 

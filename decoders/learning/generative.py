@@ -51,6 +51,7 @@ class Generative:
             sequences=corpus.observations,
             labels=corpus.labels,
             pseudocount=self.pseudocount,
+            by_default=given is None,
             start=request.start and request.start.emission,
             read=self._read,
             reserve=self.reserve,
