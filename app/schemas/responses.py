@@ -14,7 +14,11 @@ class Shape(BaseModel):
 
 def optional(description: str) -> Any:
     """A field that is left out where it does not apply."""
-    return Field(None, description=description, json_schema_extra=lambda s: s.pop("default"))
+
+    def never_null(schema: dict[str, Any]) -> None:
+        del schema["default"]
+
+    return Field(None, description=description, json_schema_extra=never_null)
 
 
 State = str | int

@@ -27,6 +27,7 @@ ENDLESS = {
 @pytest.fixture(scope="module")
 def narrow(tmp_path_factory):
     settings = {"threads": 1, "max_queue": 1, "stall_seconds": 1, "fit_seconds": 0.001}
+    settings["max_operations"] = 1e15
     with serving(tmp_path_factory.mktemp("narrow"), **settings) as server:
         yield server
         server.kill()
