@@ -37,6 +37,8 @@ class Corpus:
         """Outputs mirror the inputs' paths below the folder that holds them all."""
         if STANDARD in sources:
             raise InvalidRequest("--output-dir needs files, not standard input")
+        for folder in filter(Path.is_dir, sources):
+            raise InvalidRequest(f"{folder} is a folder; name its files, as {folder / '*.csv'}")
         paths = dict.fromkeys(Path(os.path.normpath(source.absolute())) for source in sources)
         root = os.path.commonpath([path.parent for path in paths])
         tasks = [Task(path, self.folder / self._name(path.relative_to(root))) for path in paths]

@@ -93,6 +93,7 @@ def test_a_bad_file_fails_alone():
         ("a.json --scheduler=127.0.0.1:1", "need --output-dir"),
         ("a.json --output-dir=out --output=b.json", "for one input"),
         ("- --output-dir=out", "not standard input"),
+        (". --output-dir=out", "is a folder"),
         ("a.json --output-dir=.", "a.json is an input"),
         ("a.fa a.fasta --output-dir=out", "would both be written to .*a.bed"),
     ],
