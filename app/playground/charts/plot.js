@@ -1,0 +1,113 @@
+// Drawing on a canvas by pixel column, so that the cost in shapes does not grow with the steps.
+
+import { colourOf } from "../views/dom.js";
+
+export class Plot {
+  /** Clears the canvas. `view` is the { start, span } of steps that fill it, right of `gutter`. */
+  constructor(canvas, height, gutter, view) {
+    canvas.style.height = `${height}px`;
+    const [width, ratio] = [canvas.clientWidth, devicePixelRatio];
+    [canvas.width, canvas.height] = [Math.round(width * ratio), Math.round(height * ratio)];
+    Object.assign(this, { width, height, gutter, view, ratio });
+    this.theme = getComputedStyle(canvas);
+    this.context = canvas.getContext("2d");
+    this.context.scale(ratio, ratio);
+    this.context.textBaseline = "middle";
+    this.scale = (width - gutter) / view.span; // pixels for a step
+    // A bin is a step, or where steps are narrower than pixels, those of a pixel column.
+    const size = Math.max(1, 1 / this.scale);
+    const first = Math.floor(view.start / size);
+    const count = Math.ceil((view.start + view.span) / size - 1e-6) - first;
+    this.edges = Array.from({ length: count + 1 }, (_, bin) => Math.round((first + bin) * size));
+    this.xs = this.edges.map((step, bin) => this.x(size > 1 ? (first + bin) * size : step));
+  }
+
+  /** The left edge of a step, on a pixel of the device and within the plot. */
+  x(step) {
+    const exact = this.gutter + (step - this.view.start) * this.scale;
+    return Math.round(Math.max(this.gutter, Math.min(this.width, exact)) * this.ratio) / this.ratio;
+  }
+
+  use(colour) {
+    this.context.fillStyle = this.context.strokeStyle = this.theme.getPropertyValue(colour);
+    return this.context;
+  }
+
+  /** Text that is cut short to fit in `room`. */
+  write(text, x, y, { colour = "--muted", align = "left", weight = 400, room = Infinity } = {}) {
+    const context = this.use(colour);
+    context.font = `${weight} 11.5px ${this.theme.fontFamily}`;
+    context.textAlign = align;
+    let shown = text.slice(0, 60);
+    while (shown.length > 1 && context.measureText(shown).width > room)
+      shown = `${shown.slice(0, -2)}…`;
+    context.fillText(shown, x, y);
+  }
+
+  /** Call `draw(left, width, mean, least, most)` for each bin that holds a number. */
+  eachBin(values, draw) {
+    const { edges, xs } = this;
+    for (let bin = 0; bin + 1 < edges.length; bin++) {
+      let sum = 0,
+        count = 0,
+        least = Infinity,
+        most = -Infinity;
+      for (
+        let step = edges[bin], end = Math.min(edges[bin + 1], values.length);
+        step < end;
+        step++
+      ) {
+        const value = values[step];
+        if (Number.isNaN(value)) continue;
+        sum += value;
+        count++;
+        if (value < least) least = value;
+        if (value > most) most = value;
+      }
+      if (count) draw(xs[bin], xs[bin + 1] - xs[bin], sum / count, least, most);
+    }
+  }
+
+  /** The stronger the colour, the higher the bin's mean. */
+  heat({ values, low, high }, top, height, colour) {
+    this.use("--sunken").fillRect(this.gutter, top, this.width - this.gutter, height);
+    const context = this.use(colour);
+    const seam = this.scale > 12 ? 1 : 0;
+    this.eachBin(values, (left, width, mean) => {
+      context.globalAlpha = high > low ? (mean - low) / (high - low) : +(mean > 0);
+      if (context.globalAlpha > 0.004) context.fillRect(left, top, width - seam, height);
+    });
+    context.globalAlpha = 1;
+  }
+
+  /** A line through the bins' means, over a band from their least to their most. */
+  curve({ values, low, high }, top, height) {
+    const y = (value) =>
+      top + 2 + (height - 4) * (high > low ? (high - value) / (high - low) : 0.5);
+    const context = this.use("--edge");
+    context.beginPath();
+    context.globalAlpha = 0.45;
+    this.eachBin(values, (left, width, mean, least, most) => {
+      context.fillRect(left, y(most), width, y(least) - y(most));
+      context.lineTo(left + width / 2, y(mean));
+    });
+    context.globalAlpha = 1;
+    context.lineJoin = "bevel";
+    this.use("--ink").stroke();
+  }
+
+  /** Bars in their states' colours, named where there is room. */
+  segments(segments, names, top, height) {
+    const { start: first, span } = this.view;
+    for (const { state, start, end } of segments) {
+      if (end <= first || start >= first + span) continue;
+      const [left, width] = [this.x(start), this.x(end) - this.x(start)];
+      if (!width) continue;
+      const seam = width > 8 && end < first + span ? 1 : 0;
+      this.use(colourOf(state)).fillRect(left, top, width - seam, height);
+      if (width < Math.min(70, 10 + 7 * names[state].length)) continue;
+      const style = { colour: "--on-state", align: "center", weight: 600, room: width - 6 };
+      this.write(names[state], left + width / 2, top + height / 2 + 0.5, style);
+    }
+  }
+}

@@ -1,0 +1,101 @@
+// The timeline: observations, the decoded path and the marginals, over one axis of steps.
+
+import { count } from "../text/format.js";
+import { colourOf } from "../views/dom.js";
+import { Plot } from "./plot.js";
+
+const CAPTION = 22; // heights in pixels
+const CURVE = 90;
+const OBSERVED = 15;
+const PATH = 26;
+const MARGINAL = 20;
+const AXIS = 24;
+
+export const gutterOf = (canvas) => (canvas.clientWidth < 500 ? 68 : 92);
+
+export function drawTimeline(canvas, decoding, { observed, marginals }, view, selectedStep) {
+  const heightOf = (lane) => (lane.curve ? CURVE : OBSERVED);
+  const lanesHeight = observed.reduce(
+    (sum, lane) => sum + heightOf(lane),
+    marginals.length * MARGINAL,
+  );
+  const plot = new Plot(
+    canvas,
+    lanesHeight + 3 * CAPTION + PATH + AXIS - 6,
+    gutterOf(canvas),
+    view,
+  );
+  let top = -6;
+
+  const caption = (text) => {
+    plot.write(text, plot.gutter, top + CAPTION - 8, { room: plot.width - plot.gutter });
+    top += CAPTION;
+  };
+  const label = (text, height, indent = 0) => {
+    plot.write(text, indent, top + height / 2, { colour: "--ink", room: plot.gutter - indent - 6 });
+    top += height;
+  };
+
+  caption("Observed");
+  for (const lane of observed) {
+    if (lane.curve) curve(plot, lane, top);
+    else plot.heat(lane, top, OBSERVED - 1, "--muted");
+    label(lane.label, heightOf(lane));
+  }
+
+  caption("Decoded");
+  plot.segments(decoding.segments, decoding.names, top, PATH);
+  label("path", PATH);
+
+  caption("Marginals: the chance of each state");
+  for (const lane of marginals) {
+    plot.heat(lane, top, MARGINAL - 1, "--chance");
+    if (plot.scale > 40) percentages(plot, lane.values, top + MARGINAL / 2);
+    plot.use(colourOf(lane.state)).fillRect(0, top + MARGINAL / 2 - 5, 9, 9);
+    label(lane.label, MARGINAL, 14);
+  }
+
+  axis(plot, top);
+  if (selectedStep + 1 > view.start && selectedStep < view.start + view.span) {
+    const [left, right] = [plot.x(selectedStep), plot.x(selectedStep + 1)];
+    plot.context.lineWidth = 1.5;
+    plot.use("--trace").strokeRect(left, CAPTION - 7, right - left - 1, top - CAPTION + 7);
+  }
+}
+
+function curve(plot, lane, top) {
+  plot.curve(lane, top, CURVE);
+  if (!(lane.high > lane.low)) return;
+  const mark = (value, y) =>
+    plot.write(`${+value.toPrecision(3)}`, plot.gutter - 6, y, { align: "right" });
+  mark(lane.high, top + 6);
+  mark(lane.low, top + CURVE - 6);
+}
+
+function percentages(plot, values, y) {
+  plot.eachBin(values, (left, width, chance) => {
+    if (width < 34 || chance < 0.005) return;
+    plot.write(`${Math.round(100 * chance)}%`, left + width / 2, y, {
+      colour: "--ink",
+      align: "center",
+    });
+  });
+}
+
+/** Ticks at round steps, with room for their numbers. */
+function axis(plot, top) {
+  const { start, span } = plot.view;
+  const least = Math.max(1, (24 + 8 * count(Math.ceil(start + span)).length) / plot.scale);
+  const unit = 10 ** Math.floor(Math.log10(least));
+  const stride = [1, 2, 5, 10].map((times) => times * unit).find((size) => size >= least);
+  for (
+    let step = Math.ceil((start - 0.5) / stride) * stride || 0;
+    step + 0.5 < start + span;
+    step += stride
+  ) {
+    const x = plot.x(step + 0.5);
+    plot.use("--edge").fillRect(x, top + 1, 1, 4);
+    if (x < plot.width - 3.5 * count(step).length)
+      plot.write(count(step), x, top + 14, { align: "center" });
+  }
+}

@@ -1,0 +1,68 @@
+// The examples. Those with a `kind` are the service's own, from its OpenAPI document.
+
+import { call, decodeRoute } from "./api.js";
+import { sample, textsOf } from "./session.js";
+
+export const EXAMPLES = {
+  weather: {
+    title: "Weather",
+    tag: "HMM",
+    kind: "hmm",
+    lesson: "Nobody saw the sky, only a piece of seaweed. This weather explains it best.",
+  },
+  casino: {
+    title: "Dishonest casino",
+    tag: "HMM",
+    draw: { length: 300, seed: 1 },
+    lesson: "From the rolls alone: when did the casino switch to its loaded die?",
+  },
+  activity: {
+    title: "Activities at home",
+    tag: "HSMM",
+    kind: "hsmm",
+    lesson: "Each activity has a usual length, so a silent bed sensor does not end the sleep.",
+  },
+  entities: {
+    title: "Names in a sentence",
+    tag: "CRF, BIO tags",
+    kind: "crf",
+    hasSentence: true,
+    lesson: "The network's top tag for the first word is I-PER, which BIO forbids there.",
+  },
+  phrases: {
+    title: "Phrases",
+    tag: "Semi-Markov CRF",
+    kind: "semi_crf",
+    hasSentence: true,
+    lesson: "Whole phrases are scored, so their lengths count as well as their words.",
+  },
+  regimes: {
+    title: "Regimes in a series",
+    tag: "Gaussian, 100,000 steps",
+    draw: { length: 100_000, seed: 1 },
+    lesson: "Noisy readings from three regimes. Zoom in on the timeline to see each switch.",
+  },
+  chords: {
+    title: "Chords",
+    tag: "Second order",
+    lesson: "Each chord depends on the two before it.",
+  },
+  machine: {
+    title: "Algorithms disagree",
+    tag: "HMM",
+    lesson: "Five algorithms choose five paths here, and one is impossible. See Compare.",
+  },
+};
+
+export async function fetchExample(name, signal) {
+  const { kind, draw, hasSentence, lesson } = EXAMPLES[name];
+  const { model, observations } = kind
+    ? (await decodeRoute()).examples[kind].value
+    : await call("GET", `playground/examples/${name}.json`, { signal });
+  const texts = textsOf({
+    model,
+    observations: observations ?? (await sample({ model }, draw, signal)),
+  });
+  const words = hasSentence && model.description.split(": ").at(-1).split(" ");
+  return { ...texts, example: { name, lesson, words, ...texts } };
+}

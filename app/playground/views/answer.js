@@ -1,0 +1,61 @@
+// The best path in words, and its figures.
+
+import { state, watch } from "../store.js";
+import { count, percent, plural, range, score } from "../text/format.js";
+import { $, coloured, html, note } from "./dom.js";
+
+const MOST_SHOWN = 8;
+
+export function showAnswer() {
+  for (const button of document.querySelectorAll("[data-jump]")) {
+    const card = $(`#${button.dataset.jump}`);
+    button.addEventListener("click", () => {
+      card.scrollIntoView();
+      card.focus();
+    });
+  }
+  watch(["decoding"], ({ decoding }) => {
+    const { example, model, observations } = state;
+    const untouched = example?.model === model && example.observations === observations;
+    const pinned = decoding.request.allowed_states && "The best of the paths that obey your pins.";
+    $("#lesson").textContent = pinned || (untouched ? example.lesson : decoding.model.description);
+    $("#path").replaceChildren(...path(decoding));
+    $("#entities").hidden = !decoding.answer.entities?.length;
+    $("#entities").replaceChildren(...entities(decoding));
+    $("#figures").replaceChildren(...figures(decoding));
+  });
+}
+
+/** A short chain is spelt out step by step, and any other path segment by segment. */
+function path(decoding) {
+  const { steps, names } = decoding;
+  const segments = steps <= MOST_SHOWN ? decoding.route(0, steps) : decoding.segments;
+  return firstFew(segments, "segment", ({ state, start, end }) => {
+    const length = end - start > 1 && html("small", {}, `×${count(end - start)}`);
+    return html("span", { class: "state", ...coloured(state) }, names[state], length);
+  });
+}
+
+function entities({ answer, words }) {
+  return firstFew(answer.entities ?? [], "span", ({ label, start, end, probability }) => [
+    html("b", {}, `${label} `),
+    words ? words.slice(start, end).join(" ") : `at ${range(start, end)}`,
+    note(` ${percent(probability)}`),
+  ]);
+}
+
+function firstFew(items, noun, draw) {
+  const shown = items.slice(0, MOST_SHOWN).map((item) => html("li", {}, draw(item)));
+  const rest = items.length - shown.length;
+  return rest ? [...shown, html("li", { class: "note" }, plural(rest, `more ${noun}`))] : shown;
+}
+
+function figures({ answer, model }) {
+  const generative = ["hmm", "hsmm"].includes(model.kind);
+  const share = answer.path_probability;
+  return [
+    [generative ? "Log probability" : "Score", score(answer.score)],
+    ["Chance of this path", percent(share || Number.MIN_VALUE)], // 0 is an underflow
+    [generative ? "Log-likelihood" : "Log Z", score(answer.log_likelihood)],
+  ].map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value)));
+}

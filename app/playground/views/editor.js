@@ -1,0 +1,67 @@
+// A text area for one field of the store, which marks the place of a fault.
+
+import { load } from "../session.js";
+import { state, watch } from "../store.js";
+import { count } from "../text/format.js";
+import { $, html, say } from "./dom.js";
+
+const LONGEST = 60_000; // characters; browsers lay out longer texts too slowly to type in
+const EXCERPT = 2_000;
+const PAUSE = 250; // milliseconds without typing before an edit counts
+
+export function showEditor(field) {
+  const card = $(`#${field}`);
+  const [area, backdrop] = [$("textarea", card), $("pre", card)];
+  let timer, drawn;
+
+  function draw() {
+    const text = state[field] ?? "";
+    const fault = state.fault?.field === field ? state.fault : null;
+    const [start, end] = fault?.span ?? [0, 0];
+    const long = text.length > LONGEST;
+    const from = long ? Math.max(0, start - EXCERPT / 2) : 0;
+    const shown = long ? text.slice(from, from + EXCERPT) : text;
+    if (shown !== drawn && shown !== area.value) area.value = shown; // Setting it moves the caret.
+    drawn = shown;
+    area.readOnly = long;
+    area.ariaInvalid = Boolean(fault);
+    $(".excerpt", card).hidden = !long;
+    say($(".fault", card), fault && placeOf(fault, text) + fault.message);
+    if (!fault?.span || state.busy) return backdrop.replaceChildren(`${shown}\n`);
+    const mark = html("mark", {}, shown.slice(start - from, end - from));
+    backdrop.replaceChildren(shown.slice(0, start - from), mark, `${shown.slice(end - from)}\n`);
+    if (document.activeElement !== area) {
+      const frame = backdrop.parentElement;
+      frame.scrollTop = mark.offsetTop - backdrop.offsetTop - frame.clientHeight / 3;
+    }
+  }
+
+  area.addEventListener("input", () => {
+    backdrop.replaceChildren(`${area.value}\n`);
+    clearTimeout(timer);
+    timer = setTimeout(commit, PAUSE);
+  });
+  area.addEventListener("blur", () => timer && commit());
+
+  function commit() {
+    timer = clearTimeout(timer);
+    load(() => ({ [field]: area.value }));
+  }
+
+  // Nothing is drawn over what the user is still typing.
+  watch([field, "fault", "busy"], () => timer || draw());
+}
+
+/** Put the caret at the place of a fault. */
+export function revealFault({ field, span }) {
+  const area = $(`#${field} textarea`);
+  area.closest("details")?.setAttribute("open", "");
+  if (span && !area.readOnly) area.setSelectionRange(...span);
+  area.focus();
+  ($(`#${field} mark`) ?? area).scrollIntoView({ block: "center" });
+}
+
+function placeOf({ span, step }, text) {
+  if (step !== undefined) return `Step ${count(step)}: `;
+  return span ? `Line ${count(text.slice(0, span[0]).split("\n").length)}: ` : "";
+}

@@ -1,0 +1,72 @@
+// The two editors, and the ways to fill them: from a file, or by sampling.
+
+import { Fault } from "../fault.js";
+import { load, modelField, readModel, sample, textsOf } from "../session.js";
+import { watch } from "../store.js";
+import { plural } from "../text/format.js";
+import { parse } from "../text/json.js";
+import { writeObservations } from "../text/observations.js";
+import { $ } from "./dom.js";
+import { showEditor } from "./editor.js";
+
+const LARGEST_FILE = 32 * 2 ** 20;
+const NO_EDITOR = ["model_id", "allowed_states", "step_transitions", "sequences"];
+
+export function showInputs() {
+  for (const field of ["model", "observations"]) {
+    showEditor(field);
+    const picker = $(`#${field} [type=file]`);
+    $(`#${field} .load`).addEventListener("click", () => picker.click());
+    picker.addEventListener("change", async () => {
+      const [file] = picker.files;
+      if (file) await load(() => readFile(file, field));
+      picker.value = "";
+    });
+  }
+
+  $("#sample").addEventListener("submit", (event) => {
+    event.preventDefault();
+    const length = $("#sample-length").valueAsNumber;
+    load(async (signal) => {
+      const model = readModel();
+      const observations = await sample(modelField(model), { length }, signal);
+      return { observations: writeObservations(observations, model) };
+    });
+  });
+
+  // On a phone the document would push the answer off the first screen.
+  $("#model details").open = matchMedia("(width > 900px)").matches;
+
+  watch(["decoding", "fault"], ({ decoding, fault }) => {
+    const { steps, note, request } = (!fault && decoding) || {};
+    $("#observations-note").textContent = request
+      ? `${plural(steps, "step")}, read from ${note}.`
+      : "Give values with spaces between them, CSV with a step on each line, or JSON.";
+    $("#model-note").textContent = request?.model_id
+      ? `Registered as “${request.model_id}”. An edit applies to a copy.`
+      : "Every edit is decoded at once.";
+    $("#sample").hidden = ["crf", "semi_crf"].includes(decoding?.model.kind) && !fault;
+    if (fault?.field === "model") $("#model details").open = true;
+  });
+}
+
+/** The changes that a file makes. One that holds a whole request fills both editors. */
+async function readFile(file, field) {
+  const refuse = (detail) => new Fault({ title: "Unreadable file", detail });
+  if (file.size > LARGEST_FILE) {
+    throw refuse(`“${file.name}” is over 32 MB. Decode it with the command “statepath decode”.`);
+  }
+  const text = (await file.text()).replace(/\r\n?/g, "\n");
+  if (/[\0\ufffd]/.test(text)) {
+    throw refuse(`“${file.name}” is not UTF-8 text. Save it as CSV UTF-8, plain text or JSON.`);
+  }
+  let request;
+  try {
+    request = parse(text) ?? {};
+  } catch {
+    return { [field]: text }; // Its editor says what is wrong with it, if anything is.
+  }
+  const extra = NO_EDITOR.find((name) => request[name]);
+  if (extra) throw refuse(`The playground takes a model and observations. Remove “${extra}”.`);
+  return { [field]: text, ...textsOf(request) };
+}

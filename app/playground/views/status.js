@@ -1,0 +1,60 @@
+// Waiting, faults and pins: what is said about the results.
+
+import { decodeAgain, togglePin } from "../session.js";
+import { state, update, watch } from "../store.js";
+import { count } from "../text/format.js";
+import { $, html, note, say } from "./dom.js";
+import { revealFault } from "./editor.js";
+import { openExample } from "./gallery.js";
+
+export function showStatus() {
+  watch(["busy"], ({ busy }) => ($("#results").ariaBusy = busy));
+  watch(["decoding", "fault"], drawCards);
+  watch(["fault"], drawFault);
+  watch(["pins"], drawPins);
+}
+
+function drawCards({ decoding, fault }) {
+  const empty =
+    decoding && !decoding.steps && "No observations yet. Type some, load a file, or sample.";
+  say($("#waiting"), decoding ? empty : "Nothing is decoded yet.");
+  $("#results").classList.toggle("stale", Boolean(fault));
+  for (const card of document.querySelectorAll(".result")) {
+    card.hidden = !decoding?.steps;
+    card.inert = Boolean(fault) && card.id !== "trellis"; // There a pin can be taken back.
+  }
+}
+
+function drawFault({ fault }) {
+  $("#fault").hidden = !fault;
+  if (!fault) return;
+  const message = html("p", {}, html("b", {}, `${fault.title}. `), fault.message);
+  const [label, onclick] = remedyFor(fault);
+  $("#fault").replaceChildren(message, html("button", { onclick }, label));
+}
+
+function remedyFor(fault) {
+  const pinned = Object.keys(state.pins).length;
+  if (fault.status === 401) return ["Enter a key", () => $("#key").showModal()];
+  if (pinned && (fault.code === "no_path" || fault.pointer?.startsWith("/allowed_states"))) {
+    return ["Remove the pins", () => update({ pins: {} })];
+  }
+  if (fault.field) return ["Show me", () => revealFault(fault)];
+  return [
+    fault.status >= 500 ? "Try again" : "Dismiss",
+    state.model === null ? openExample : decodeAgain,
+  ];
+}
+
+function drawPins({ pins }) {
+  const buttons = Object.entries(pins).map(([step, pinned]) => {
+    const label = `${pinned} at step ${count(+step)}`;
+    const onclick = () => {
+      togglePin(step, pinned);
+      $("#trellis-grid").focus({ preventScroll: true });
+    };
+    return html("button", { onclick, "aria-label": `Unpin ${label}` }, `${label} ✕`);
+  });
+  $("#pins").hidden = !buttons.length;
+  $("#pins").replaceChildren(note("Pinned"), ...buttons);
+}
