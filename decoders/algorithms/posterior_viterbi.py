@@ -10,6 +10,7 @@ from decoders.factors.structure import Factors
 from decoders.problem import Problem
 from decoders.result import Result
 from decoders.size import Cost, Size
+from decoders.sums.posterior import cost as sums_cost
 from decoders.sums.posterior import log_marginals, marginals_of
 
 # A marginal above this is right to many digits, and a smaller one may have been rounded to 0.
@@ -17,9 +18,9 @@ SURE = 1e-15
 
 
 def _run(problem: Problem) -> Result:
-    """Raising the small marginals helps only the paths through them: a best that avoids them holds."""
     posterior.require_path(problem)
     factors, marginals = problem.factors, marginals_of(problem)
+    # Raising the small marginals helps only the paths through them, so a best without them holds.
     path = _best_allowed(factors, np.log(np.maximum(marginals, SURE)))
     if marginals[np.arange(len(path)), factors.labels(path)].min() <= SURE:
         path = _best_allowed(factors, log_marginals(problem))
@@ -35,7 +36,7 @@ def _best_allowed(factors: Factors, scores: Floats) -> Ints:
 
 def cost(size: Size) -> Cost:
     choosing = viterbi.cost(size) + Cost(size.pass_operations + 300 * size.cells, 24 * size.cells)
-    return posterior.cost(size) + choosing + Cost(posterior.cost(size).operations, 24 * size.cells)
+    return posterior.cost(size) + choosing + choosing + sums_cost(size, 3, 4)
 
 
 ALGORITHM = Algorithm(_run, cost)

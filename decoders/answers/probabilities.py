@@ -38,9 +38,9 @@ def _confidence(problem: Problem, result: Result) -> None:
 
 
 LOG_LIKELIHOOD = Answer(_log_likelihood, lambda size: cost(size, 1, 0))
-MARGINALS = Answer(_marginals, lambda size: cost(size, 3, 3) + Cost(response_numbers=size.cells))
-FILTERED = Answer(_filtered, lambda size: cost(size, 1, 3) + Cost(response_numbers=size.cells))
+MARGINALS = Answer(_marginals, lambda size: cost(size, 3, 4) + Cost(response_numbers=size.cells))
+FILTERED = Answer(_filtered, lambda size: cost(size, 1, 4) + Cost(response_numbers=size.cells))
 CONFIDENCE = Answer(
     _confidence,
-    lambda size: cost(size, 4, 6) + Cost(2000 * size.steps, 64 * size.steps, 3 * size.steps),
+    lambda size: cost(size, 4, 7) + Cost(2000 * size.steps, 64 * size.steps, 3 * size.steps),
 )

@@ -44,9 +44,9 @@ class Courses:
             weights = np.exp(strips.weights, out=aligned(len(strips.weights), 0.0))
             start, end, strips = np.exp(start), np.exp(end), strips._replace(weights=weights)
             np.exp(lengths, out=lengths)
-        longest = tables.shape[2]
-        narrow = isinstance(moves, DenseMoves) and len(start) <= LANES and not (logs or longest)
-        return Course(start, end, strips, lengths, longest, logs, backward, narrow)
+        longest, dense = tables.shape[2], isinstance(moves, DenseMoves)
+        narrow = dense and len(start) <= LANES and not (logs or longest)
+        return Course(start, end, strips, lengths, longest, logs, backward, dense, narrow)
 
     @cached_property
     def log_gain(self) -> float:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from decoders.kernels.jit import Floats1, Floats2, Ints1, OutFloats1, OutFloats2, inline
-from decoders.kernels.strips import MARGIN, Strips, padded
+from decoders.kernels.jit import Floats1, Floats2, Ints1, OutFloats1, OutFloats2
+from decoders.kernels.strips import Strips
 
 # The columns of `outcomes`, which has a row for each sequence. Its log-likelihood is PEAKS + LEVEL.
 PEAKS = 0  # the sum of what was taken out of obs beforehand
@@ -13,8 +13,6 @@ LEVEL = 1  # the log of the total, less the logs of all scales
 TOTAL = 2  # the sum over j of leave[T-1][j] · end[j]
 LEAST = 3  # the least of every enter past step 0, every step's largest mass, and the total
 FRESH = np.array([[0.0, 0.0, 0.0, 1.0]])
-
-VECTORS = 6  # in `Places`
 
 
 class Course(NamedTuple):
@@ -27,15 +25,16 @@ class Course(NamedTuple):
     longest: int  # D; 0 for a chain
     logs: bool
     backward: bool
-    narrow: bool  # whether it is a scaled chain whose dense matrix fits one panel
+    dense: bool  # whether every state is a source of every panel
+    narrow: bool  # whether it is a dense scaled chain that fits one panel
 
 
 class Scores(NamedTuple):
     """Step `first + t` has obs `table[rows[t]]`, from which `peaks[rows[t]]` was taken out."""
 
     table: Floats2
-    peaks: Floats1  # empty in log space
     rows: Ints1
+    peaks: Floats1  # empty in log space
     first: int
 
 
@@ -53,31 +52,3 @@ class Credit(NamedTuple):
     forward: Floats2  # its `leaves`; if semi-Markov, its `enters`
     shares: OutFloats2  # the marginals; if semi-Markov, sums in the form, in rows of whole panels
     counts: OutFloats1  # of lengths, laid out as `Course.lengths`; or empty
-
-
-class Places(NamedTuple):
-    """Where things lie in `work`. All but the last two are vectors over the states."""
-
-    even: int  # leave, at even steps
-    odd: int
-    enter: int
-    reach: int  # leave, before this step's obs
-    obs: int  # with its scale
-    live: int  # in each panel's first lane, the number of its running segments
-    ages: int  # those segments
-    room: int  # the most that a panel can hold
-
-
-def work_cells(states: int, longest: int) -> int:
-    return 8 + MARGIN + VECTORS * (padded(states) + MARGIN) + padded(states) * longest
-
-
-@inline
-def places_in(work: OutFloats1, size: int) -> Places:
-    """From the first cache line on, with a margin around each vector of `size` cells."""
-    at, pitch = MARGIN + (-int(np.int64(work.ctypes.data)) >> 3 & 7), size + MARGIN
-    ages = at + VECTORS * pitch
-    return Places(
-        at, at + pitch, at + 2 * pitch, at + 3 * pitch, at + 4 * pitch, at + 5 * pitch,
-        ages, (len(work) - ages) // size,
-    )  # fmt: skip

@@ -1,6 +1,6 @@
 """Sums and products of masses in their two forms: scaled numbers or, with `logs`, logarithms.
 
-`decoders.sums.passes` proves when the scaled form is safe, from the bounds that are set here.
+`decoders.sums.safety` proves when the scaled form is safe, from the bounds that are set here.
 """
 
 import math

@@ -1,56 +1,64 @@
-"""The sum-product step for one panel of states: the sum over i of mass[i] · move[i][j]."""
+"""The moves of a sum-product step: enter[j] = the sum over i of leave[i] · move[i][j]."""
 
+from decoders.kernels.course import Course
 from decoders.kernels.forms import LOWEST, add_term, sum_of
-from decoders.kernels.jit import Floats1, inline
-from decoders.kernels.lanes import load, maximum, multiply_add, splat
+from decoders.kernels.jit import Floats1, OutFloats1, inline
+from decoders.kernels.lanes import item, load, maximum, multiply_add, splat, store
+from decoders.kernels.step import Step
 from decoders.kernels.strips import SCATTERED, SHARED, SLANTED, Strips, arrivals, panel_of
-from decoders.kernels.vector import Vector
+from decoders.kernels.vector import LANES, Vector
 
 
 @inline
-def _arcs(
-    kind: int, strips: Strips, weights: int, sources: int, strip: int, masses: Floats1, zero: int
-) -> tuple[Vector, Vector]:
-    """The mass at each lane's source, and the weight of its arc."""
-    mass = arrivals(kind, strips.sources, sources, strip, masses, zero)[0]
-    return mass, load(strips.weights, weights + strip * strips.stride)
+def inflow(course: Course, work: OutFloats1, step: Step) -> None:
+    """Each kind of panel is spelled out, so that it gets a loop of its own."""
+    logs, strips, matrix = course.logs, course.strips, step.t - 1 + course.backward
+    panels = len(strips.panels)
+    pairs = panels // 2 if course.dense and not logs else 0
+    for count in range(pairs):
+        # Back and forth, so that a step begins with the moves that are still in the cache.
+        panel = 2 * (pairs - 1 - count if step.number & 1 else count)
+        left, right = _dense_pair(strips, panel, matrix, work, step.old)
+        store(work, step.enter + panel * LANES, left)
+        store(work, step.enter + (panel + 1) * LANES, right)
+    for panel in range(2 * pairs, panels):
+        kind = panel_of(strips, panel, matrix)[0]
+        if kind == SHARED:
+            enter = _panel(logs, SHARED, strips, panel, matrix, work, step.old)
+        elif kind == SLANTED:
+            enter = _panel(logs, SLANTED, strips, panel, matrix, work, step.old)
+        else:
+            enter = _panel(logs, SCATTERED, strips, panel, matrix, work, step.old)
+        store(work, step.enter + panel * LANES, enter)
 
 
 @inline
-def _inflow(
-    logs: bool, kind: int, strips: Strips, panel: int, step: int, masses: Floats1, zero: int
+def _panel(
+    logs: bool, kind: int, strips: Strips, panel: int, matrix: int, work: Floats1, zero: int
 ) -> Vector:
-    _, count, weights, sources = panel_of(strips, panel, step)
-    peak, terms, done = splat(LOWEST), splat(0.0), 0
-    if logs:
-        for strip in range(count):
-            mass, weight = _arcs(kind, strips, weights, sources, strip, masses, zero)
-            peak = maximum(mass + weight, peak)
-    elif count >= 8:  # several sums at once, since each addition waits for the one before it
-        second = third = fourth = terms
-        done = count & -4
-        for strip in range(0, done, 4):
-            mass, weight = _arcs(kind, strips, weights, sources, strip, masses, zero)
-            terms = multiply_add(mass, weight, terms)
-            mass, weight = _arcs(kind, strips, weights, sources, strip + 1, masses, zero)
-            second = multiply_add(mass, weight, second)
-            mass, weight = _arcs(kind, strips, weights, sources, strip + 2, masses, zero)
-            third = multiply_add(mass, weight, third)
-            mass, weight = _arcs(kind, strips, weights, sources, strip + 3, masses, zero)
-            fourth = multiply_add(mass, weight, fourth)
-        terms = (terms + second) + (third + fourth)
-    for strip in range(done, count):
-        mass, weight = _arcs(kind, strips, weights, sources, strip, masses, zero)
-        terms = add_term(logs, terms, mass, weight, peak)
-    return sum_of(logs, terms, peak)
+    """Two sums take turns, since each addition waits for the one before it."""
+    _, count, weights, sources = panel_of(strips, panel, matrix)
+    peak, terms, others = splat(LOWEST), splat(0.0), splat(0.0)
+    for strip in range(count if logs else 0):
+        mass = arrivals(kind, strips.sources, sources, strip, work, zero)[0]
+        peak = maximum(mass + load(strips.weights, weights + strip * strips.stride), peak)
+    for strip in range(count):
+        mass = arrivals(kind, strips.sources, sources, strip, work, zero)[0]
+        weight = load(strips.weights, weights + strip * strips.stride)
+        terms, others = others, add_term(logs, terms, mass, weight, peak)
+    return sum_of(logs, terms + others, peak)
 
 
 @inline
-def inflow(logs: bool, strips: Strips, panel: int, step: int, masses: Floats1, zero: int) -> Vector:
-    """By the moves out of `step`, where `masses[zero]` is that of state 0."""
-    kind = panel_of(strips, panel, step)[0]
-    if kind == SHARED:
-        return _inflow(logs, SHARED, strips, panel, step, masses, zero)
-    if kind == SLANTED:
-        return _inflow(logs, SLANTED, strips, panel, step, masses, zero)
-    return _inflow(logs, SCATTERED, strips, panel, step, masses, zero)
+def _dense_pair(
+    strips: Strips, panel: int, matrix: int, work: Floats1, zero: int
+) -> tuple[Vector, Vector]:
+    """Two panels of a scaled matrix share each load of a mass."""
+    _, states, first, _ = panel_of(strips, panel, matrix)
+    second = panel_of(strips, panel + 1, matrix)[2]
+    left = right = next_left = next_right = splat(0.0)
+    for i in range(states):
+        mass, row = item(work, zero + i), i * LANES
+        left, next_left = next_left, multiply_add(mass, load(strips.weights, first + row), left)
+        right, next_right = next_right, multiply_add(mass, load(strips.weights, second + row), right)
+    return left + next_left, right + next_right

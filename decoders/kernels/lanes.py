@@ -70,6 +70,14 @@ def load_some(emit: Emitter, array: Any, at: Any, count: Any, fill: Any) -> Any:
     return emit.call(f"llvm.masked.load.v{LANES}f64.p0", LLVM[FLOATS], *operands)
 
 
+@primitive(lambda array, at: types.none)
+def prefetch(emit: Emitter, array: Any, at: Any) -> None:
+    """Ask for a cell's cache line ahead of its use. Nothing is read, so it may lie outside."""
+    cells = emit.context.make_array(array[1])(emit.context, emit.builder, array[0])
+    address = emit.builder.gep(cells.data, [emit.scalar(at)])
+    emit.call("llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
+
+
 @primitive(lambda array, at: common(array))
 def gather(emit: Emitter, array: Any, at: Any) -> Any:
     """The cell at each lane's own index."""

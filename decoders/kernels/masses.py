@@ -2,28 +2,28 @@
 
 from decoders.kernels.elementary import exp
 from decoders.kernels.forms import LOWEST, probability, times, zero
-from decoders.kernels.jit import Floats1, Floats2, OutFloats1, OutFloats2, inline, kernel
-from decoders.kernels.lanes import largest, load_some, maximum, splat, store_some, total
+from decoders.kernels.jit import Floats1, Floats2, Ints1, OutFloats1, OutFloats2, inline, kernel
+from decoders.kernels.lanes import item, largest, load_some, maximum, splat, store_some, total
 from decoders.kernels.vector import LANES, Vector
 
 CELLS_AT_ONCE = 2048  # what one loop writes is still in the first-level cache for the next
 
 
 @kernel
-def scale_rows(table: Floats2, scaled: OutFloats2, peaks: OutFloats1) -> None:
-    """scaled[t][j] = exp(table[t][j] - peaks[t]), where peaks[t] is the row's largest entry."""
-    steps, states = table.shape
+def scale_rows(table: Floats2, rows: Ints1, scaled: OutFloats2, peaks: OutFloats1) -> None:
+    """scaled[t][j] = exp(table[rows[t]][j] - peaks[t]), where peaks[t] is that row's largest."""
+    steps, states = len(rows), table.shape[1]
     span = CELLS_AT_ONCE // states + 1
     for first in range(0, steps, span):
         stop = min(first + span, steps)
         for t in range(first, stop):
-            row, highest = t * states, splat(LOWEST)
+            row, highest = item(rows, t) * states, splat(LOWEST)
             for at in range(0, states, LANES):
                 highest = maximum(load_some(table, row + at, states - at, LOWEST), highest)
             peaks[t] = peak = largest(highest)
             for at in range(0, states, LANES):
                 score = load_some(table, row + at, states - at, LOWEST)
-                store_some(scaled, row + at, states - at, score - peak)
+                store_some(scaled, t * states + at, states - at, score - peak)
         for at in range(first * states, stop * states, LANES):  # all lanes full, however few states
             count = stop * states - at
             store_some(scaled, at, count, exp(load_some(scaled, at, count, 0.0)))

@@ -1,4 +1,4 @@
-"""The expected number of moves along each arc: the sum over t of before[t][i] · move · after[t+1][j].
+"""The expected count of each move: the sum over t of before[t][i] · move[i][j] · after[t+1][j].
 
 `before` and `after` are the `leaves` of the two passes, and t runs over `steps`. In the scaled form
 the caller multiplies by the moves afterwards.

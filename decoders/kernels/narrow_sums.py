@@ -86,7 +86,7 @@ def narrow_forward(
             _record(tables, t, states, enter, leave)
         store(work, 0, leave)
         outcome[PEAKS], outcome[LEAST] = peaks, smallest(where(lane_numbers() < states, least, 1.0))
-        if begin < end <= stop:
+        if max(begin, scores.first) < end <= stop:
             outcome[TOTAL] = whole = total(leave * load_some(course.end, 0, states, 0.0)) + floor
             outcome[LEVEL] += math.log(whole)
             outcome[LEAST] = min(outcome[LEAST], whole)

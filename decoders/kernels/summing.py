@@ -6,36 +6,16 @@
     leave[t][j] = sum over l of enter[t-l+1][j] · obs[t-l+1..t][j] · dur[j][l]     if semi-Markov
 
 The forward pass multiplies obs[t] by a scale that keeps the masses near 1. The backward pass takes
-the same scales, and starts from end / total: so a forward mass times a backward one is a probability.
+the same scales and starts from end / total, so a forward mass times a backward is a probability.
 """
 
 import math
 
-from decoders.kernels.ages import RUNNING, ages_of, ending, grow_older, start_one, tally
-from decoders.kernels.course import (
-    LEAST,
-    LEVEL,
-    PEAKS,
-    TOTAL,
-    Course,
-    Credit,
-    Places,
-    Scores,
-    Tables,
-    places_in,
-)
-from decoders.kernels.forms import (
-    LOWEST,
-    carried,
-    drifted,
-    one,
-    probability,
-    rescaling,
-    times,
-    zero,
-)
+from decoders.kernels.ages import grow_older, record_running, tally
+from decoders.kernels.course import LEAST, LEVEL, PEAKS, TOTAL, Course, Credit, Scores, Tables
+from decoders.kernels.forms import LOWEST, carried, drifted, one, probability, rescaling, times, zero
 from decoders.kernels.inflow import inflow
-from decoders.kernels.jit import Ints1, OutFloats1, OutFloats2, inline, kernel
+from decoders.kernels.jit import Floats2, Ints1, OutFloats1, OutFloats2, inline, kernel
 from decoders.kernels.lanes import (
     item,
     lane_numbers,
@@ -44,6 +24,7 @@ from decoders.kernels.lanes import (
     load_some,
     maximum,
     minimum,
+    prefetch,
     smallest,
     splat,
     store,
@@ -52,7 +33,8 @@ from decoders.kernels.lanes import (
     where,
 )
 from decoders.kernels.masses import normalise
-from decoders.kernels.vector import LANES
+from decoders.kernels.step import Step, step_in
+from decoders.kernels.vector import LANES, Vector
 
 
 @kernel
@@ -75,103 +57,68 @@ def sum_paths(
     scales    one for each step, which forward writes unless it is empty, and backward reads.
     outcomes  each `FRESH` at first. Forward writes them, and backward reads them.
     """
-    places = places_in(work, len(course.strips.panels) * LANES)
+    logs, backward, states = course.logs, course.backward, len(course.start)
+    stop, nothing = scores.first + len(scores.rows), zero(logs)
     for n in range(len(begins)):
-        bounds, outcome = (begins[n], ends[n]), outcomes[n]
-        if course.logs:
-            _steps(True, course, scores, bounds, 0.0, work, places, scales, outcome, tables, credit)
-        else:
-            _steps(
-                False, course, scores, bounds, floor, work, places, scales, outcome, tables, credit
-            )
-        if bounds[0] < bounds[1] <= scores.first + len(scores.rows) and not course.backward:
-            last = places.even if (bounds[1] - bounds[0]) & 1 else places.odd
-            _close(course, floor, work, last, outcome)
+        begin, end, outcome = begins[n], ends[n], outcomes[n]
+        opening = (-outcome[TOTAL] if logs else 1 / outcome[TOTAL]) if backward else one(logs)
+        least = splat(outcome[LEAST])
+        for number in range(max(scores.first - begin, 0), min(end, stop) - begin):
+            t = end - 1 - number if backward else begin + number
+            step = step_in(work, states, t, number, begin + number + 1 == end)
+            row, masses = item(scores.rows, t - scores.first), splat(nothing)
+            scale = item(scales, t) if backward else one(logs)
+            if number:
+                inflow(course, work, step)
+            for at in range(0, states, LANES):
+                if number:
+                    enter = load(work, step.enter + at)
+                    least = minimum(where(lane_numbers() < states - at, enter, 1.0), least)
+                else:
+                    enter = times(logs, load_some(course.start, at, states - at, nothing), opening)
+                reach = held = enter = enter + floor
+                if course.longest:
+                    reach, held = grow_older(course, work, step, at, enter, floor)
+                obs = load_some(scores.table, row * states + at, states - at, nothing) + floor
+                obs = times(logs, obs, scale)
+                masses = maximum(times(logs, held, obs), masses)
+                store(work, step.enter + at, enter)
+                store(work, step.reach + at, reach)
+                store(work, step.obs + at, obs)
+                store(work, step.leave + at, carried(logs, reach, obs, 0.0))
+
+            if not backward:
+                if drifted(logs, masses):
+                    scale = _rescale(logs, work, step, masses, outcome)
+                if len(scales):
+                    scales[t] = scale
+                outcome[PEAKS] += 0.0 if logs else item(scores.peaks, row)
+            _record(tables.enters, t, work, step.enter)
+            _record(tables.leaves, t, work, step.leave)
+            if len(tables.running):
+                record_running(course, work, step, floor, tables.running)
+            if backward and course.longest:
+                tally(course, work, step, credit)
+            elif backward:
+                _fetch_row(credit.forward, t - 4)
+                normalise(logs, work, step.enter, credit.forward, t, credit.shares)
+            elif step.last:
+                _close(course, work, step, floor, outcome)
+        if not backward:
+            outcome[LEAST] = min(smallest(least), outcome[LEAST])
 
 
 @inline
-def _steps(
-    logs: bool,
-    course: Course,
-    scores: Scores,
-    bounds: tuple[int, int],
-    floor: float,
-    work: OutFloats1,
-    places: Places,
-    scales: OutFloats1,
-    outcome: OutFloats1,
-    tables: Tables,
-    credit: Credit,
-) -> None:
-    """`step` counts from where the pass begins, and t from the first step of all sequences."""
-    begin, end = bounds
-    states, size = len(course.start), len(course.strips.panels) * LANES
-    backward, longest, lengths, nothing = (
-        course.backward,
-        course.longest,
-        course.lengths,
-        zero(logs),
-    )
-    opening = (-outcome[TOTAL] if logs else 1 / outcome[TOTAL]) if backward else one(logs)
-    least = splat(outcome[LEAST])
-
-    for step in range(
-        max(scores.first - begin, 0), min(end, scores.first + len(scores.rows)) - begin
-    ):
-        t = end - 1 - step if backward else begin + step
-        old, new = (places.even, places.odd) if step & 1 else (places.odd, places.even)
-        row, last = item(scores.rows, t - scores.first), int(step == end - begin - 1)
-        scale, mass = item(scales, t) if backward else one(logs), splat(nothing)
-        for panel in range(0, size, LANES):
-            at = size - LANES - panel if step & 1 else panel  # first what is still in the cache
-            if step:
-                enter = (
-                    inflow(logs, course.strips, at // LANES, t - 1 + backward, work, old) + floor
-                )
-                least = minimum(where(lane_numbers() < states - at, enter, 1.0), least)
-            else:
-                enter = (
-                    times(logs, load_some(course.start, at, states - at, nothing), opening) + floor
-                )
-            reach = held = enter
-            if longest:
-                start_one(logs, course, places, work, at, step)
-                ages = ages_of(course, places, work, at, step, last)
-                reach, held = grow_older(
-                    logs, lengths, work, ages, enter, load(work, places.obs + at), floor
-                )
-            obs = times(
-                logs,
-                load_some(scores.table, row * states + at, states - at, nothing) + floor,
-                scale,
-            )
-            mass = maximum(times(logs, held, obs), mass)
-            store(work, new + at, carried(logs, reach, obs, 0.0))
-            store(work, places.enter + at, enter)
-            store(work, places.reach + at, reach)
-            store(work, places.obs + at, obs)
-
-        if not backward:
-            if drifted(logs, mass):
-                scale, level = rescaling(logs, mass)
-                least = minimum(least, 1 / scale)
-                outcome[LEVEL] += level
-                for at in range(0, size, LANES):
-                    obs = times(logs, load(work, places.obs + at), scale)
-                    store(work, places.obs + at, obs)
-                    store(work, new + at, carried(logs, load(work, places.reach + at), obs, 0.0))
-            if len(scales):
-                scales[t] = scale
-            if not logs:
-                outcome[PEAKS] += item(scores.peaks, row)
-        _record(tables.enters, t, work, places.enter)
-        _record(tables.leaves, t, work, new)
-        if backward and not longest:
-            normalise(logs, work, places.enter, credit.forward, t, credit.shares)
-        elif backward or len(tables.running):
-            _segments(logs, course, t, step, last, floor, work, places, tables, credit)
-    if not backward:
-        outcome[LEAST] = smallest(least)
+def _rescale(logs: bool, work: OutFloats1, step: Step, masses: Vector, outcome: OutFloats1) -> float:
+    """The scale goes on obs first, where it cancels a huge score before that can swamp a mass."""
+    scale, level = rescaling(logs, masses)
+    outcome[LEVEL] += level
+    outcome[LEAST] = min(1 / scale, outcome[LEAST])
+    for at in range(0, step.size, LANES):
+        obs = times(logs, load(work, step.obs + at), scale)
+        store(work, step.obs + at, obs)
+        store(work, step.leave + at, carried(logs, load(work, step.reach + at), obs, 0.0))
+    return scale
 
 
 @inline
@@ -182,43 +129,24 @@ def _record(table: OutFloats2, t: int, work: OutFloats1, vector: int) -> None:
 
 
 @inline
-def _segments(
-    logs: bool,
-    course: Course,
-    t: int,
-    step: int,
-    last: int,
-    floor: float,
-    work: OutFloats1,
-    places: Places,
-    tables: Tables,
-    credit: Credit,
-) -> None:
-    """Backward, credit the segments that start at t. Forward, sum those that still run."""
-    states = len(course.start)
-    for at in range(0, states, LANES):
-        cell, obs = t * states + at, load(work, places.obs + at)
-        ages = ages_of(course, places, work, at, step, last if course.backward else RUNNING)
-        if course.backward:
-            before = times(logs, load_some(credit.forward, cell, states - at, zero(logs)), obs)
-            tally(logs, course.lengths, work, ages, before, credit, t, at)
-        else:
-            running = ending(logs, course.lengths, work, ages) + floor
-            store_some(tables.running, cell, states - at, times(logs, running, obs))
+def _fetch_row(table: Floats2, t: int) -> None:
+    """The processor does not foresee rows that are each read upward, but visited downward."""
+    for cell in range(t * table.shape[1], (t + 1) * table.shape[1], 8):
+        prefetch(table, cell)
 
 
 @inline
-def _close(course: Course, floor: float, work: OutFloats1, leave: int, outcome: OutFloats1) -> None:
+def _close(course: Course, work: OutFloats1, step: Step, floor: float, outcome: OutFloats1) -> None:
     logs, states = course.logs, len(course.end)
     peak, terms = LOWEST if logs else 0.0, splat(0.0)
     for at in range(0, states, LANES):
         end = load_some(course.end, at, states - at, zero(logs))
-        closing = times(logs, load(work, leave + at), end)
-        store(work, leave + at, closing)
+        closing = times(logs, load(work, step.leave + at), end)
+        store(work, step.reach + at, closing)
         peak = max(largest(closing), peak) if logs else peak
     for at in range(0, states, LANES):
-        terms += probability(logs, load(work, leave + at) - peak)
+        terms += probability(logs, load(work, step.reach + at) - peak)
     whole = total(terms) + floor
     outcome[TOTAL] = peak + math.log(whole) if logs else whole
     outcome[LEVEL] += peak + math.log(whole)
-    outcome[LEAST] = min(outcome[LEAST], whole)
+    outcome[LEAST] = min(whole, outcome[LEAST])

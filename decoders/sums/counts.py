@@ -12,6 +12,7 @@ from decoders.kernels.move_counts import count_arcs, count_matrix
 from decoders.kernels.strips import aligned
 from decoders.kernels.vector import LANES
 from decoders.sums.passes import Backward, Forward
+from decoders.sums.safety import safe
 
 
 class Expectations(NamedTuple):
@@ -28,48 +29,40 @@ class Expectations(NamedTuple):
     lengths: Floats | None  # 4×Q×D, numbered like `Lengths.tables`; None for a chain
 
 
-def log_likelihoods(factors: Factors, evidence: Evidence, offsets: Ints) -> Floats:
-    """The log of the sum over all paths. Sequence n runs from `offsets[n]` to `offsets[n + 1]`."""
-    begins, ends = offsets[:-1], offsets[1:]
-    sums, unsafe = np.empty(len(begins)), np.ones(len(begins), bool)
-    if factors.courses.scalable:
-        scaled = Forward(factors, evidence, begins, ends, False)
-        sums, unsafe = scaled.log_likelihoods, ~scaled.safe()
-    if unsafe.any():
-        sums[unsafe] = Forward(
-            factors, evidence, begins[unsafe], ends[unsafe], True
-        ).log_likelihoods
-    return sums
-
-
 def expectations(factors: Factors, evidence: Evidence, offsets: Ints) -> Expectations:
-    """Forward-backward over sequences that lie end to end, and whose moves are alike at all steps."""
+    """Forward-backward, where sequence n has the steps from `offsets[n]` to `offsets[n + 1]`.
+
+    The moves are alike at all steps. Only the sequences that need log space are taken there.
+    """
     begins, ends = offsets[:-1], offsets[1:]
     keep = ("leaves",) if factors.lengths is None else ("enters", "leaves")
+
+    def in_logs(some: Bools | slice) -> Expectations:
+        forward = Forward(factors, evidence, begins[some], ends[some], True, keep)
+        return _expect(forward, forward.log_likelihoods > -np.inf)
+
     if not factors.courses.scalable:
-        return _in_logs(Forward(factors, evidence, begins, ends, True, keep))
+        return in_logs(slice(None))
     forward = Forward(factors, evidence, begins, ends, False, keep)
-    safe = forward.safe()
-    found = _expect(forward, safe)
-    if safe.all():
-        return found
-    rest = _in_logs(Forward(factors, evidence, begins[~safe], ends[~safe], True, keep))
-    found.log_likelihoods[~safe] = rest.log_likelihoods
-    for sums, more in zip(found[1:], rest[1:], strict=True):
-        if sums is not None:
-            sums += more
+    proved = safe(forward)
+    if not proved.any():
+        del forward
+        return in_logs(slice(None))
+    found = _expect(forward, proved)
+    if not proved.all():
+        rest = in_logs(~proved)
+        found.log_likelihoods[~proved] = rest.log_likelihoods
+        for sums, more in zip(found[1:], rest[1:], strict=True):
+            if sums is not None and more is not None:
+                sums += more
     return found
-
-
-def _in_logs(forward: Forward) -> Expectations:
-    return _expect(forward, forward.log_likelihoods > -np.inf)
 
 
 def _expect(forward: Forward, chosen: Bools) -> Expectations:
     """The marginals and counts of the chosen sequences alone."""
     factors, chosen = forward.factors, chosen & (forward.begins < forward.ends)
     begins, ends = forward.begins[chosen], forward.ends[chosen]
-    backward = Backward(forward, chosen, ["leaves"], count=True)
+    backward = Backward(forward, ["leaves"], chosen=chosen, count=True)
     stretches = np.diff(np.column_stack([begins, ends]).ravel(), prepend=0, append=forward.shape[0])
     covered = (np.arange(len(stretches)) % 2 == 1).repeat(stretches)
     marginals = backward.marginals
@@ -94,10 +87,9 @@ def _moves(backward: Backward, steps: Ints) -> Floats:
     if isinstance(moves, DenseMoves) and not forward.logs:
         count_matrix(*leaves, steps, counts)
     else:
-        arcs = (
-            part.flatten() for part in np.broadcast_arrays(moves.sources, moves.targets, weights)
-        )
+        arcs = np.broadcast_arrays(moves.sources, moves.targets, weights)
+        sources, targets, flat = (part.flatten() for part in arcs)
         span = LANES * min(256 // states | 1, 31)  # odd, so that rows share no cache sets
         work = aligned(2 * states * span, 0.0).reshape(-1, span)
-        count_arcs(forward.logs, *leaves, steps, *arcs, work, counts.reshape(-1))
+        count_arcs(forward.logs, *leaves, steps, sources, targets, flat, work, counts.reshape(-1))
     return counts if forward.logs else counts * np.exp(weights)

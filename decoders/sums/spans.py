@@ -54,10 +54,11 @@ def _of_spans(
         continues[labels].astype(np.int64),
     )
     lengths = np.zeros((4, len(labels), 1)) if factors.lengths is None else factors.lengths.tables
-    work, probabilities = np.empty((sizes.max(), lengths.shape[2] + 2)), np.empty(len(kinds))
+    ages, leaves = np.empty((sizes.max(), lengths.shape[2])), np.empty((2, sizes.max()))
+    probabilities = np.empty(len(kinds))
     span_probabilities(
         _masses(backward), factors.moves.arcs, lengths, groups, kinds, starts, ends,
-        work, probabilities,
+        ages, leaves, probabilities,
     )  # fmt: skip
     return probabilities
 
