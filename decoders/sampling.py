@@ -86,7 +86,7 @@ def _draw_steered(factors: Factors, path: Ints, random: np.random.Generator) -> 
     if forward.log_likelihoods[0] == -np.inf:
         detail = f"The model has no path of {steps:,} steps; ask for another length."
         raise NoPath(detail, pointer="/length")
-    tables = Backward(forward, np.array([True]), ["enters", "leaves"]).tables
+    tables = Backward(forward, ["enters", "leaves"]).tables
     # The backward pass leaves a cell that a path enters, and the reverse.
     entering, leaving = (table.reshape(steps, states) for table in (tables.leaves, tables.enters))
     leaving += forward.scales.cumsum()[:, None]  # segments of any length are then on one scale

@@ -19,7 +19,9 @@ STEPS = 20_000
 def marginals_peers(hmm: Hmm, symbols: Ints) -> dict[str, Callable[[], Any]]:
     peers: dict[str, Callable[[], Any]] = {}
     if installed("hmmlearn"):
-        peers["hmmlearn"] = partial(hmmlearn_estimator(hmm, "scaling").predict_proba, symbols[:, None])
+        peers["hmmlearn"] = partial(
+            hmmlearn_estimator(hmm, "scaling").predict_proba, symbols[:, None]
+        )
     if installed("dynamax"):
         import jax
         from dynamax.hidden_markov_model import hmm_smoother
@@ -38,7 +40,9 @@ def races(random: np.random.Generator) -> Iterator[Race]:
         hmm = random_hmm(random, states)
         symbols = drawn(random, model := hmm.load(), steps_for(states))
         ours, peers = asking("marginals", model, symbols), marginals_peers(hmm, symbols)
-        yield Race("Marginals", f"Q = {states}", len(symbols), ours, peers, close, TARGETS.get(states, 2))
+        yield Race(
+            "Marginals", f"Q = {states}", len(symbols), ours, peers, close, TARGETS.get(states, 2)
+        )
 
     hmm = random_hmm(random, 16)
     symbols = drawn(random, model := hmm.load(), STEPS)
@@ -47,7 +51,9 @@ def races(random: np.random.Generator) -> Iterator[Race]:
     peers = {}
     if installed("hmmlearn"):
         peers["hmmlearn"] = partial(hmmlearn_estimator(hmm, "scaling").score, symbols[:, None])
-    yield Race("Log-likelihood", "Q = 16", STEPS, asking("log_likelihood", model, symbols), peers, close, 2)
+    yield Race(
+        "Log-likelihood", "Q = 16", STEPS, asking("log_likelihood", model, symbols), peers, close, 2
+    )
 
     # No peer has the rest.
     jobs: dict[str, dict[str, Any]] = {

@@ -36,7 +36,8 @@ def _best_allowed(factors: Factors, scores: Floats) -> Ints:
 
 def cost(size: Size) -> Cost:
     choosing = viterbi.cost(size) + Cost(size.pass_operations + 300 * size.cells, 24 * size.cells)
-    return posterior.cost(size) + choosing + choosing + sums_cost(size, 3, 4)
+    again = choosing + sums_cost(size, 3, 4)  # in log space
+    return posterior.cost(size) + choosing + again
 
 
 ALGORITHM = Algorithm(_run, cost)

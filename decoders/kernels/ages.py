@@ -81,13 +81,18 @@ def grow_older(
     for age in range(kept, 0, -1):
         mass = carried(logs, load(work, first + (age - 1) * LANES), obs, floor)
         store(work, first + age * LANES, mass)
-        held, terms = maximum(mass, held), multiply_add(mass, load(lengths, _length(ages, age)), terms)
+        held, terms = (
+            maximum(mass, held),
+            multiply_add(mass, load(lengths, _length(ages, age)), terms),
+        )
     store(work, first, enter)
     return _ending(course, work, ages) if logs else terms, held
 
 
 @inline
-def record_running(course: Course, work: Floats1, step: Step, floor: float, table: OutFloats2) -> None:
+def record_running(
+    course: Course, work: Floats1, step: Step, floor: float, table: OutFloats2
+) -> None:
     states = len(course.start)
     for at in range(0, states, LANES):
         reach = _ending(course, work, _ages(course, work, step, at, RUNNING)) + floor

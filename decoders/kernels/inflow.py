@@ -60,5 +60,8 @@ def _dense_pair(
     for i in range(states):
         mass, row = item(work, zero + i), i * LANES
         left, next_left = next_left, multiply_add(mass, load(strips.weights, first + row), left)
-        right, next_right = next_right, multiply_add(mass, load(strips.weights, second + row), right)
+        right, next_right = (
+            next_right,
+            multiply_add(mass, load(strips.weights, second + row), right),
+        )
     return left + next_left, right + next_right

@@ -13,7 +13,16 @@ import math
 
 from decoders.kernels.ages import grow_older, record_running, tally
 from decoders.kernels.course import LEAST, LEVEL, PEAKS, TOTAL, Course, Credit, Scores, Tables
-from decoders.kernels.forms import LOWEST, carried, drifted, one, probability, rescaling, times, zero
+from decoders.kernels.forms import (
+    LOWEST,
+    carried,
+    drifted,
+    one,
+    probability,
+    rescaling,
+    times,
+    zero,
+)
 from decoders.kernels.inflow import inflow
 from decoders.kernels.jit import Floats2, Ints1, OutFloats1, OutFloats2, inline, kernel
 from decoders.kernels.lanes import (
@@ -109,7 +118,9 @@ def sum_paths(
 
 
 @inline
-def _rescale(logs: bool, work: OutFloats1, step: Step, masses: Vector, outcome: OutFloats1) -> float:
+def _rescale(
+    logs: bool, work: OutFloats1, step: Step, masses: Vector, outcome: OutFloats1
+) -> float:
     """The scale goes on obs first, where it cancels a huge score before that can swamp a mass."""
     scale, level = rescaling(logs, masses)
     outcome[LEVEL] += level

@@ -81,7 +81,9 @@ class Forward:
             return NO_TABLES
         steps, states = self.shape
         roomy = steps + LANES // states + 2, states
-        return Tables._make([np.empty(roomy)[:steps] if n in keep else NO_TABLE for n in Tables._fields])
+        return Tables._make(
+            [np.empty(roomy)[:steps] if n in keep else NO_TABLE for n in Tables._fields]
+        )
 
     def new_work(self) -> Floats:
         steps, states = self.shape

@@ -72,7 +72,11 @@ def _tables(problem: Problem) -> list[str]:
     keep = list(BOTH) if _rates_spans(problem) else []
     if "filtered" in include:
         keep.append("leaves" if chain else "running")
-    if "marginals" in include or "confidence" in include or "posterior" in problem.options.algorithm:
+    if (
+        "marginals" in include
+        or "confidence" in include
+        or "posterior" in problem.options.algorithm
+    ):
         keep.append("leaves" if chain else "enters")
     return keep
 

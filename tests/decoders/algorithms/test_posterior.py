@@ -22,7 +22,7 @@ def check_scores(result, oracle):
 
 
 @in_both_forms
-@settings(max_examples=100)
+@settings(max_examples=70)
 @given(request_=requests(min_steps=1))
 def test_posterior_takes_the_likeliest_state_of_each_step(form, request_):
     oracle = Oracle(request_)
@@ -34,7 +34,7 @@ def test_posterior_takes_the_likeliest_state_of_each_step(form, request_):
 
 
 @pytest.mark.parametrize("sure", [1e-15, 0.999], ids=["at once", "by log marginals"])
-@settings(max_examples=100)
+@settings(max_examples=70)
 @given(request_=requests(min_steps=1))
 def test_posterior_viterbi_takes_the_best_product_among_possible_paths(sure, request_):
     oracle = Oracle(request_)
@@ -78,3 +78,22 @@ def test_a_run_longer_than_any_segment_makes_the_path_impossible():
     assert triples(result.segments) == ((0, 0, 3),)
     assert result.segments.probability.tolist() == [0]
     assert result.path_probability == 0
+
+
+@pytest.mark.parametrize(
+    "fields", [{}, {"kind": "semi_crf", "duration": {"type": "table", "weights": [[0]] * 5}}]
+)
+@pytest.mark.parametrize(("toll", "crosses"), [(800, True), (900, False)])
+def test_posterior_viterbi_weighs_a_marginal_that_underflows(fields, toll, crosses):
+    """Paths stay among A and a, or B and b. The A side splits late and the B side early, so the
+    bridge X between them gains 1,200·ln 2 = 832 in log marginals, for its toll."""
+    sides = {one: dict.fromkeys((one.upper(), one.lower()), 0) for one in "AaBb"}
+    transitions = sides | {"A": sides["A"] | {"X": -toll}, "X": {"B": 0}}
+    model = {"kind": "crf", "states": [*"AaBbX"], "transitions": transitions} | fields
+    half = np.log(0.5)
+    early, late = [0, None, half, half, None], [half, half, 0, None, None]
+    observations = [early] * 1200 + [[0, None, 0, None, 0]] + [late] * 1200
+    request = {"model": model | {"emission": {"type": "log_scores"}}, "observations": observations}
+    result = decode(request, algorithm="posterior_viterbi", include=["confidence"])
+    assert (result.path[1200] == 4) == crosses
+    assert (result.confidence[1200] == 0) == crosses

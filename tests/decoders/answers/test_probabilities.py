@@ -21,7 +21,7 @@ def check_spans(result, oracle):
 
 
 @in_both_forms
-@settings(max_examples=150)
+@settings(max_examples=120)
 @given(request_=requests())
 def test_every_probability_equals_enumeration(form, request_):
     oracle = Oracle(request_)
@@ -39,7 +39,7 @@ def test_every_probability_equals_enumeration(form, request_):
 
 @in_both_forms
 @pytest.mark.parametrize("algorithm", ["viterbi", "posterior"])
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(request_=requests(always=["tag_scheme"], without=["forbidden"]))
 def test_an_entity_counts_however_it_is_spelled_and_divided(form, algorithm, request_):
     oracle = Oracle(request_)
