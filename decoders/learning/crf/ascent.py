@@ -14,8 +14,10 @@ from decoders.learning.request import FitRequest
 from decoders.size import Cost
 
 L2 = 1.0
-TOLERANCE = 1e-5
-MEMORY = 6  # the pairs of steps and gradients that L-BFGS keeps
+TOLERANCE = 1e-4
+WINDOW = 5  # iterations, over which the gain is averaged: one alone is often small by chance
+# L-BFGS remembers past steps. More of them save iterations, but each costs a pass over the weights.
+FEWEST_STEPS, MOST_STEPS, REMEMBERED_CELLS = 6, 50, 2**20
 DAMPING = 0.3
 LIMIT_REACHED = 1  # SciPy's status for running out of iterations
 
@@ -39,7 +41,9 @@ class OutOfTime(Exception):
 
 def ascend(likelihood: Likelihood, request: FitRequest, budget: Budget) -> Summit:
     l2, size = L2 if request.l2 is None else request.l2, likelihood.size
-    budget.admit(Cost(400 * MEMORY * size, 8 * (2 * MEMORY + 24) * size))
+    tolerance = TOLERANCE if request.tolerance is None else request.tolerance
+    memory = min(max(REMEMBERED_CELLS // size, FEWEST_STEPS), MOST_STEPS)
+    budget.admit(Cost(100 * memory * size, 8 * (2 * memory + 24) * size))
     summit = Summit(np.zeros(size))
     # The search runs in units that even out the objective's curvature. That grows with a weight's
     # uses, but features overlap so much that allowing for their square root takes fewest iterations.
@@ -60,14 +64,12 @@ def ascend(likelihood: Likelihood, request: FitRequest, budget: Budget) -> Summi
     def note(_: Floats) -> None:
         summit.history.append(summit.objective)
         budget.progress(Progress(len(summit.history), summit.objective))
+        recent = summit.history[-WINDOW - 1 :]
+        if recent[WINDOW:] and recent[-1] - recent[0] <= WINDOW * tolerance * abs(recent[-1]):
+            raise StopIteration
 
-    options = {
-        "maxcor": MEMORY,
-        "maxiter": request.max_iterations,
-        "maxfun": np.inf,
-        "ftol": TOLERANCE if request.tolerance is None else request.tolerance,
-        "gtol": 0.0,
-    }
+    options = {"maxcor": memory, "maxiter": request.max_iterations, "maxfun": np.inf}
+    options |= {"ftol": np.finfo(float).eps, "gtol": 0}
     # Threads in BLAS would gain nothing here, and make the rounding depend on their number.
     with suppress(OutOfTime), BLAS.limit(limits=1, user_api="blas"):
         outcome = minimize(

@@ -22,7 +22,7 @@ LONG_SHARE = 0.25  # a state is stepwise if runs longer than D hold more of its 
 
 
 class DurationWeights:
-    """Each state's row of the table is a sum of ramps over the logarithm of the length.
+    """Each state's row of the table is a weighted sum of ramps over the length.
 
     The penalty on their heights keeps neighbouring lengths alike, so unseen ones get sound weights.
     """
@@ -44,7 +44,9 @@ class DurationWeights:
         tables = 2 * corpus.lasts[spans.end - 1] + ~corpus.lasts[spans.start - 1]
         np.add.at(self.counts, (tables, spans.state, lengths - 1), 1)
         self.ramps = _ramps(self.longest)
+        self.prices = np.arange(q) * len(self.ramps)  # where the first ramp's weights are
         self.uses = (self.counts.sum(axis=0) @ self.ramps.T).ravel()
+        self.uses[self.prices] = np.bincount(spans.state, lengths - 1, q)
         self.idle = int(stepwise.sum()) * len(self.ramps)  # the weights that have no effect
         self.allowed = ~stepwise[:, None] | (np.arange(self.longest) == 0)
 
@@ -74,7 +76,11 @@ def _divide(corpus: Corpus, longest: int) -> tuple[Bools, Bools]:
 
 
 def _ramps(longest: int) -> Floats:
-    """Each rises from 0 to 1 between two neighbours of the lengths 1, 2, 3, 4, 6, 8, 11, 16 …"""
+    """The first is -1 throughout: the price of a segment.
+
+    Each other rises from 0 to 1 between two neighbours of the lengths 1, 2, 3, 4, 6, 8, 11, 16 …
+    """
+    lengths = np.arange(1, longest + 1)
     knots = np.log(np.unique(np.round(2 ** np.arange(0, np.log2(longest) + 0.5, 0.5))))[:, None]
-    ramps: Floats = (np.log(np.arange(1, longest + 1)) - knots[:-1]) / np.diff(knots, axis=0)
-    return ramps.clip(0, 1)
+    rises = (np.log(lengths) - knots[:-1]) / np.diff(knots, axis=0)
+    return np.vstack([-np.ones(longest), rises.clip(0, 1)])

@@ -45,6 +45,7 @@ class FeatureWeights:
         seen, own = np.unique(rows.features[rare] * q + labels[rare], return_inverse=True)
         self.pairs = np.concatenate([table, seen])  # feature·Q + state, for each weight
         self.tabled = len(table)
+        self.biases = np.arange(self.tabled - q, self.tabled)
 
         # Each entry of a rare feature makes a term with each of that feature's weights.
         held = np.bincount(seen // q, minlength=width)

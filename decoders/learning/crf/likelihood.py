@@ -28,6 +28,7 @@ class Scores(Protocol):
     observed: Floats  # for each weight, its feature's sum along the labels
     uses: Ints  # the number of terms in that sum
     mean_squares: Floats  # of the feature's values, wherever it is on
+    biases: Ints  # where each state's bias is among the weights, if it has one
 
     def score(self, weights: Floats, steps: slice) -> Floats:
         """obs for these steps. Along the labels it sums to `weights @ observed`."""
@@ -40,7 +41,12 @@ class Scores(Protocol):
 
 
 class Likelihood:
-    """A function of one vector: the structure's weights, and then those of the scores."""
+    """A function of one vector: the structure's weights, and then those of the scores.
+
+    The price of a state's segments is also added to its bias. So it rewards each step after a
+    segment's first, as a self-transition does, and a semi-Markov CRF can match any chain at the
+    chain's own penalty.
+    """
 
     def __init__(
         self, structure: StructureWeights, scores: Scores, corpus: Corpus, budget: Budget
@@ -49,13 +55,15 @@ class Likelihood:
         self.uses = np.concatenate([structure.uses, scores.uses])
         self.mean_squares = np.concatenate([np.ones(structure.size), scores.mean_squares])
         self.size, self.free = len(self.uses), structure.free + len(scores.uses)
+        self.prices = structure.prices[: len(scores.biases)]
+        self.biases = scores.biases[: len(structure.prices)]
         blocks = _blocks(corpus.offsets, BLOCK_CELLS // corpus.states.size + 1)
         count = min(len(blocks) // BLOCKS_PER_SHARE, MOST_SHARES) or 1
         self.shares = [blocks[first::count] for first in range(count)]
         budget.admit(Cost(bytes=8 * count * self.size))
 
     def __call__(self, weights: Floats) -> tuple[float, Floats]:
-        structural, scoring = np.split(weights, [self.structure.size])
+        structural, scoring = self._split(weights)
         factors = self.structure.factors(structural)
         value = self.structure.label_score(factors) + (scoring * self.scores.observed).sum()
         counts, gradient = self.structure.observed.copy(), self.scores.observed.copy()
@@ -66,11 +74,18 @@ class Likelihood:
             value -= log_z
             counts -= expected
             gradient -= credits
-        return value, np.concatenate([self.structure.gradient(structural, counts), gradient])
+        by_structure = self.structure.gradient(structural, counts)
+        by_structure[self.prices] += gradient[self.biases]
+        return value, np.concatenate([by_structure, gradient])
 
     def document(self, weights: Floats) -> dict[str, Any]:
-        structural, scoring = np.split(weights, [self.structure.size])
+        structural, scoring = self._split(weights)
         return self.structure.document(structural) | {"emission": self.scores.document(scoring)}
+
+    def _split(self, weights: Floats) -> tuple[Floats, Floats]:
+        structural, scoring = np.split(weights.copy(), [self.structure.size])
+        scoring[self.biases] += structural[self.prices]
+        return structural, scoring
 
     def _expect(
         self, factors: Factors, weights: Floats, share: list[Ints]

@@ -15,7 +15,7 @@ from decoders.size import Cost
 
 class Logits:
     observed = mean_squares = np.empty(0)
-    uses = np.empty(0, np.int64)
+    uses = biases = np.empty(0, np.int64)
 
     def __init__(self, corpus: Corpus, budget: Budget) -> None:
         assert corpus.labels is not None

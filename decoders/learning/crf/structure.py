@@ -41,6 +41,7 @@ class StructureWeights:
         ramps = [self.durations.uses] if self.durations else []
         self.uses = np.concatenate(chain + ramps, dtype=np.float64)
         self.size = len(self.uses)
+        self.prices = q * (q + 2) + self.durations.prices if self.durations else np.arange(0)
         forbidden = _flat(self.factors(np.zeros(self.size)))[: q * (q + 2)] == -np.inf
         self.free = (
             self.size - int(forbidden.sum()) - (self.durations.idle if self.durations else 0)

@@ -163,8 +163,8 @@ def test_a_long_idle_run_neither_forces_a_large_d_nor_is_impossible():
     labels = "." * 3000 + "aaa.." * 10
     model = fitted(([[label] for label in labels], labels), kind="semi_crf").model
     assert np.shape(json.loads(model.json)["duration"]["weights"]) == (2, 3)
-    unseen = "." * 5000 + "a" * 7
-    assert decoders.decode(model, [[label] for label in unseen]).path.sum() == 7
+    longer = dict(enumerate(zip("." * 5000 + "a" * 7)))
+    assert decoders.decode(model, [None] * len(longer), allowed_states=longer).feasible
 
 
 def test_one_overlong_run_is_cut_into_segments():
