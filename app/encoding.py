@@ -11,8 +11,6 @@ from decoders import Alternative, Entities, Model, Result, Spans, StatepathError
 
 Arrays = Literal["json", "packed"]
 
-ARRAY_PARTS = {"step_scores", "backpointers", "trellis", "marginals", "filtered", "confidence"}
-
 
 class Encoder:
     def __init__(self, model: Model, arrays: Arrays = "json") -> None:
@@ -36,15 +34,9 @@ class Encoder:
         if result.algorithm == "posterior":
             document["feasible"] = result.feasible
         for part in result.include:
-            value = getattr(result, part)
-            if part in ARRAY_PARTS:
-                document[part] = self.array(value)
-            elif part in ("segments", "entities"):
-                document[part] = self._spans(value)
-            else:
-                document[part] = value
+            document[part] = self._part(getattr(result, part))
             if part == "backpointers" and self._model.semi_markov:
-                document["durations"] = self.array(result.durations)
+                document["durations"] = self._part(result.durations)
             elif part == "confidence":
                 document["path_probability"] = result.path_probability
         if result.alternatives is not None:
@@ -66,7 +58,7 @@ class Encoder:
 
     def observations(self, drawn: Any) -> object:
         if isinstance(drawn, np.ndarray):
-            return self.array(drawn)
+            return self._part(drawn)
         return listing(len(drawn), len(drawn), drawn.__getitem__)
 
     def path(self, path: np.ndarray) -> object:
@@ -74,10 +66,10 @@ class Encoder:
             return packed(path.astype(np.min_scalar_type(-self._model.n_states)))
         return numbers(path) if self._names is None else named(path, self._names)
 
-    def array(self, array: np.ndarray | None) -> object:
-        if array is None:
-            return None
-        return packed(array) if self._packs else numbers(array)
+    def _part(self, value: object) -> object:
+        if isinstance(value, np.ndarray):
+            return packed(value) if self._packs else numbers(value)
+        return self._spans(value) if isinstance(value, (Spans, Entities)) else value
 
     def _alternative(self, alternative: Alternative) -> dict[str, Any]:
         document = {"path": self.path(alternative.path), "score": alternative.score}

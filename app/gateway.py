@@ -68,6 +68,8 @@ class Gateway:
         except ClientDisconnect:
             pass
         except Exception as error:
+            if status != CLIENT_GONE:  # An answer has begun, so Uvicorn can only hang up.
+                raise
             refusal = error if isinstance(error, StatepathError) else _fault(request_id)
             code = refusal.code
             await problem_response(refusal)(scope, receive, send_with_id)

@@ -43,6 +43,7 @@ def run(**options: str | int | None) -> None:
             proxy_headers=False,
             server_header=False,
             timeout_keep_alive=75,  # Outlast a proxy's idle connections, so that it closes first.
+            timeout_graceful_shutdown=120,
             timeout_worker_healthcheck=30,  # The compiler holds the GIL.
         )
 
@@ -76,12 +77,14 @@ def _checked_settings() -> Settings:
     try:
         settings = Settings()
     except ValidationError as error:
-        faults = [f"STATEPATH_{str(e['loc'][0]).upper()}: {e['msg']}." for e in error.errors()]
+        faults = [
+            f"error: STATEPATH_{str(e['loc'][0]).upper()}: {e['msg']}." for e in error.errors()
+        ]
         sys.exit("\n".join(faults))
     if not (is_loopback(settings.host) or settings.has_keys or settings.allow_anonymous):
         sys.exit(
-            f"Without a key, anyone who can reach {settings.host} could use this service and "
-            "change its models. Set STATEPATH_API_KEYS to a long random secret, or, if something "
-            "else keeps strangers out, STATEPATH_ALLOW_ANONYMOUS=true."
+            f"error: Without a key, anyone who can reach {settings.host} could use this service "
+            "and change its models. Set STATEPATH_API_KEYS to a long random secret, or, if "
+            "something else keeps strangers out, STATEPATH_ALLOW_ANONYMOUS=true."
         )
     return settings

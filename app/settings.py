@@ -26,6 +26,7 @@ def _default_database() -> SecretStr:
 
 
 Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
+Level = Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)]
 Size = Annotated[ByteSize, Field(gt=0)]
 
 
@@ -41,7 +42,7 @@ class Settings(BaseSettings):
     workers: PositiveInt = 1
     threads: PositiveInt | None = None
     database_url: SecretStr = Field(default_factory=_default_database)
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_level: Level = "info"
 
     api_keys: Words = Field((), repr=False)
     read_only_api_keys: Words = Field((), repr=False)

@@ -121,6 +121,7 @@ def cost(
     options, size = options_of(algorithm, include, n_best), model.factors.size(steps, n_best or 0)
     parts = options.segment_parts if model.semi_markov else options.chain_parts
     scoring = 2 * steps * model.n_states * model.emission.operations  # `step_scores` scores again
-    total = Cost(scoring, 8 * steps * (model.emission.width or 1))
+    width = 1 if model.emission.sparse else model.emission.width or 1
+    total = Cost(scoring, 16 * steps * width)  # read in slices, then joined
     total += ALGORITHMS[algorithm].cost(size)
     return sum((ANSWERS[part].cost(size) for part in parts), total)

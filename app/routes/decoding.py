@@ -12,7 +12,7 @@ from app.encoding import Encoder
 from app.openapi import example, exchanges
 from app.schemas.requests import BatchRequest, DecodeRequest, StreamRequest, item_ids
 from app.schemas.responses import BatchResponse, DecodeResponse, StreamResponse
-from decoders import Options, Result
+from decoders import Options, Result, StatepathError
 
 router = APIRouter(route_class=CallRoute, tags=["decoding"])
 
@@ -74,7 +74,6 @@ async def decode_batch(call: Call) -> Response:
     estimate = await call.job.run(lambda: estimates.of_batch(model, request))
 
     def work() -> object:
-        ids = item_ids(request)
         outcomes = decoders.decode_batch(
             model,
             request.sequences,
@@ -84,6 +83,12 @@ async def decode_batch(call: Call) -> Response:
             **_options(request),
         )
         metrics.STEPS.inc(sum(len(o.path) for o in outcomes if isinstance(o, Result)))
+        ids: dict[int, str | int] = {}
+        for n, label in item_ids(request.sequences):
+            if isinstance(label, StatepathError):
+                outcomes[n] = label
+            else:
+                ids[n] = label
         encoder = Encoder(model, request.arrays)
         results = encoder.batch(outcomes, ids, estimate.response_numbers)
         return encoder.about(request.model_id) | {

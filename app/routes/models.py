@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Header, Path, Query, Request
 from starlette.responses import JSONResponse, Response
 
 import decoders
-from app.call import Call, as_document
+from app.call import SMALL_BODY_BYTES, Call, as_document
 from app.openapi import example, gives, takes
 from app.registry import ID_PATTERN
 from app.registry.precondition import Precondition
@@ -99,7 +99,12 @@ async def get_model(
     etag = {"ETag": f'"{digest}"'}
     if not Precondition(**_conditions(None, if_none_match)).holds(digest):
         return Response(status_code=304, headers=etag)
-    return Response(document, headers=etag, media_type="application/json")
+    if len(document) > SMALL_BODY_BYTES:
+        call.job.reserve(2 * len(document))
+    starts = range(0, len(document), SMALL_BODY_BYTES)
+    response = call.respond([document[start : start + SMALL_BODY_BYTES] for start in starts])
+    response.headers.update(etag)
+    return response
 
 
 @router.delete("/models/{id}", summary="Remove a model", status_code=204)

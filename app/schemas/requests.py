@@ -1,12 +1,13 @@
 """The requests. Bulk fields pass through untouched; the core reads each in one vectorised pass."""
 
-from typing import Annotated, Any, Literal, Self, cast
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SkipValidation, WithJsonSchema, model_validator
 
 from app.encoding import Arrays
 from decoders import Options
-from decoders.errors import REQUEST
+from decoders.errors import REQUEST, StatepathError
 from decoders.schema import Bulk, OptionalTable, Schema
 
 ID_LENGTH = 256
@@ -76,23 +77,19 @@ class BatchRequest(Options, ModelRequest):
     )
 
 
-def item_ids(request: BatchRequest) -> dict[int, str | int]:
-    """The `id` of each sequence that has one, by its index."""
-    items = request.sequences if isinstance(request.sequences, list) else []
-    given = (
-        (n, item.get("id")) for n, item in enumerate(cast(Any, items)) if isinstance(item, dict)
-    )
-    ids = {n: value for n, value in given if value is not None}
-    for n, value in ids.items():
-        short = (
-            len(value) <= ID_LENGTH
-            if isinstance(value, str)
-            else type(value) is int and abs(value) < 2**63
-        )
-        if not short:
-            place = REQUEST.at("sequences", n, "id")
-            raise place.refuse(f"Give an integer or up to {ID_LENGTH} characters as the id.")
-    return ids
+def item_ids(sequences: Any) -> Iterator[tuple[int, str | int | StatepathError]]:
+    """The index and `id` of each sequence that has one; or the refusal of that id."""
+    for n, item in enumerate(sequences if isinstance(sequences, list) else ()):
+        match item.get("id") if isinstance(item, dict) else None:
+            case None:
+                pass
+            case str(label) if len(label) <= ID_LENGTH:
+                yield n, label
+            case int(label) if not isinstance(label, bool) and abs(label) < 2**63:
+                yield n, label
+            case _:
+                detail = f"Give an integer or up to {ID_LENGTH} characters as the id."
+                yield n, REQUEST.at("sequences", n, "id").refuse(detail)
 
 
 class StreamRequest(Sequence, ModelRequest):

@@ -22,6 +22,8 @@ NUMERIC_KEYS = ("observations", "step_transitions")
 # What Python's objects take, at most, beside the text of strings.
 VALUE_BYTES = 56
 CONTAINER_BYTES = 160
+# A long string is a packed array or a run of symbols, and each character may become a float64.
+TEXT_BYTES = 10
 
 SPACE = rb"[ \t\r\n]*+"
 BLANK = re.compile(SPACE)
@@ -91,6 +93,7 @@ class Reader:
             end, deepest, values, containers, others = scan(self._bytes, start, start, stop)
             self._check_nesting(depth + deepest)
         as_objects = 2 * (end - start) + VALUE_BYTES * values + CONTAINER_BYTES * containers
+        as_objects = max(as_objects, TEXT_BYTES * (end - start))
         self._reserve(as_objects)
         if numeric and not others and opener == b"[":
             items = self._numbers(start, end, values)

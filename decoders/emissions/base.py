@@ -26,6 +26,7 @@ class Scorer(ABC):
     features: tuple[str, ...] | None = None
     width: int | None = None  # the numbers in one observation, where it is a row of numbers
     operations = 1  # roughly, to score one step for one state
+    sparse = False  # whether what `read` makes grows with the input alone, and not with `width`
     tabulated = False  # whether `score` only picks rows of a fixed table, and so takes no memory
 
     @abstractmethod

@@ -10,7 +10,7 @@ from pydantic import Field
 from decoders.arrays import FINITE, Floats, is_packed
 from decoders.document.tables import Reader
 from decoders.emissions.base import Emission, RowScorer, Scorer
-from decoders.factors.evidence import Block, in_order
+from decoders.factors.evidence import BLOCK_CELLS, Block, in_order
 from decoders.observations.sparse import Features, SparseRows
 from decoders.schema import Names, OptionalTable, Table
 
@@ -55,6 +55,7 @@ class Linear(Emission):
 
 class LinearScorer(RowScorer):
     type = "linear"
+    sparse = True
 
     def __init__(self, rows: Features, table: Floats) -> None:
         """`table` is (N + 1)×Q, and its last row is the bias."""
@@ -64,7 +65,11 @@ class LinearScorer(RowScorer):
         self.operations = 8 + min(rows.axis.size, 1000)
 
     def score(self, data: Floats | SparseRows) -> Block:
-        return in_order(SparseRows.of(data).times(self.table))
+        if isinstance(data, SparseRows):
+            return in_order(data.times(self.table))
+        # Compressed rows take ten times a table's memory to make, so wide ones go a few at a time.
+        parts = np.array_split(data, 1 + data.size // BLOCK_CELLS)
+        return in_order(np.concatenate([SparseRows.of(part).times(self.table) for part in parts]))
 
     def join(self, parts: Sequence[Any]) -> Any:
         if all(isinstance(part, np.ndarray) for part in parts):

@@ -54,6 +54,14 @@ def test_a_long_sequence(client, missing):
     assert [s["state"] for s in answer["segments"] for _ in range(s["start"], s["end"])] == path
 
 
+def test_names_cost_no_memory_for_the_features_that_are_off(client):
+    features = [f"f{n}" for n in range(40_000)]
+    emission = {"type": "linear", "features": features, "weights": {"b": {"f7": 1}}}
+    steps = [["f7"], ["f8"]] * 5_000
+    answer = post(client, model=FREE | {"emission": emission}, observations=steps, include=[])
+    assert answer["path"] == ["b", "a"] * 5_000
+
+
 def test_a_batch_echoes_ids_and_keeps_failures_apart(client):
     good = {"observations": WEATHER["observations"]}
     sequences = [good | {"id": "first"}, {"id": 0, "observations": ["dry", "wet"]}, {}, good]
@@ -68,10 +76,10 @@ def test_a_batch_echoes_ids_and_keeps_failures_apart(client):
 
 
 @pytest.mark.parametrize("label", [[1], True, 2**64, "x" * 257])
-def test_an_id_is_short(client, label):
-    request = {"model": WEATHER["model"], "sequences": [{"id": label, "observations": []}]}
-    problem = refusal(client.post("/decode/batch", json=request), 422, "invalid_request")
-    assert problem["pointer"] == "/sequences/0/id"
+def test_a_bad_id_fails_its_own_item(client, label):
+    sequences = [{"id": label, "observations": []}, {"observations": []}]
+    bad, good = post(client, "/decode/batch", model=FREE, sequences=sequences)["results"]
+    assert (bad["error"]["pointer"], "id" in bad, good["path"]) == ("/sequences/0/id", False, [])
 
 
 def test_a_large_padded_batch(client):

@@ -1,5 +1,6 @@
 import uuid
 
+import numpy as np
 import pytest
 
 from tests.support.http import example, refusal
@@ -45,6 +46,15 @@ def test_register_read_replace_and_delete(client, name):
     assert client.delete(url).status_code == 204
     for response in (decode(client, name), client.get(url), client.delete(url)):
         refusal(response, 404, "model_not_found")
+
+
+def test_a_large_model_comes_back_as_it_was(client, name):
+    weights = np.random.default_rng(0).normal(size=(200, 200)).tolist()
+    document = {"kind": "crf", "transitions": weights, "emission": {"type": "log_scores"}}
+    created = client.put(f"/models/{name}", json=document)
+    stored = client.get(f"/models/{name}")
+    assert stored.json()["transitions"] == weights
+    assert stored.headers["etag"] == created.headers["etag"]
 
 
 def test_a_refused_write_changes_nothing(client, name):
