@@ -12,7 +12,7 @@ class Limits:
     dense_states: int = 4096
     sparse_states: int = 100_000
     duration: int = 10_000
-    model_bytes: int = 2**30
+    model_bytes: int = 2**31
 
     def check(self, name: str, size: int, what: str) -> None:
         if size > (limit := getattr(self, name)):

@@ -14,7 +14,7 @@ from decoders.schema import OptionalTable, Schema, Table
 SUCCESS = Domain("a probability above 0 and up to 1", 1e-100, 1.0)
 
 # The censored tables, and each kernel's layout of them, are prepared from every cell.
-CELLS_PER_LENGTH = 16
+CELLS_PER_LENGTH = 48
 
 
 class TableDuration(Schema):

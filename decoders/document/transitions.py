@@ -23,7 +23,7 @@ from decoders.factors.moves import (
 from decoders.kernels.vector import LANES
 
 # Cells of memory for each arc, in all the layouts that the algorithms may ask for.
-CELLS_PER_DENSE_ARC = 6
+CELLS_PER_DENSE_ARC = 8
 CELLS_PER_SPARSE_ARC = 32
 
 

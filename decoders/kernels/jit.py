@@ -129,6 +129,9 @@ def _enable_cache(dispatcher: Any, source: Path) -> None:
     try:
         with suppress(RuntimeError):  # no folder is writable, so each process compiles
             dispatcher.enable_caching()
+            # On a hit, spare the import of all Numba's implementations, which only compiling needs.
+            cached = dispatcher._cache
+            cached.load_overload = getattr(cached, "_load_overload", cached.load_overload)
     finally:
         numba.config.CACHE_DIR = shared
 
