@@ -21,6 +21,9 @@ def events(
         datetime | None,
         typer.Option(help="When `day` turns over.", formats=["%H:%M"], show_default="00:00"),
     ] = None,
+    trim: Annotated[
+        bool, typer.Option("--trim", help="Drop the slices before and after all activities.")
+    ] = False,
     model: Annotated[
         Path | None, typer.Option(help="Write this model's features, even of silent sensors.")
     ] = None,
@@ -30,7 +33,7 @@ def events(
     from app.files.access import File, writing
     from app.files.delimited import read_table, write_table
     from app.files.documents import read_model
-    from app.files.events import read_events, time_slices
+    from app.files.events import read_events, time_slices, trimmed
 
     slices = time_slices(
         read_events(read_table(File(sensors), reading)),
@@ -39,5 +42,6 @@ def events(
         (day_starts or datetime.min).time(),
         read_model(model).emission.features if model else None,
     )
+    slices = trimmed(slices) if trim else slices
     with writing(output) as stream:
         write_table(stream, slices.columns, slices, Dialect())

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from app.files.dates import readings
+from app.files.dates import is_dated, readings
 from app.files.layout import Layout
 from app.files.source import BY_STATE, Reading
 from app.files.table import FLAGS, Table, listed, loose
@@ -40,11 +40,11 @@ def observed(table: Table, layout: Layout, reading: Reading, reserved: set[int])
 
 def _may_be_data(table: Table, column: int, reading: Reading) -> bool:
     """Not if it counts along, holds dates, or is mostly of a sort that the emission cannot read."""
-    cells = table.text(column).drop_nulls()
+    cells = table.sample(column)
     numbers = _roughly(cells)
     changes = numbers.diff()[1:]
     steady = len(changes) > 1 and not numbers.has_nulls()
-    if (steady and ((changes > 0).all() or (changes < 0).all())) or readings(table, column):
+    if (steady and ((changes > 0).all() or (changes < 0).all())) or is_dated(table, column):
         return False
     if reading.type == "bernoulli":
         readable = numbers.is_in([0.0, 1.0]) | cells.str.to_lowercase().is_in(list(FLAGS))

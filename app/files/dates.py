@@ -1,6 +1,7 @@
 """Dates and times in a table's cells."""
 
 import re
+from collections.abc import Iterator
 from datetime import datetime
 
 import polars as pl
@@ -13,8 +14,20 @@ DATES = (
     *("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),  # Only a whole column tells these apart.
 )
 CLOCK = re.compile(r"[T ]\d+:")
-CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%H:%M:%S%.f%#z", "%H:%M%#z", "%I:%M:%S %p", "%I:%M %p")
+CLOCKS = (
+    "%H:%M:%S",
+    "%H:%M:%S%.f",
+    "%H:%M",
+    "%H:%M:%S%.f%#z",
+    "%H:%M%#z",
+    "%I:%M:%S %p",
+    "%I:%M %p",
+)
 TIMES = ("", *(joint + clock for clock in CLOCKS for joint in "T "))
+
+
+def is_dated(table: Table, column: int) -> bool:
+    return any(_fitting(table, column))
 
 
 def readings(table: Table, column: int) -> list[pl.Series]:
@@ -22,22 +35,14 @@ def readings(table: Table, column: int) -> list[pl.Series]:
 
     Times with an offset come out in UTC.
     """
-    cells = table.text(column)
-    first = cells.drop_nulls().head(1)
-    if given := table.dialect.date_format:
-        families = [[given]]
-    else:
-        day = CLOCK.split(first[0] if len(first) else "")[0]
-        families = [[date + time for time in TIMES] for date in DATES if _fits(day, date)]
-
     found = []
-    for forms in families:
-        if fitting := next((form for form in forms if _parse(first, form).count()), None):
-            times = _parse(cells, fitting)
-            for form in forms:  # Spreadsheets drop the clock at midnight, and seconds at zero.
-                if times.null_count() > cells.null_count():
-                    times = times.fill_null(_parse(cells.set(times.is_not_null(), None), form))
-            found.append(times)
+    for forms in _fitting(table, column):
+        cells = table.text(column)
+        times = _parse(cells, forms[0])
+        for form in forms[1:]:  # Spreadsheets drop the clock at midnight, and seconds at zero.
+            if times.null_count() > cells.null_count():
+                times = times.fill_null(_parse(cells.set(times.is_not_null(), None), form))
+        found.append(times)
     fewest = min((times.null_count() for times in found), default=0)
     return [times for times in found if times.null_count() == fewest]
 
@@ -54,6 +59,16 @@ def times(table: Table, column: int) -> pl.Series:
     doubt = "may begin with the day or the month; give --date-format, such as '%d/%m/%Y %H:%M:%S'"
     table.refuse(found[0] != found[-1], column, doubt)
     return found[0]
+
+
+def _fitting(table: Table, column: int) -> Iterator[list[str]]:
+    """For each way to write the first cell's date, its forms; the first fits that whole cell."""
+    for first in table.sample(column).head(1):
+        day = CLOCK.split(first)[0]
+        families = [[date + time for time in TIMES] for date in DATES if _fits(day, date)]
+        for forms in [[table.dialect.date_format]] if table.dialect.date_format else families:
+            if fit := next((x for x in forms if _parse(pl.Series([first]), x).count()), None):
+                yield [fit, *forms]
 
 
 def _fits(text: str, form: str) -> bool:

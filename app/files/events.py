@@ -5,13 +5,14 @@ fires, `change` where it starts or stops, and `last` for the sensor that changed
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, time, timedelta
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from app.files.dates import readings, times
+from app.files.dates import is_dated, times
 from app.files.table import Table, inert, listed, loose
 from decoders.errors import InvalidRequest, TooLarge
 
@@ -25,11 +26,14 @@ NAME_COLUMNS = ("name", "sensor", "activity", "label")
 
 def read_events(table: Table) -> pl.DataFrame:
     """A log as the columns `start`, `end` and `name`. An event that never ends has no `end`."""
-    filled = [i for i in range(len(table.header)) if table.text(i).count()]
-    dated = [i for i in filled if readings(table, i)]
-    others = [i for i in filled if i not in dated]
-    switch = [i for i in others if table.text(i)[0] and table.text(i)[0].lower() in (*ON, *OFF)]
-    switch = [i for i in switch if table.text(i).n_unique() <= len(ON + OFF)][-1:]
+    filled = [i for i in range(len(table.header)) if len(table.sample(i))]
+    dated = [i for i in filled if is_dated(table, i)]
+    clocks = [i for i in filled if table.sample(i).str.contains(r"^\d\d?:\d\d").all()]
+    others = [i for i in filled if i not in dated + clocks]
+    if dated and clocks:
+        table, dated = _with_days(table, clocks, dated), clocks
+    switch = [i for i in others if table.sample(i)[0].lower() in ON + OFF]
+    switch = [i for i in switch if table.sample(i).n_unique() <= len(ON + OFF)][-1:]
     names = [i for i in others if len(dated) == 2 or i not in switch]
     names = [i for i in names if loose(table.header[i]) in NAME_COLUMNS] or names
     match dated, names, switch:
@@ -42,6 +46,16 @@ def read_events(table: Table) -> pl.DataFrame:
         "a name, or a time, a name and ON or OFF, with dates like 2024-01-31 13:00 (or give "
         "--date-format); among further columns, the name's is called name, sensor or activity"
     )
+
+
+def _with_days(table: Table, clocks: list[int], days: list[int]) -> Table:
+    """Where dates and times of day stand apart, each time gets the date to its left."""
+    cells = table.cells.clone()
+    for clock in clocks:
+        day = max((day for day in days if day < clock), default=days[0])
+        joined = table.text(day) + " " + table.text(clock)
+        cells.replace_column(clock, joined.alias(cells.columns[clock]))
+    return replace(table, cells=cells)
 
 
 def _intervals(table: Table, first: int, second: int, name: int) -> pl.DataFrame:
@@ -110,6 +124,14 @@ def time_slices(
     if activities is not None:
         table["activity"] = _labels(in_slices(activities), count)
     return pl.DataFrame(table | _features(in_slices(sensors), count, columns))
+
+
+def trimmed(slices: pl.DataFrame) -> pl.DataFrame:
+    """From the first activity to the last. Outside, `idle` may only mean that no log was kept."""
+    if "activity" not in slices.columns:
+        raise InvalidRequest("--trim needs a log of activities")
+    times = pl.col("time").filter(pl.col("activity") != IDLE)
+    return slices.filter(pl.col("time").is_between(times.min(), times.max()))
 
 
 def _labels(activities: pl.DataFrame, count: int) -> pl.Series:

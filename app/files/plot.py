@@ -21,7 +21,7 @@ try:
 except ImportError:
     raise InvalidRequest("--plot needs Matplotlib: install statepath[plot]") from None
 
-BINS = 1200  # Longer sequences are averaged down to about a bin for each pixel.
+BINS = 800  # Longer sequences are averaged down, so that each bin keeps a pixel.
 MOST_LINES = 6
 MOST_TICKS = 30
 
@@ -47,13 +47,13 @@ def draw(
         if kind not in figure.canvas.get_supported_filetypes():
             raise InvalidRequest("--plot needs a name that ends in its format, as .png or .svg")
         top, middle, bottom = figure.subplots(3, sharex=True, height_ratios=[3, 2, 1])
-        top.set(title=data.file.name, ylabel="observations")
+        top.set(title=Path(data.file.name).name, ylabel="observations")
         _observations(top, reading, [sequence["observations"] for sequence in sequences], bins)
         middle.set(ylabel="state")
         _shares(middle, states, state_names(model).to_list(), bins, "Blues")
         bottom.set(ylabel="confidence", ylim=(0, 1.05), xlim=(-0.5, len(states) - 0.5))
         _line(bottom, confidence, bins)
-        bottom.xaxis.set_major_locator(MaxNLocator(7, integer=True))
+        bottom.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         if (clock := data.clock()) is not None:
             bottom.xaxis.set_major_formatter(
                 lambda x, _: (0 <= x < len(clock) and clock[int(x)]) or ""

@@ -64,9 +64,14 @@ class Table:
         cell = pl.nth(column).str.strip_chars()
         return self.cells.select(pl.when(cell != "").then(cell)).to_series()
 
+    def sample(self, column: int, size: int = 1000) -> pl.Series:
+        """The first cells that are not empty: enough to tell what sort of column it is."""
+        cells = self.cells.to_series(column).drop_nulls().head(size).str.strip_chars()
+        return cells.filter(cells != "")
+
     def names(self, column: int) -> pl.Series:
         """A column in which every row must hold a name."""
-        cells = self.text(column).str.normalize("NFC")
+        cells = self.text(column).str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
         self.refuse(cells.is_null(), column, "is empty")
         return cells
 

@@ -6,6 +6,7 @@ holds its template, so a fitted model needs no second file to say how its input 
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -60,6 +61,8 @@ def token_features(
     steps = np.arange(sum(lengths))
     before = pl.lit(pl.Series(steps - np.repeat(starts, lengths)))
     after = pl.lit(pl.Series(np.repeat(ends - 1, lengths) - steps))
+
+    column = cache(column)
 
     def term(text: str) -> pl.Expr:
         if not (match := re.fullmatch(_TERM, text)):

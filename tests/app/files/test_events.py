@@ -40,6 +40,9 @@ LOGS = {
     "intervals": INTERVALS,
     "switches": "\n".join(["time,sensor,value", *SWITCHES]),
     "newest first": "\n".join(["time,sensor,value", *SWITCHES[::-1]]),
+    "date and time apart": "\n".join(["date,time,sensor,value", *SWITCHES]).replace(" ", ","),
+    "both dates apart": INTERVALS.replace(" ", ",").replace("start,end", "d1,start,d2,end"),
+    "no-break spaces": INTERVALS.replace("tap", "tap\xa0"),
     "columns reversed": "\n".join(",".join(x.split(",")[::-1]) for x in INTERVALS.splitlines()),
     "a further column": INTERVALS.replace("\n", ",x\n"),
     "T and milliseconds": INTERVALS.replace(" ", "T").replace(":40", ":40.500"),
@@ -61,6 +64,11 @@ def activities(tmp_path):
 @pytest.mark.parametrize("log", LOGS.values(), ids=LOGS)
 def test_every_form_of_a_log_gives_the_same_slices(log, activities):
     assert output("events", "-", activities, stdin=log.encode()) == SLICES
+
+
+def test_trim_drops_the_time_after_the_last_activity(activities):
+    slices = output("events", "-", activities, "--trim", stdin=INTERVALS.encode())
+    assert slices.splitlines() == SLICES.splitlines()[:-1]
 
 
 def test_features_follow_their_definitions_second_by_second():

@@ -1,0 +1,129 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+import pytest
+
+import decoders
+from app.files import layout
+from decoders.algorithms import ALGORITHMS
+from tests.support.command import output, refusal, run
+from tests.support.server import ROOT
+
+DATA = ROOT / "examples/data"
+LABELLED = (
+    "year,site,flow,regime\n1,a,1,dry\n2,a,3,dry\n3,a,10,wet\n4,a,,wet\n1,b,14,wet\n2,b,2,dry\n"
+)
+COUNTING = ("--labels", "regime", "--sequence", "site", "--pseudocount", 0)
+
+
+def fitted(text, *options):
+    return json.loads(output("fit", "-", *options, stdin=text.encode()))
+
+
+def test_counts_from_a_table_and_the_name_of_its_column():
+    model = fitted(LABELLED, "--emission", "gaussian", *COUNTING)
+    assert (model["states"], model["emission"]["features"]) == (["dry", "wet"], ["flow"])
+    np.testing.assert_allclose(model["transitions"], [[0.5, 0.5], [0.5, 0.5]])
+    np.testing.assert_allclose(np.ravel(model["emission"]["means"]), [2, 12])
+
+
+def test_labels_that_are_numerals_stay_names():
+    model = fitted(
+        "s,k\na,10\nb,2\na,10\n", "--labels", "k", "--emission", "categorical", "--pseudocount", 0
+    )
+    assert (model["states"], model["emission"]["probabilities"]) == (["10", "2"], [[1, 0], [0, 1]])
+
+
+def test_json_lines_carry_their_own_labels():
+    lines = '{"observations": ["a", "b"], "labels": ["x", "y"]}\n{"observations": ["b"], "labels": ["x"]}\n'
+    model = fitted(lines, "--emission", "categorical", "--pseudocount", 0)
+    assert model["emission"]["probabilities"] == [[0.5, 0.5], [0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("letters", "symbols", "missing"), [("acgtNNAC", "ACGT", ["N"]), ("MNELNE", "ELMN", None)]
+)
+def test_n_is_a_gap_among_bases_and_a_symbol_among_amino_acids(letters, symbols, missing):
+    emission = fitted(f">x\n{letters}\n", "--n-states", 1)["emission"]
+    assert (emission["symbols"], emission.get("missing_symbols")) == (list(symbols), missing)
+
+
+def test_a_start_supplies_kind_emission_and_columns_and_the_report_is_written():
+    table = "rain,flow\n50,0\n52,2\n0,60\n2,62\n"
+    model = fitted(table, "--start", "flow.json", "--pseudocount", 0, "--report", "report.json")
+    np.testing.assert_allclose(model["emission"]["means"], [[1, 51], [61, 1]])
+    assert json.loads(Path("report.json").read_text())["method"] == "em"
+
+
+def test_words_alone_get_templates_of_spelling_that_carry_over_to_new_words():
+    Path("train.conll").write_text("Anna B-PER\nruns O\n\nsee O\nBert B-PER\n\nCleo B-PER\n\n" * 5)
+    output("fit", "train.conll", "-o", "m.json")
+    answer = output("decode", "m.json", "-", "--format", "conll", stdin=b"with\nDora\nnow\n")
+    assert answer == "with O\nDora B-PER\nnow O\n\n"
+
+
+def test_templates_may_read_any_column_of_a_table():
+    table = "Item,tag\na,x\nb,y\nb,x\na,x\na,y\n"
+    model = fitted(table, "--kind", "crf", "--labels", "tag", "--template", "item[-1]")
+    assert set(decoders.load(model).emission.features) == {"item[-1]=a", "item[-1]=b"}
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("a,b\n1,5\n4,2\n3,9\n", "--emission poisson --n-states 2", "say with --columns"),
+        ("a\n1\n", "--n-states 2", "give --emission"),
+        ("a\n1\n", "--emission poisson", "--n-states"),
+        ("a\n1\n", "--emission poisson --n-states 1 --max-iterations 0", "--max-iterations"),
+        ("a\n1\n\n-2\n", "--emission poisson --n-states 1", "line 4: "),
+        ("a,k\n1,x\n2,\n", "--emission poisson --labels k", "line 3: column 'k' is empty"),
+        (
+            "a,k\n1,x\n2,y\n",
+            "--emission poisson --labels k --states x",
+            "line 3: There is no state",
+        ),
+        (
+            "a,k\n1,0\n",
+            "--emission poisson --labels k --columns *",
+            "includes the column of labels",
+        ),
+        ("a O\n\nb O\nc I-X\nd B-X\n", "--tag-scheme bio", "line 4: Under 'bio'"),
+        ("a O\nb O\n", "--template pos[0]", "both features and labels"),
+    ],
+)
+def test_refusals(text, options, message):
+    assert message in refusal("fit", "-", *options.split(), stdin=text.encode())
+
+
+def test_progress_shows_on_a_terminal_only():
+    arguments = ["fit", DATA / "river.csv", "--emission", "gaussian", "--n-states", "2"]
+    assert "Fitting" not in run(*arguments).err
+    screen, terminal = pty.openpty()
+    with subprocess.Popen(
+        [sys.executable, "-m", "app", *arguments],
+        cwd=ROOT,
+        env=os.environ | {"TERM": "xterm"},
+        stdout=subprocess.PIPE,
+        stderr=terminal,
+    ) as process:
+        shown = b""
+        while b"BIC" not in shown and b"Error" not in shown:
+            shown += os.read(screen, 2**16)
+        assert json.load(process.stdout)["kind"] == "hmm"
+    os.close(screen)
+    os.close(terminal)
+    assert b"Fitting" in shown
+
+
+def test_the_lists_in_the_help_are_those_of_the_core():
+    fields = decoders.ModelDocument.model_fields
+    assert layout.Kind == fields["kind"].annotation
+    assert layout.Censoring == fields["censoring"].annotation
+    assert layout.Scheme == get_args(fields["tag_scheme"].annotation)[0]
+    assert all(name in output("decode", "--help") for name in ALGORITHMS)
