@@ -14,7 +14,7 @@ from decoders.sums.safety import safe, safe_throughout
 FIRST = np.zeros(1, np.int64)
 BOTH = ("enters", "leaves")
 # Against a pass of Viterbi: the dearest is one in log space, after both scaled ones have failed.
-PASS_COST = 8
+PASS_COST, SEMI_MARKOV_PASS_COST = 8, 14
 
 
 def forward_of(problem: Problem) -> Forward:
@@ -63,7 +63,8 @@ def cost(size: Size, passes: int, tables: int) -> Cost:
     """That of some passes and some T×Q tables, whose rows are whole vectors if semi-Markov."""
     cells = size.steps * (size.states + 16 * bool(size.longest))
     ages = 16 * (size.states + 16) * (size.longest + 16)
-    return Cost(passes * PASS_COST * size.pass_operations, 8 * tables * (cells + size.steps) + ages)
+    each = (SEMI_MARKOV_PASS_COST if size.longest else PASS_COST) * size.pass_operations
+    return Cost(passes * each, 8 * tables * (cells + size.steps) + ages)
 
 
 def _tables(problem: Problem) -> list[str]:

@@ -9,7 +9,7 @@ import decoders
 from decoders.decoding import options_of
 from decoders.problem import pose
 from decoders.sums.posterior import forward_of
-from tests.support.forms import in_both_forms
+from tests.support.forms import in_both_forms, log_space
 from tests.support.oracle import Oracle, close, triples
 from tests.support.strategies import decode, requests
 
@@ -135,3 +135,27 @@ def test_where_every_path_takes_huge_penalties_the_answers_are_still_probabiliti
     result = decode(request, observations=steps, include=[*PARTS, "confidence", "segments"])
     assert np.sum([result.marginals, result.filtered], axis=2) == close(1)
     assert ((result.segments.probability >= 0) & (result.segments.probability <= 1)).all()
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_on_larger_models_whatever_is_proved_safe_equals_log_space(part):
+    random, forms = np.random.default_rng(1), []
+    for _ in range(60):
+        states, sharp, steep = (
+            random.choice(some) for some in ([3, 20, 50], [10, 100, 300], [1, 1, 100])
+        )
+        allowed = (random.random((states, states)) < random.choice([0.02, 0.2, 1])) | np.eye(
+            states, dtype=bool
+        )
+        model = {"transitions": np.where(allowed, -steep * random.random(allowed.shape), -np.inf)}
+        if random.random() < 0.5:
+            weights = -steep * random.exponential(2, (states, 7))
+            model |= {"kind": "semi_crf", "duration": {"type": "table", "weights": weights}}
+        request = scored(sharp * random.normal(size=(random.choice([8, 60]), states)), **model)
+        with log_space():
+            expected = getattr(decode(request, include=[part]), part)
+        np.testing.assert_allclose(
+            getattr(decode(request, include=[part]), part), expected, 1e-9, 1e-22
+        )
+        forms.append(stays_scaled(request, [part]))
+    assert 5 < sum(forms) < 55
