@@ -74,7 +74,12 @@ export function drawTrellis(decoding, layout, pins, refusedStep) {
     svg("defs", {}, head, window),
     layer(decoding.durations ? "route best bars" : "route best", route(best, layout, HALO)),
     layer("arrows", arrows(decoding, layout, steps, best)),
-    svg("g", { role: "row" }, svg("g", { role: "columnheader", "aria-label": "State" }), heads),
+    svg(
+      "g",
+      { role: "row" },
+      svg("text", { role: "columnheader", class: "small", x: 30, y: 25 }, "state"),
+      heads,
+    ),
     rows,
     layer("route traced", []),
   );
@@ -117,6 +122,7 @@ function cell(decoding, layout, step, state, best, pins) {
   const [x, y] = [layout.x(step), layout.y(state)];
   const place = { state, start: step, end: step + 1 };
   const reached = value > -Infinity;
+  const shown = score(value, layout.decimals);
   const pinned = pins[step] === decoding.ids[state];
   const hasLength = reached && decoding.durations;
   const notes = [decoding.path[step] === state && "on the best path", pinned && "pinned"];
@@ -126,14 +132,14 @@ function cell(decoding, layout, step, state, best, pins) {
       id: cellId(step, state),
       class: reached ? "cell" : "cell unreachable",
       role: "gridcell",
-      "aria-label": [reached ? score(value) : "unreachable", ...notes].filter(Boolean).join(", "),
+      "aria-label": [reached ? shown : "unreachable", ...notes].filter(Boolean).join(", "),
       "data-step": step,
       "data-state": state,
       "--shade": `${reached ? 100 * Math.exp((value - best) / FADE) : 0}%`,
     },
     box(layout, place, 6, { class: "target" }),
     box(layout, place, 0, { class: "box" }),
-    svg("text", { x, y: hasLength ? y - 6 : y }, score(value, layout.decimals)),
+    svg("text", { x, y: hasLength ? y - 6 : y }, shown),
     hasLength && svg("text", { class: "length", x, y: y + 8 }, `×${length}`),
     pinned && pin(x + layout.cellWidth / 2, y - layout.cellHeight / 2),
   );

@@ -4,6 +4,7 @@ import { Fault } from "../fault.js";
 import { across, MISSING, readTable, withoutEmptyEnd } from "./table.js";
 
 const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
+const SUMMARY = /^((grand )?totals?|sum|average|mean):?$/i;
 const BOOLEAN = /^(true|false)$/i;
 
 /** { steps: the cells of each, read(cell): its value, note: how the text was read } */
@@ -22,6 +23,8 @@ export function numberSteps(text, features) {
     /\p{L}/u.test(text) && ![NUMBER, MISSING, BOOLEAN].some((form) => form.test(text));
   if (!head.some(isHeading))
     return { steps: rows, read: number, note: "plain text, a step on each line" };
+  if (body.at(-1).some(({ text }) => SUMMARY.test(text)))
+    refuse("This line sums up the others. Remove it.", body.at(-1));
   const columns = columnsOf(head, features);
   const headings = columns
     .slice(0, 6)
@@ -43,7 +46,7 @@ function columnsOf(head, features) {
     const column = head.findIndex(({ text }) => text.toLowerCase() === feature.toLowerCase());
     return column >= 0
       ? column
-      : refuse(`No column is headed “${feature}”, which the model needs.`, head);
+      : refuse(`The first line has no heading “${feature}”, which the model needs.`, head);
   });
 }
 

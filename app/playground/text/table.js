@@ -5,10 +5,13 @@ import { Fault } from "../fault.js";
 export const MISSING = /^(|na|n\/a|nan|null|none|\?)$/i;
 const QUOTED = /"(?:[^"]|"")*"/g;
 
+const markIn = (text) => ["\t", ";", ","].find((mark) => text.includes(mark));
+
 /** Rows of { text, span }, without blank lines. Tabs, semicolons, commas or else spaces divide. */
 export function readTable(text, divideAtSpaces) {
   const bare = text.replace(QUOTED, "");
-  const mark = ["\t", ";", ","].find((one) => bare.includes(one)) ?? (divideAtSpaces ? " " : "\n");
+  const mark =
+    markIn(bare.trimStart().split("\n", 1)[0]) ?? markIn(bare) ?? (divideAtSpaces ? " " : "\n");
   const cell = new RegExp(` *(?:(${QUOTED.source})|([^${mark}\\n]*))( *)([${mark}\\n]?)`, "y");
   const rows = [[]];
   for (let more = true; more;) {

@@ -3,7 +3,7 @@
 import { Fault } from "../fault.js";
 import { load, modelField, readModel, sample, textsOf } from "../session.js";
 import { watch } from "../store.js";
-import { plural } from "../text/format.js";
+import { count, plural } from "../text/format.js";
 import { parse } from "../text/json.js";
 import { writeObservations } from "../text/observations.js";
 import { $ } from "./dom.js";
@@ -38,10 +38,11 @@ export function showInputs() {
   $("#model details").open = matchMedia("(width > 900px)").matches;
 
   watch(["decoding", "fault"], ({ decoding, fault }) => {
-    const { steps, note, request } = (!fault && decoding) || {};
+    const { steps, note, request, observations } = (!fault && decoding) || {};
+    const missing = observations?.filter((value) => value === null).length;
     $("#observations-note").textContent = request
-      ? `${plural(steps, "step")}, read from ${note}.`
-      : "Give values with spaces between them, CSV with a step on each line, or JSON.";
+      ? `${plural(steps, "step")}${missing ? ` (${count(missing)} missing)` : ""}, read from ${note}.`
+      : "Give values with spaces between them, CSV with a step on each line, or JSON. A ? is missing.";
     $("#model-note").textContent = request?.model_id
       ? `Registered as “${request.model_id}”. An edit applies to a copy.`
       : "Every edit is decoded at once.";
