@@ -28,5 +28,5 @@ class Playground(StaticFiles):
         return response
 
 
-files = Playground(directory=Path(__file__).parents[1] / "playground", check_dir=False)
+files = Playground(directory=Path(__file__).parents[1] / "playground")
 routes: list[BaseRoute] = [Route("/", files, methods=["GET"]), Mount("/playground", files)]
