@@ -27,7 +27,7 @@ WORKDIR /data
 VOLUME /data
 EXPOSE 8000
 
-HEALTHCHECK --interval=10s --timeout=5s --start-period=120s CMD ["python3", "-I", "-c", \
+HEALTHCHECK --interval=10s --timeout=5s --start-period=5m CMD ["python3", "-I", "-c", \
     "import http.client, os; c = http.client.HTTPConnection('127.0.0.1', int(os.environ['STATEPATH_PORT'])); c.request('GET', '/health/live'); exit(c.getresponse().status != 200)"]
 
 ENTRYPOINT ["statepath"]
