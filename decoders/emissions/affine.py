@@ -1,4 +1,4 @@
-"""What the Bernoulli, Poisson and linear families share: one linear term for each feature."""
+"""What the Bernoulli and Poisson families share: one linear term for each feature."""
 
 import numpy as np
 
@@ -23,11 +23,10 @@ class AffineScorer(RowScorer):
         super().__init__(rows)
         terms = np.stack(np.broadcast_arrays(slopes, offsets, at_zero), axis=-1)
         self.terms = np.ascontiguousarray(terms)
-        self.bias = np.zeros(len(terms))
         self.operations = 8 + 2 * rows.axis.size
 
     def score(self, data: Floats) -> Block:
         states = len(self.terms)
-        tile, out = np.empty(LANES * (data.shape[1] + states)), np.empty((len(data), states))
-        affine_scores(data, self.terms, self.bias, self.counts, tile, out)
+        tile, out = np.empty(LANES * (data.shape[1] + states + 1)), np.empty((len(data), states))
+        affine_scores(data, self.terms, self.counts, tile, out)
         return in_order(out)

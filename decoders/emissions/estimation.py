@@ -52,7 +52,7 @@ class Shares(NamedTuple):
     ) -> tuple[Floats, Floats, Floats]:
         """Σ weight, Σ weight·d and Σ weight·d², each Q×N, where d = x - centre is not NaN.
 
-        If `full`, the last is Q×N×N: Σ weight·d·dᵀ, for which a step with a NaN must weigh 0.
+        If `full`, the last is Q×N×N: Σ weight·d·dᵀ, for data without NaN.
         """
         width = data.shape[1]
         padded = np.zeros((self.n_states, -(-width // LANES) * LANES))

@@ -10,7 +10,8 @@ from pydantic import Field
 from decoders.arrays import FINITE, Floats, is_packed
 from decoders.document.tables import Reader
 from decoders.emissions.base import Emission, RowScorer, Scorer
-from decoders.factors.evidence import BLOCK_CELLS, Block, in_order
+from decoders.factors.evidence import Block, in_order
+from decoders.kernels.linear import dense_scores
 from decoders.observations.sparse import Features, SparseRows
 from decoders.schema import Names, OptionalTable, Table
 
@@ -67,9 +68,9 @@ class LinearScorer(RowScorer):
     def score(self, data: Floats | SparseRows) -> Block:
         if isinstance(data, SparseRows):
             return in_order(data.times(self.table))
-        # Compressed rows take ten times a table's memory to make, so wide ones go a few at a time.
-        parts = np.array_split(data, 1 + data.size // BLOCK_CELLS)
-        return in_order(np.concatenate([SparseRows.of(part).times(self.table) for part in parts]))
+        out = np.empty((len(data), self.table.shape[1]))
+        dense_scores(data, self.table, out)
+        return in_order(out)
 
     def join(self, parts: Sequence[Any]) -> Any:
         if all(isinstance(part, np.ndarray) for part in parts):

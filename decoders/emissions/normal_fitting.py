@@ -61,10 +61,11 @@ class NormalEstimator(RowEstimator):
         return means + shifts, variances.clip(np.minimum(self.floors, spreads), POSITIVE.high)
 
     def _improve_full(self, shares: Shares, means: Floats, old: Floats) -> tuple[Floats, Floats]:
-        complete = shares
+        complete, data = shares, self.data
         if self.gaps.any():
             complete = shares._replace(weights=shares.weights * (self.gaps == 0)[:, None])
-        counts, sums, squares = complete.moments(self.data, means, full=True)
+            data = np.nan_to_num(data)
+        counts, sums, squares = complete.moments(data, means, full=True)
         for steps, seen, pattern in self._gappy:
             for law in range(len(means)):
                 if (weights := shares.of(law, steps)).any():

@@ -1,4 +1,4 @@
-"""Scores that are sums of one linear term for each feature: Bernoulli, Poisson and linear."""
+"""Scores that are sums of one linear term for each feature: Bernoulli and Poisson."""
 
 import math
 
@@ -6,10 +6,8 @@ import numpy as np
 
 from decoders.kernels.elementary import log
 from decoders.kernels.jit import (
-    Floats1,
     Floats2,
     Floats3,
-    Ints1,
     OutFloats1,
     OutFloats2,
     inline,
@@ -19,15 +17,14 @@ from decoders.kernels.lanes import (
     gather,
     item,
     load,
-    load_some,
     minimum,
     multiply_add,
     reinterpret,
     splat,
     store,
-    store_some,
     where,
 )
+from decoders.kernels.strips import first_aligned
 from decoders.kernels.tiles import load_tile, store_tile
 from decoders.kernels.vector import LANES, Vector
 
@@ -47,40 +44,23 @@ def _log_factorial(count: Vector) -> Vector:
 
 @kernel
 def affine_scores(
-    data: Floats2, terms: Floats3, bias: Floats1, counts: bool, tile: OutFloats1, out: OutFloats2
+    data: Floats2, terms: Floats3, counts: bool, cells: OutFloats1, out: OutFloats2
 ) -> None:
-    """obs[t][j] = bias[j] + Σₙ (slope·x + offset, or at_zero where x is 0), less ln x! for counts.
+    """obs[t][j] = Σₙ (slope·x + offset, or at_zero where x is 0), less ln x! for counts.
 
-    `terms` is Q×N×(slope, offset, at_zero). A NaN adds nothing, and a step of NaNs scores 0.
-    `tile` has room for N + Q vectors.
+    `terms` is Q×N×(slope, offset, at_zero). A NaN adds nothing. `cells` holds N + Q + 1 vectors.
     """
-    states, width = len(terms), data.shape[1]
+    states, width, tile = len(terms), data.shape[1], cells[first_aligned(cells) :]
     for first in range(0, len(data), LANES):
-        present, shared = load_tile(data, first, tile), splat(0.0)
+        load_tile(data, first, tile)
+        shared = splat(0.0)
         for n in range(width if counts else 0):
             shared -= _log_factorial(load(tile, n * LANES))
         for state in range(states):
-            score = shared + item(bias, state)
+            score = shared
             for n in range(width):
                 x, at = load(tile, n * LANES), 3 * (state * width + n)
                 term = multiply_add(x, item(terms, at), item(terms, at + 1))
                 score = where(x == x, score + where(x == 0.0, item(terms, at + 2), term), score)
-            store(tile, (width + state) * LANES, where(present > 0.0, score, 0.0))
+            store(tile, (width + state) * LANES, score)
         store_tile(tile, width * LANES, first, out)
-
-
-@kernel
-def sparse_scores(
-    starts: Ints1, features: Ints1, values: Floats1, weights: Floats2, out: OutFloats2
-) -> None:
-    """obs[t] = Σ value·weights[feature], over the entries from starts[t] to starts[t + 1]."""
-    states = weights.shape[1]
-    for step in range(len(out)):
-        for state in range(0, states, LANES):
-            score = splat(0.0)
-            for entry in range(item(starts, step), item(starts, step + 1)):
-                row = load_some(
-                    weights, item(features, entry) * states + state, states - state, 0.0
-                )
-                score += row * item(values, entry)
-            store_some(out, step * states + state, states - state, score)

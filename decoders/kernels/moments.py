@@ -9,6 +9,8 @@ from decoders.kernels.lanes import item, load, load_some, maximum, splat, store,
 from decoders.kernels.tiles import load_tile, store_tile
 from decoders.kernels.vector import LANES, Vector
 
+RUN = 64
+
 
 @kernel
 def add_symbols(symbols: Ints1, firsts: Ints1, weights: Floats2, counts: OutFloats2) -> None:
@@ -31,26 +33,37 @@ def add_moments(
     """With d = x - centre, add up each state's weight, weight·d and weight·d² for each feature.
 
     A NaN adds nothing. The rows of `centres` and `sums` are padded to whole vectors. If `full`,
-    the one row of squares gives way to N rows of d·dᵀ, of which the upper triangle is filled.
+    there is no NaN, and the squares give way to N rows of d·dᵀ, filled above the diagonal.
     """
     width, padded, span = data.shape[1], centres.shape[1], weights.shape[1]
-    rows = 2 + (width if full else 1)
-    for t in range(len(data)):
-        for n in range(0, width, LANES):
-            x = load_some(data, t * width + n, width - n, 0.0)
-            for w in range(span):
-                state, weight = item(firsts, t) + w, item(weights, t * span + w)
-                if weight == 0.0:
-                    continue
-                at = state * rows * padded + n
-                gap = where(x == x, x - load(centres, state * padded + n), 0.0)
-                _add(sums, at, where(x == x, weight, 0.0))
-                _add(sums, at + padded, gap * weight)
+    rows, first = 2 + (width if full else 1), 0
+    while first < len(data):
+        stop = first + 1  # of a run of steps for the same states, which stays in the cache
+        while stop < min(first + RUN, len(data)) and item(firsts, stop) == item(firsts, first):
+            stop += 1
+        for w in range(span):
+            state = item(firsts, first) + w
+            for n in range(0, width, LANES):
+                centre, at = load(centres, state * padded + n), state * rows * padded + n
+                counts = gaps = squares = splat(0.0)
+                for t in range(first, stop):
+                    x = load_some(data, t * width + n, width - n, 0.0)
+                    gap, weight = x - centre, item(weights, t * span + w)
+                    counts = where(x == x, counts + weight, counts)
+                    gaps = where(x == x, gaps + gap * weight, gaps)
+                    squares = where(x == x, squares + gap * weight * gap, squares)
+                _add(sums, at, counts)
+                _add(sums, at + padded, gaps)
                 if not full:
-                    _add(sums, at + 2 * padded, gap * weight * gap)
+                    _add(sums, at + 2 * padded, squares)
                 for i in range(min(n + LANES, width) if full else 0):
-                    other = item(data, t * width + i) - item(centres, state * padded + i)
-                    _add(sums, at + (2 + i) * padded, gap * weight * other)
+                    products, middle = splat(0.0), item(centres, state * padded + i)
+                    for t in range(first, stop):
+                        gap = load_some(data, t * width + n, width - n, 0.0) - centre
+                        other = (item(data, t * width + i) - middle) * item(weights, t * span + w)
+                        products += gap * other
+                    _add(sums, at + (2 + i) * padded, products)
+        first = stop
 
 
 @kernel

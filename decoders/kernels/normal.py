@@ -6,6 +6,7 @@ from typing import NamedTuple
 from decoders.kernels.elementary import exp, log
 from decoders.kernels.jit import Floats2, Floats3, OutFloats1, OutFloats2, inline, kernel
 from decoders.kernels.lanes import any_lane, item, load, maximum, multiply_add, splat, store, where
+from decoders.kernels.strips import first_aligned
 from decoders.kernels.tiles import load_tile, store_tile
 from decoders.kernels.vector import LANES, Vector
 
@@ -103,21 +104,21 @@ def _log_sum(tile: OutFloats1, at: int, count: int) -> Vector:
 def tile_cells(laws: Normals) -> int:
     width = laws.means.shape[1]
     scratch = width * (width + 5) // 2 if laws.form == FACTORED else width
-    return LANES * (width + sum(laws.log_weights.shape) + scratch)
+    return LANES * (width + sum(laws.log_weights.shape) + scratch + 1)
 
 
 @kernel
-def normal_scores(data: Floats2, laws: Normals, tile: OutFloats1, out: OutFloats2) -> bool:
+def normal_scores(data: Floats2, laws: Normals, cells: OutFloats1, out: OutFloats2) -> bool:
     """obs[t][j] = ln Σₖ weight[j][k]·density[j][k](x), and 0 for a step of NaNs.
 
-    Returns whether any step has some components but not all, which `WHITENED` does not score.
+    Returns whether a step may have some components but not all, which `WHITENED` does not score.
     """
     (states, components), width = laws.log_weights.shape, data.shape[1]
     scores, parts = width * LANES, (width + states) * LANES
-    free, partial = parts + components * LANES, splat(0.0)
+    tile, free, partial = cells[first_aligned(cells) :], parts + components * LANES, False
     for first in range(0, len(data), LANES):
         present = load_tile(data, first, tile)
-        partial += present * (width - present)
+        partial |= any_lane((present > 0.0) & (present < width))
         for state in range(states):
             score = splat(0.0)
             for k in range(components):
@@ -135,4 +136,4 @@ def normal_scores(data: Floats2, laws: Normals, tile: OutFloats1, out: OutFloats
                 score = _log_sum(tile, parts, components)
             store(tile, scores + state * LANES, where(present > 0.0, score, 0.0))
         store_tile(tile, scores, first, out)
-    return any_lane(partial > 0.0)
+    return partial

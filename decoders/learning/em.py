@@ -8,7 +8,7 @@ import numpy as np
 from decoders.arrays import Floats, log
 from decoders.emissions.estimation import Shares
 from decoders.errors import NoPath, pointer_to
-from decoders.factors.evidence import Evidence, block_steps
+from decoders.factors.evidence import Evidence
 from decoders.factors.lengths import Lengths
 from decoders.factors.moves import moves_of
 from decoders.factors.structure import Factors
@@ -97,7 +97,7 @@ class Climb:
         lengths = Lengths.of(law.table, fit.request.censoring) if law else None
         factors = Factors(log(initial), moves_of(log(transitions)), self.end, lengths, q)
         factors = factors.tagged(fit.tags) if fit.tags else factors
-        evidence = Evidence(fit.estimator.data, scorer.score, q, block_steps(q))
+        evidence = Evidence(fit.estimator.data, scorer.score, q, fit.corpus.steps)
         expected = expectations(factors, evidence, fit.corpus.offsets)
         self.log_likelihood = float(expected.log_likelihoods.sum())
         if self.log_likelihood == -np.inf:

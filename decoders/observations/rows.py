@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property, reduce
 from itertools import chain
+from operator import countOf, iadd
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +15,16 @@ from decoders.arrays import LARGEST, Array, Floats, Ints, numbers
 from decoders.document.axes import Axis
 from decoders.errors import OBSERVATIONS, Place, StatepathError, quoted
 from decoders.kernels.reading import all_within
-from decoders.observations.steps import Steps, by_kind, first_cells, first_fault, look_up, steps_of
-
-UNKNOWN = -1
+from decoders.observations.names import Vocabulary
+from decoders.observations.steps import (
+    UNKNOWN,
+    Steps,
+    by_kind,
+    first_cells,
+    first_fault,
+    lengths_of,
+    steps_of,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,9 +87,23 @@ class Rows:
         if isinstance(steps, np.ndarray):
             return self._table(steps)
         try:
+            if (data := self._uniform(steps, lenient)) is not None:
+                return data
             return self._assemble(len(steps), list(self._parts(steps, lenient)))
         except Unreadable:
             return None
+
+    def _uniform(self, steps: Sequence[Any], lenient: bool) -> Any:
+        """The data if all steps are lists of names or all are numbers, which is quick to find."""
+        first = steps[0] if steps else None
+        if type(first) is list and first and isinstance(first[0], str):
+            if self.cell.switch and countOf(map(type, steps), list) == len(steps):
+                with suppress(Unreadable):
+                    entries = self._entries(np.arange(len(steps)), steps, lenient, keyed=False)
+                    return self._assemble(len(steps), [entries])
+        elif type(first) is list or (first is not None and math.isnan(self.cell.null)):
+            return self._table(steps)
+        return None
 
     def _table(self, steps: Steps) -> Floats | None:
         return self.cell.read(steps, (len(steps), self.axis.size))
@@ -99,12 +123,11 @@ class Rows:
                 yield at, _readable(self._table(group))
 
     def _entries(self, at: Ints, rows: Sequence[Any], lenient: bool, keyed: bool) -> Entries:
-        counts = np.fromiter(map(len, rows), np.int64, len(rows))
-        names = list(chain.from_iterable(rows))
-        kinds = set(map(type, names))
-        if not all(issubclass(kind, str) for kind in kinds):
-            names = list(map(str, _readable(names if keyed else None)))
-        features = look_up(names, self.axis.positions, UNKNOWN, len(names))
+        counts, names = lengths_of(rows), reduce(iadd, rows, list[Any]())
+        try:
+            features = self._vocabulary.find(names)
+        except TypeError:  # keys may be Python's integers, but nothing else is a name
+            features = self._vocabulary.find(list(map(str, _readable(names if keyed else None))))
         if not lenient and UNKNOWN in features:
             raise Unreadable
         if not keyed:
@@ -113,9 +136,11 @@ class Rows:
         column = _readable(self.cell.read(values, (len(values), 1)))
         return Entries(at, counts, features, column.ravel())
 
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.axis.positions)
+
     def _assemble(self, steps: int, parts: list[Entries | tuple[Ints, Array]]) -> Any:
-        if len(parts) == 1 and not isinstance(parts[0], Entries) and len(parts[0][0]) == steps:
-            return parts[0][1]
         table = np.full((steps, self.axis.size), self.cell.skipped)
         for part in parts:
             if isinstance(part, Entries):

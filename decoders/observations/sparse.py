@@ -8,7 +8,7 @@ import numpy as np
 
 from decoders.arrays import Array, Floats, Ints
 from decoders.document.axes import Axis
-from decoders.kernels.affine import sparse_scores
+from decoders.kernels.linear import compress_rows, sparse_scores
 from decoders.observations.rows import Cell, Entries, Rows
 from decoders.observations.steps import Steps
 
@@ -28,16 +28,15 @@ class SparseRows:
 
     @classmethod
     def of_entries(cls, steps: int, parts: Sequence[Entries], width: int) -> Self:
-        at, features, values = [np.empty(0, np.int64)], [np.empty(0, np.int64)], [np.empty(0)]
-        for part in parts:
-            known = part.features >= 0
-            at += [part.steps, part.steps.repeat(part.counts)[known]]
-            features += [np.full(len(part.steps), width), part.features[known]]
-            values += [np.ones(len(part.steps)), part.values[known]]
-        rows = np.concatenate(at)
-        order = rows.argsort(kind="stable")
-        starts = rows[order].searchsorted(np.arange(steps + 1))
-        return cls(starts, np.concatenate(features)[order], np.concatenate(values)[order])
+        entries = parts[0] if len(parts) == 1 else _merged(parts)
+        room = len(entries.steps) + len(entries.features)
+        starts, features, values = (
+            np.empty(steps + 1, np.int64),
+            np.empty(room, np.int64),
+            np.empty(room),
+        )
+        kept = compress_rows(*entries, width, starts, features, values)
+        return cls(starts, features[:kept], values[:kept])
 
     @classmethod
     def of(cls, data: "Floats | SparseRows") -> "SparseRows":
@@ -100,4 +99,12 @@ class Features(Rows):
 
 def _entries_of(at: Ints, table: Floats) -> Entries:
     rows, features = np.nonzero(table)
-    return Entries(at, np.count_nonzero(table, axis=1), features, table[rows, features])
+    return Entries(at, np.count_nonzero(table, axis=1), features.copy(), table[rows, features])
+
+
+def _merged(parts: Sequence[Entries]) -> Entries:
+    """The entries of all parts, in the order of their steps."""
+    nothing = (*np.empty((3, 0), np.int64), np.empty(0))
+    steps, counts, features, values = map(np.concatenate, zip(nothing, *parts, strict=True))
+    rows, cells = steps.argsort(), steps.repeat(counts).argsort(kind="stable")
+    return Entries(steps[rows], counts[rows], features[cells], values[cells])

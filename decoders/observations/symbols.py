@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -10,25 +11,27 @@ import numpy as np
 from decoders.arrays import Array, Ints, integers, numbers
 from decoders.document.axes import Axis
 from decoders.errors import OBSERVATIONS, hint, quoted
-from decoders.kernels.reading import all_below, translate
-from decoders.observations.steps import Steps, by_kind, first_fault, look_up, steps_of
+from decoders.kernels.reading import all_below
+from decoders.observations.steps import UNKNOWN, Steps, by_kind, first_fault, look_up, steps_of
 
 NUMERAL = re.compile(r"0|-?[1-9][0-9]{0,17}")
 LARGEST_CODE = 10**18
-UNKNOWN = -1
 
 
 class Codes:
-    """Translates integers into indices."""
+    """Translates integers into indices, by a table if they lie close enough together."""
 
     def __init__(self, indices: dict[int, int]) -> None:
-        self.keys = np.array(sorted(indices), np.int64)
-        self.values = look_up(self.keys.tolist(), indices, UNKNOWN)
+        self.indices, self.table = indices, None
+        self.below = min(indices, default=0) - 1
+        if (size := max(indices, default=0) + 2 - self.below) <= 1024 + 4 * len(indices):
+            self.table = look_up(range(self.below, self.below + size), indices, UNKNOWN)
 
     def __call__(self, codes: Ints, unknown: int) -> Ints:
-        indices = np.empty(len(codes), np.int64)
-        translate(codes, self.keys, self.values, unknown, indices)
-        return indices
+        if self.table is None:
+            return look_up(codes.tolist(), self.indices, unknown)
+        indices = self.table.take(codes - self.below, mode="clip")
+        return indices if unknown == UNKNOWN else np.where(indices < 0, unknown, indices)
 
 
 class Symbols:
@@ -41,7 +44,7 @@ class Symbols:
     def read(self, observations: Any, lenient: bool) -> Ints:
         unknown = self.size if lenient else UNKNOWN
         steps: Any = observations
-        if type(steps) is not np.ndarray or steps.dtype.kind not in "iu":
+        if type(steps) is not np.ndarray or steps.dtype.kind not in "iu" or steps.ndim != 1:
             steps = steps if isinstance(steps, str) and self._characters else steps_of(steps)
         if (indices := self._indices(steps, unknown)) is None:
             index, step = first_fault(steps, lambda part: self._indices(part, unknown))
@@ -57,10 +60,14 @@ class Symbols:
             return self._known(self._characters(points.astype(np.int64), unknown))
         if (codes := integers(steps)) is not None:
             return self._of_numbers(codes, unknown)
+        if steps and isinstance(steps[0], str):
+            with suppress(TypeError):  # a step cannot be hashed
+                if (named := self._known(look_up(steps, self._names, UNKNOWN))) is not None:
+                    return named
         indices = np.empty(len(steps), np.int64)
         for kind, at, group in by_kind(steps, steps):
             if issubclass(kind, str | None):
-                part = self._known(look_up(group, self._names, unknown, len(group)))
+                part = self._known(look_up(group, self._names, unknown))
             else:
                 array = numbers(group)
                 part = None if array is None else self._of_numbers(array, unknown)
