@@ -46,7 +46,7 @@ def ascend(likelihood: Likelihood, request: FitRequest, budget: Budget) -> Summi
     budget.admit(Cost(100 * memory * size, 8 * (2 * memory + 24) * size))
     summit = Summit(np.zeros(size))
     # The search runs in units that even out the objective's curvature. That grows with a weight's
-    # uses, but features overlap so much that allowing for their square root takes fewest iterations.
+    # uses, but features overlap so much that allowing for their square root works best.
     curvature = DAMPING * likelihood.mean_squares * np.sqrt(1 + likelihood.uses) + 2 * l2
     units = (curvature + 1e-100) ** -0.5
 
