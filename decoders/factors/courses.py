@@ -1,7 +1,5 @@
 """The factors as the sum-product kernel takes them, in each form and for each direction."""
 
-from functools import cached_property
-
 import numpy as np
 
 from decoders.arrays import Floats
@@ -47,14 +45,6 @@ class Courses:
         longest, dense = tables.shape[2], isinstance(moves, DenseMoves)
         narrow = dense and len(start) <= LANES and not (logs or longest)
         return Course(start, end, strips, lengths, longest, logs, backward, dense, narrow)
-
-    @cached_property
-    def log_gain(self) -> float:
-        """The most by which age can favour a running segment over one that starts now."""
-        ended = self._tables.reshape(PAIRS, 2, len(self._start), -1)
-        ahead = np.maximum.accumulate(ended.max(axis=1)[..., ::-1], axis=2)[..., ::-1]
-        possible = ahead > -np.inf
-        return float((ahead[possible] - ended[:, 1][possible]).max(initial=0.0))
 
     def by_length(self, counts: Floats) -> Floats:
         """A backward pass's counts as 4×Q×D, numbered like `Lengths.tables`."""

@@ -7,10 +7,11 @@ and D up to 2²⁰, masses stay below 2²⁵⁰, and no sum or product loses mor
 two checks then shows that less than 2⁻⁸⁰ of Z is lost.
 
 1. Every state is refilled: at each step, every `enter` and the largest mass before rescaling are
-   at least 2⁻³⁰⁰, and so is the total. What a step loses is then below 2⁻¹²⁰ of each `enter` of the
-   next, so it is as small a share of every path that goes on. A matrix with no entry below 1e-80
-   passes however sharp the scores are. A lost segment that is still running is set against the one
-   that starts next, so the bar rises by what age can gain a segment (`log_gain`).
+   at least 2⁻¹⁶⁰, and so is the total. What a step loses is then, after its scale, below 2⁻⁴⁸⁰ of
+   the next `enter` of its state. A lost segment that runs on shares its obs with the one that this
+   `enter` starts, so it stays below 2⁻⁴⁴⁸. Whenever a loss moves on, it is thus below 2⁻¹³⁰ of each
+   `enter` that it would have joined, and as small a share of every path from there. A chain with
+   no move below 1e-38 passes however sharp the scores are.
 2. An upper bound agrees. A second forward pass adds 2⁻⁶⁵⁰ wherever the first may have lost ε. Its
    own scales differ by at most 2⁶⁴, so it adds at least K = 2⁸⁵ times the loss, and the same paths
    carry both to the end. So Z⁺ - Z ≥ K·(Z - Z⁻), and Z⁺ ≤ e·Z⁻ gives Z - Z⁻ < 2·Z / K.
@@ -20,21 +21,19 @@ probability, so to lose ε is to lose a probability below 2⁻⁵⁵⁰. It caps
 the forward mass is below ε: on paths that the check has shown to be negligible.
 """
 
-import math
-
 import numpy as np
 
 from decoders.arrays import Bools, Floats, log
 from decoders.kernels.course import LEAST, LEVEL
 from decoders.sums.passes import Forward
 
-AMPLE = 2.0**-300
+AMPLE = 2.0**-160
 FLOOR = 2.0**-650
 
 
 def safe(forward: Forward) -> Bools:
     """For each sequence, whether its likelihood, marginals and counts are exact."""
-    proved = _refilled(forward)
+    proved: Bools = forward.outcomes[:, LEAST] >= AMPLE
     if np.count_nonzero(proved) < len(proved):
         proved |= _agree(forward.run(FLOOR)[:, LEVEL], forward.outcomes[:, LEVEL])
     return proved
@@ -42,19 +41,13 @@ def safe(forward: Forward) -> Bools:
 
 def safe_throughout(forward: Forward) -> bool:
     """Whether that holds for one sequence and for each of its prefixes, as filtering needs."""
-    masses = getattr(forward.tables, forward.prefixes)
-    if _refilled(forward)[0] and (forward.chain or masses.sum(axis=1).min(initial=1) >= AMPLE):
+    if forward.outcomes[0, LEAST] >= AMPLE:  # that check is made step by step
         return True
     scales, tables = np.empty_like(forward.scales), forward.new_tables([forward.prefixes])
     whole = _agree(forward.run(FLOOR, scales, tables)[:, LEVEL], forward.outcomes[:, LEVEL])
-    shifts = (np.log(forward.scales) - np.log(scales)).cumsum()
-    upper = log(getattr(tables, forward.prefixes).sum(axis=1)) + shifts
-    return bool(whole[0] and _agree(upper, log(masses.sum(axis=1))).all())
-
-
-def _refilled(forward: Forward) -> Bools:
-    gain = math.exp(min(forward.factors.courses.log_gain / 2, 700))
-    return forward.outcomes[:, LEAST] >= AMPLE * gain
+    upper, lower = (log(getattr(one, forward.prefixes).sum(1)) for one in (tables, forward.tables))
+    upper += (np.log(forward.scales) - np.log(scales)).cumsum()
+    return bool(whole[0] and _agree(upper, lower).all())
 
 
 def _agree(log_upper: Floats, log_lower: Floats) -> Bools:

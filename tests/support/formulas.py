@@ -81,14 +81,14 @@ class Formulas:
 
     def length(self, state, length, cut_start, cut_end):
         """The factor on a segment: p(l), S(l), S(l)/μ or ΣS(m)/μ."""
-        p = np.exp(self.durations[state]).tolist()
-        survival = [sum(p[m:]) for m in range(len(p))]
-        if length > len(p) or not survival[0]:
+        p, total = self.durations[state], np.logaddexp.reduce
+        survival = [total(p[m:]) for m in range(len(p))]
+        if length > len(p) or survival[0] == FORBIDDEN:
             return FORBIDDEN
         if not cut_start:
-            return log(survival[length - 1]) if cut_end else self.durations[state, length - 1]
-        mean = sum(survival) / survival[0]
-        return log((sum(survival[length - 1 :]) if cut_end else survival[length - 1]) / mean)
+            return survival[length - 1] if cut_end else p[length - 1]
+        mean = total(survival) - survival[0]
+        return (total(survival[length - 1 :]) if cut_end else survival[length - 1]) - mean
 
     def tag(self, state):
         """The letter and the label. None, the outside of the sequence, is as good as O."""

@@ -87,9 +87,9 @@ def test_a_path_that_both_passes_would_lose_is_found():
 
 
 def test_filtering_finds_a_state_that_leads_only_for_a_while():
-    scores = [[0, -800]] + [[-10, 0]] * 90 + [[0, None]]
+    scores = [[0, -750]] + [[-10, 0]] * 80 + [[0, None]]
     request = scored(scores, transitions=STAY)
-    assert decode(request, include=["filtered"]).filtered[[70, 80, 90], 1] == close([0, 0.5, 1])
+    assert decode(request, include=["filtered"]).filtered[[70, 75, 80], 1] == close([0, 0.5, 1])
 
 
 def test_a_running_segment_that_underflows_may_be_the_only_one_of_a_possible_length():
