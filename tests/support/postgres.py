@@ -37,21 +37,22 @@ class Postgres:
         initdb = [system_program("initdb"), *options, self.data]
         subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL, **self.account)
 
-    def url(self, database="postgres"):
-        return f"postgresql://statepath:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+    def url(self):
+        return f"postgresql://statepath:{PASSWORD}@127.0.0.1:{self.port}/postgres"
 
     def connect(self):
         return psycopg.connect(self.url(), autocommit=True)
 
     def new_database(self):
-        """The URL of an empty database."""
+        """The URL of an empty schema, which is far cheaper to make than a whole database."""
         name = next(self.names)
         with self.connect() as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return self.url(name)
+            connection.execute(f"CREATE SCHEMA {name}")
+        return f"{self.url()}?options=-csearch_path%3D{name}"
 
     def start(self):
         options = ["-D", self.data, "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        options += ["-c", "fsync=off"]  # Only processes crash here, never the machine.
         self.process = subprocess.Popen([system_program("postgres"), *options], **self.account)
         ready = [system_program("pg_isready"), "--quiet", "-h", "127.0.0.1", "-p", str(self.port)]
         wait_until(lambda: subprocess.run(ready).returncode == 0)
