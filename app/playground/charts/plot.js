@@ -1,5 +1,6 @@
 // Drawing on a canvas by pixel column, so that the cost in shapes does not grow with the steps.
 
+import { clipName } from "../text/format.js";
 import { colourOf } from "../views/dom.js";
 
 export class Plot {
@@ -38,10 +39,10 @@ export class Plot {
     const context = this.use(colour);
     context.font = `${weight} 11.5px ${this.theme.fontFamily}`;
     context.textAlign = align;
-    let shown = text.slice(0, 60);
-    while (shown.length > 1 && context.measureText(shown).width > room)
-      shown = `${shown.slice(0, -2)}…`;
-    context.fillText(shown, x, y);
+    const fits = (shown) => context.measureText(shown).width <= room;
+    let most = Math.min(text.length, 60);
+    while (most > 1 && !fits(clipName(text, most))) most--;
+    context.fillText(clipName(text, most), x, y);
   }
 
   /** Call `draw(left, width, mean, least, most)` for each bin that holds a number. */

@@ -1,6 +1,6 @@
 // A window of the trellis as SVG: states down, steps across.
 
-import { clip, count, score } from "../text/format.js";
+import { clip, clipName, count, score } from "../text/format.js";
 import { clamp, coloured, svg } from "../views/dom.js";
 
 const HEAD = 38; // pixels for the steps and their observations
@@ -112,7 +112,7 @@ function rowHead({ names }, { y, gutter }, state) {
     svg(
       "text",
       { class: "name", x: 17, y: y(state) },
-      clip(names[state], Math.floor((gutter - 17) / LETTER)),
+      clipName(names[state], Math.floor((gutter - 17) / LETTER)),
     ),
   );
 }

@@ -40,6 +40,11 @@ export const count = (number) => number.toLocaleString("en");
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const clip = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
+/** Long names often differ only at their ends. */
+export function clipName(name, most) {
+  return name.length > most && most > 6 ? clip(name, most - 3) + name.slice(-3) : clip(name, most);
+}
+
 /** The steps of [start, end). */
 export const range = (start, end) => count(start) + (end - start > 1 ? `–${count(end - 1)}` : "");
 

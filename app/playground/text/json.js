@@ -2,7 +2,7 @@
 
 import { Fault } from "../fault.js";
 
-const TOKEN = /\s*("(?:[^"\\\n]|\\.)*"|[^\s"[\]{},:]+|[^]?)/y;
+const TOKEN = /\s*("[^"\\\n]*(?:\\.[^"\\\n]*)*"|[^\s"[\]{},:]+|[^]?)/y;
 const DEEPEST = 100;
 
 export function parse(text) {

@@ -3,7 +3,7 @@
 import { Fault } from "../fault.js";
 
 export const MISSING = /^(|na|n\/a|nan|null|none|\?)$/i;
-const QUOTED = /"(?:[^"]|"")*"/g;
+const QUOTED = /"[^"]*(?:""[^"]*)*"/g;
 
 const markIn = (text) => ["\t", ";", ","].find((mark) => text.includes(mark));
 

@@ -5,7 +5,7 @@ import { decode, decodeRoute, unpack } from "../api.js";
 import { drawStrip } from "../charts/strip.js";
 import { asFault } from "../fault.js";
 import { latestOnly, state, watch } from "../store.js";
-import { plural, range, score } from "../text/format.js";
+import { percent, plural, range, score } from "../text/format.js";
 import { $, html, note, onRestyle } from "./dom.js";
 
 const painters = new WeakMap();
@@ -46,7 +46,7 @@ async function rank(signal) {
     const { alternatives } = await ask(decoding, { n_best }, signal);
     return alternatives.map((other, index) => {
       const share = Math.exp(other.score - decoding.answer.score);
-      const odds = index ? `${+share.toPrecision(2)} times as likely as the best` : "The best";
+      const odds = index ? `Chance: ${percent(share)} of the best's` : "The best";
       return row(decoding, `No. ${index + 1}`, odds, other);
     });
   });

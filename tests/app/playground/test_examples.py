@@ -122,6 +122,13 @@ def test_the_timeline_zooms_and_leads_the_trellis(visit):
     canvas.press("Enter")
     assert "at step 60,000: score" in visit.text("#inspector")
     expect(visit.cell(60_000, 0)).to_be_visible()
+    frame = canvas.bounding_box()
+    canvas.hover(position={"x": 200, "y": 50})
+    visit.page.mouse.down()
+    visit.page.mouse.move(frame["x"] + frame["width"], frame["y"] + 50)
+    visit.page.mouse.up()
+    expect(shown).to_have_text("Steps 0–49,999 of 100,000.")
+    assert "at step 60,000: score" in visit.text("#inspector")
     visit.click("Show all")
     expect(shown).to_have_text("Steps 0–99,999 of 100,000.")
 
