@@ -58,11 +58,11 @@ def optional(module: str, extra: str) -> Any:
 
 
 def _npz(path: Path) -> Iterator[Archive]:
-    try:
-        archive = np.lib.npyio.NpzFile(path, allow_pickle=False)
-    except DAMAGE:
-        raise _foreign(path) from None
-    with archive:
+    with path.open("rb") as file:
+        try:
+            archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
+        except DAMAGE:
+            raise _foreign(path) from None
         if any(name.endswith("data.pkl") for name in archive.files):  # torch.save writes a zip too
             raise _foreign(path)
         yield Archive(archive.files, archive.__getitem__)

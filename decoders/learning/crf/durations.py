@@ -35,7 +35,7 @@ class DurationWeights:
         budget.limits.check("duration", asked.max or 1, "The longest duration is")
         self.censoring = request.censoring
         stepwise, self.ends = _divide(corpus, asked.max or LONGEST)
-        spans = segments(corpus.labels, self.ends)
+        spans = segments(corpus.labels, self.ends.astype(np.int64))
         lengths = spans.end - spans.start
         self.longest = asked.max or int(lengths.max())
         budget.admit(Cost(bytes=8 * self.longest * (64 * q + 128)))

@@ -107,4 +107,5 @@ class FeatureWeights:
 
 def _ranges(firsts: Ints, counts: Ints) -> Ints:
     """The ranges of `counts` numbers from `firsts` on, end to end."""
-    return np.arange(counts.sum()) + (firsts - (counts.cumsum() - counts)).repeat(counts)
+    shifts: Ints = (firsts - (counts.cumsum() - counts)).repeat(counts)
+    return np.arange(len(shifts)) + shifts

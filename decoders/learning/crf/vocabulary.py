@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain, compress
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from decoders.observations.steps import by_kind, first_cells
 from decoders.size import Cost
 
 BYTES_PER_CELL = 120  # at the height of reading
-SIZED = list | tuple | dict | np.ndarray
+SIZED = (list, tuple, dict, np.ndarray)
 
 
 def read_features(
@@ -27,7 +28,7 @@ def read_features(
     steps = list(chain.from_iterable(listed))
     groups = {kind: group for kind, _, group in by_kind(steps, steps)}
     sized = (group for kind, group in groups.items() if issubclass(kind, SIZED))
-    cells = sum(map(len, chain.from_iterable(sized))) + sum(array.size for array in arrays)
+    cells = sum(map(length_hint, chain.from_iterable(sized))) + sum(array.size for array in arrays)
     budget.admit(Cost(bytes=BYTES_PER_CELL * (cells + corpus.steps)))
 
     if names is not None:
@@ -59,4 +60,4 @@ def _width(arrays: list[Any], steps: list[Any]) -> int:
     """The length of the first row of numbers."""
     rows = (array[0] for array in arrays if len(array))
     sized = (row for row in chain(rows, steps) if isinstance(row, SIZED))
-    return next(filter(None, map(len, sized)), 1)
+    return next(filter(None, map(length_hint, sized)), 1)

@@ -72,8 +72,9 @@ def test_scores_as_pytorch_crf_does():
     for weights in layer.parameters():
         weights.normal_()
     logits = torch.randn(40, 1, 9, dtype=torch.float64)
-    (path,) = layer.decode(logits)
+    mask = torch.ones(40, 1, dtype=torch.bool)
+    (path,) = layer.decode(logits, mask)
     best = decoders.decode(from_crf_layer(layer), logits[:, 0], include=["log_likelihood"])
     assert best.path.tolist() == path
-    expected = layer(logits, torch.tensor(path)[:, None]).item()
+    expected = layer(logits, torch.tensor(path)[:, None], mask).item()
     assert best.score - best.log_likelihood == pytest.approx(expected, rel=1e-12)

@@ -1,0 +1,1 @@
+"""The activity-recognition benchmark of van Kasteren, Englebienne and Kröse (2011)."""
