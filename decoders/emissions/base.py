@@ -89,4 +89,5 @@ def draw(probabilities: Floats, rows: Ints, random: np.random.Generator) -> Ints
     # Row r covers the range from r to r + 1, so one search serves all rows.
     bounds = totals / totals[:, -1:] + np.arange(len(totals))[:, None]
     points = np.minimum(rows + random.random(len(rows)), np.nextafter(rows + 1.0, 0))
-    return bounds.ravel().searchsorted(points, "right") - rows * totals.shape[1]
+    cells: Ints = bounds.ravel().searchsorted(points, "right") % totals.shape[1]
+    return cells

@@ -28,7 +28,7 @@ def clusters(points: Floats, count: int, rounds: int, random: np.random.Generato
         trials = np.minimum(nearest[:, None], _distances(points, tried))
         best = trials.sum(axis=0).argmin()
         centres[index], nearest = tried[best], trials[:, best]
-    labels = _distances(points, centres).argmin(axis=1)
+    labels: Ints = _distances(points, centres).argmin(axis=1)
     for _ in range(rounds):
         sizes, sums, _ = Shares.of_labels(labels, count).moments(points)
         labels = _distances(points, centres := ratio(sums, sizes, centres)).argmin(axis=1)
@@ -36,5 +36,6 @@ def clusters(points: Floats, count: int, rounds: int, random: np.random.Generato
 
 
 def _distances(points: Floats, centres: Floats) -> Floats:
-    squares = (points**2).sum(axis=1)[:, None] + (centres**2).sum(axis=1)
-    return np.maximum(squares - 2 * np.einsum("pn,cn->pc", points, centres), 0.0)
+    squares: Floats = (points**2).sum(axis=1)[:, None] + (centres**2).sum(axis=1)
+    squares -= 2 * np.einsum("pn,cn->pc", points, centres)
+    return squares.clip(0)

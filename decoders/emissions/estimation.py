@@ -80,6 +80,12 @@ class Training:
     reserve: Callable[[int], None]  # must be told of parameters before they take memory,
     reserve_steps: Callable[[int], None]  # and this of the cells that are kept for each step
 
+    def keep(self, option: str, value: object) -> None:
+        """Refuse an option that asks for something else than the starting model has."""
+        if option in self.request.model_fields_set and getattr(self.request, option) != value:
+            detail = f"Remove {option!r}: the starting model's, {value!r}, is kept."
+            raise REQUEST.at("emission", option).refuse(detail)
+
 
 class Estimator(ABC):
     """Estimates one family's scorer from the data of one fit, as often as it is asked."""

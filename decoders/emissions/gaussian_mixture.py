@@ -55,6 +55,7 @@ class GaussianMixtureEstimator(NormalEstimator):
     def __init__(self, training: Training) -> None:
         self.start = training.start
         self.components = self.start.weights.shape[1] if self.start else training.request.components
+        training.keep("components", self.components)
         super().__init__(training, self.components)
         shared_among = training.states.size if training.labels is None else 1
         training.reserve_steps(shared_among * self.components)
@@ -93,7 +94,7 @@ class GaussianMixtureEstimator(NormalEstimator):
             chances = shares.of(state) + 1e-100
             sample = self.data[random.choice(len(chances), SAMPLE, p=chances / chances.sum())]
             # Each component takes a little of the whole sample, so that none starts on one point.
-            weights = np.eye(count)[clusters(sample, count, 10, random)] + 0.01
+            weights = (clusters(sample, count, 10, random)[:, None] == np.arange(count)) + 0.01
             floors = self.floors[state * count]
             laws.append(self.guess(Shares.of_marginals(weights), sample, floors))
         means, spreads = map(np.concatenate, zip(*laws, strict=True))

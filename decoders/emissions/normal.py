@@ -77,7 +77,7 @@ class NormalScorer(RowScorer):
         head = log(weights), means.reshape(-1, width)
         if self.full:
             matrices = spreads.reshape(-1, width, width)
-            self.roots = np.linalg.cholesky(matrices)
+            self.roots = np.asarray(np.linalg.cholesky(matrices), np.float64)
             self.laws = Normals(*head, _whitening(self.roots), WHITENED)
             self.gappy_laws = Normals(*head, matrices, FACTORED)
         else:

@@ -22,6 +22,7 @@ class NormalEstimator(RowEstimator):
         super().__init__(training)
         start, width = training.start, self.data.shape[1]
         self.full = start.full if start else training.request.covariance == "full"
+        training.keep("covariance", "full" if self.full else "diagonal")
         laws = training.states.size * components
         training.reserve(laws * (width + 16) * (width if self.full else 1))
         self.gaps = np.isnan(self.data).sum(axis=1) if self.full else np.zeros(1, np.int64)
@@ -41,7 +42,8 @@ class NormalEstimator(RowEstimator):
             within = ratio(squares.sum(axis=0), counts.sum(axis=0), 0.0)
             scales = np.where(within > noise, within, scales)
             shares = np.where(counts > 1, FLOOR, 1.0)
-        return np.maximum(shares * scales, noise).clip(2 * POSITIVE.low, POSITIVE.high)
+        floors: Floats = np.maximum(shares * scales, noise)
+        return floors.clip(2 * POSITIVE.low, POSITIVE.high)
 
     def guess(self, shares: Shares, data: Floats, floors: Floats) -> tuple[Floats, Floats]:
         """Means and spreads with no correlation, where there is no earlier estimate."""
@@ -107,7 +109,7 @@ class NormalEstimator(RowEstimator):
         return chunks
 
     def count(self, scorer: NormalScorer) -> int:
-        width = self.data.shape[1]
+        width = self.rows.axis.size
         return scorer.weights.size * (width * (width + 3) // 2 if self.full else 2 * width)
 
     def levels(self, scorer: NormalScorer) -> Floats:

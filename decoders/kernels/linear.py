@@ -10,16 +10,15 @@ from decoders.kernels.vector import LANES
 
 @kernel
 def dense_scores(data: Floats2, weights: Floats2, out: OutFloats2) -> None:
-    """obs[t] = bias + Σ data[t][n]·weights[n], and 0 for a row of NaNs."""
+    """obs[t] = bias + Σ data[t][n]·weights[n]."""
     width, states = data.shape[1], weights.shape[1]
     for step in range(len(out)):
-        present = data[step, 0] == data[step, 0]
         for state in range(0, states, LANES):
             score = load_some(weights, width * states + state, states - state, 0.0)
             for n in range(width):
                 row = load_some(weights, n * states + state, states - state, 0.0)
                 score += row * item(data, step * width + n)
-            store_some(out, step * states + state, states - state, score if present else splat(0.0))
+            store_some(out, step * states + state, states - state, score)
 
 
 @kernel

@@ -104,7 +104,7 @@ def _log_sum(tile: OutFloats1, at: int, count: int) -> Vector:
 def tile_cells(laws: Normals) -> int:
     width = laws.means.shape[1]
     scratch = width * (width + 5) // 2 if laws.form == FACTORED else width
-    return LANES * (width + sum(laws.log_weights.shape) + scratch + 1)
+    return int(LANES * (width + sum(laws.log_weights.shape) + scratch + 1))
 
 
 @kernel

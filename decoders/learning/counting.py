@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from decoders.arrays import Floats, Ints, log
+from decoders.arrays import Bools, Floats, Ints, log
 from decoders.emissions.base import Scorer
 from decoders.emissions.estimation import Shares, distributions
 from decoders.factors.evidence import Evidence, block_steps
@@ -28,12 +28,12 @@ def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
     fit, q = Generative(request, corpus, budget), corpus.states.size
     states, lasts, law, prior, known = corpus.labels, corpus.lasts, None, None, 0.0
     if request.semi_markov:
-        states, lasts, counts = _segments(fit)
-        law, prior = _durations(fit, counts)
+        states, lasts, counts, cut = _segments(fit)
+        law, prior = _durations(fit, counts, cut)
         known = weighed(counts, Lengths.of(law.table, request.censoring).tables).sum()
-    starts = np.bincount(states[np.roll(lasts, 1)], minlength=q) * 1.0
+    starts = np.bincount(states[np.roll(lasts, 1)], minlength=q).astype(float)
     pairs = (states[:-1] * q + states[1:])[~lasts[:-1]]
-    moves = np.bincount(pairs, minlength=q * q).reshape(q, q) * 1.0
+    moves = np.bincount(pairs, minlength=q * q).reshape(q, q).astype(float)
     chain = fit.chain(starts, moves, fit.allowed())
     known += weighed(starts, log(chain[0])).sum() + weighed(moves, log(chain[1])).sum()
 
@@ -69,10 +69,11 @@ def _along_labels(fit: Generative, scorer: Scorer) -> float:
     return float(scores.sum())
 
 
-def _segments(fit: Generative) -> tuple[Ints, Ints, Floats]:
+def _segments(fit: Generative) -> tuple[Ints, Bools, Floats, Ints]:
     """Each segment's state and whether it ends a sequence, and the 4×Q×D counts of lengths.
 
-    A run that is longer than D is cut into the fewest segments, as even as can be.
+    A run that is longer than D is cut into the fewest segments, as even as can be. The last result
+    is each state's number of those.
     """
     runs = fit.corpus.runs()
     spans = runs.end - runs.start
@@ -85,12 +86,13 @@ def _segments(fit: Generative) -> tuple[Ints, Ints, Floats]:
     states, lasts = runs.state[run], fit.corpus.lasts[lengths.cumsum() - 1]
     counts = np.zeros((4, fit.n_states, longest))
     np.add.at(counts, (2 * lasts + ~np.roll(lasts, 1), states, lengths - 1), 1.0)
-    return states, lasts, counts
+    cut = np.bincount(states[pieces[run] > 1], minlength=fit.n_states)
+    return states, lasts, counts, cut
 
 
-def _durations(fit: Generative, counts: Floats) -> tuple[Law, Floats]:
+def _durations(fit: Generative, counts: Floats, cut: Ints) -> tuple[Law, Floats]:
     """The law, and the prior counts that smoothed it."""
-    blurred = _blurred(counts.sum(axis=0))
+    blurred = _blurred(counts.sum(axis=0), cut)
     if fit.law_type != "table":
         prior = blurred * fit.pseudocount
     elif fit.request.pseudocount is None:
@@ -102,11 +104,12 @@ def _durations(fit: Generative, counts: Floats) -> tuple[Law, Floats]:
     return likelihood.maximized(Law.like(fit.law_type, guess), ROUNDS), prior
 
 
-def _blurred(histograms: Floats) -> Floats:
+def _blurred(histograms: Floats, cut: Ints) -> Floats:
     """Each state's lengths as a smooth distribution with no zero; an unseen state's from all."""
     lengths = np.arange(1.0, histograms.shape[1] + 1)
     seen = np.flatnonzero(histograms.any(axis=0))
     ratios = lengths / lengths[seen, None]
     kernels = np.exp(SHARPNESS * (np.log(ratios) - ratios + 1)) + 1e-100
     smooth = histograms[:, seen] @ (kernels / kernels.sum(axis=1, keepdims=True))
+    smooth += cut[:, None] / len(lengths)  # where a long run is cut is arbitrary
     return distributions(smooth, 0.0, smooth.sum(axis=0) / smooth.sum())

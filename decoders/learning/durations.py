@@ -99,7 +99,8 @@ class Likelihood:
         """That of each state, with its prior."""
         tables = Lengths.of(law.table, self.censoring).tables
         total: Floats = weighed(self.counts, tables).sum(axis=(0, 2))
-        return total + weighed(self.prior, law.table).sum(axis=1)
+        total += weighed(self.prior, law.table).sum(axis=1)
+        return total
 
     def maximized(self, law: Law, rounds: int) -> Law:
         """A law that is at least as likely as `law`, for every state."""

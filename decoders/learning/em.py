@@ -21,16 +21,21 @@ from decoders.learning.report import Learned
 from decoders.learning.request import FitRequest
 from decoders.size import Cost, Size
 from decoders.sums import expectations
+from decoders.threads import available, spread
 
 RESTARTS = 10
 TOLERANCE = 1e-9
 TRIAL_TOLERANCE = 1e-6
 TRIAL_ITERATIONS = 50
 DURATION_ROUNDS = 4
+BYTES_PER_CELL = 40
+# With fewer, starts would wait for each other's Python; with more, they would take too much memory.
+THREADED_CELLS = range(2**15, 2**24)
 
 
 def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
-    budget.admit(Cost(bytes=40 * corpus.steps * (corpus.states.size + 1)))
+    size = Size(corpus.steps, corpus.states.size, corpus.states.size**2, 0, 0)
+    budget.admit(Cost(8 * size.pass_operations, BYTES_PER_CELL * (size.cells + size.steps)))
     fit, start = Generative(request, corpus, budget), request.start
     tolerance = TOLERANCE if request.tolerance is None else request.tolerance
     if start:
@@ -48,12 +53,20 @@ def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
 
 
 def _best_trial(fit: Generative, tolerance: float) -> "Climb":
-    count = fit.request.restarts or RESTARTS
-    trials: list[Climb] = []
-    while not trials or (len(trials) < count and not fit.budget.spent()):
-        trials.append(Climb(fit, starts.guessed(fit, len(trials)), len(trials) + 1, count))
-        trials[-1].run(tolerance, min(TRIAL_ITERATIONS, fit.request.max_iterations))
-    return max(trials, key=lambda trial: trial.objective[-1])
+    request, budget, cells = fit.request, fit.budget, fit.corpus.steps * fit.n_states
+    count = request.restarts or RESTARTS
+    threads = min(budget.threads or available(), count) if cells in THREADED_CELLS else 1
+    budget.admit(Cost(bytes=(threads - 1) * BYTES_PER_CELL * cells))
+
+    def trial(index: int) -> Climb | None:
+        if index and budget.spent():
+            return None
+        climb = Climb(fit, starts.guessed(fit, index), index + 1, count)
+        climb.run(tolerance, min(TRIAL_ITERATIONS, request.max_iterations))
+        return climb
+
+    trials = filter(None, spread(trial, range(count), threads))
+    return max(trials, key=lambda climb: climb.objective[-1])
 
 
 class Climb:
@@ -69,8 +82,9 @@ class Climb:
         self.prior: Floats | None = None
         if law := model.duration:
             # A parametric law gets one pseudocount in all, since many would pull it towards D.
-            spread = law.table > -np.inf if law.type == "table" else np.exp(law.table)
-            self.prior, longest = fit.pseudocount * spread, law.table.shape[1]
+            shares = np.exp(law.table)
+            self.prior = fit.pseudocount * (np.sign(shares) if law.type == "table" else shares)
+            longest = shares.shape[1]
         size = Size(fit.corpus.steps, q, q * q, longest, 0)
         fit.budget.admit(
             Cost(8 * size.pass_operations + 4 * size.cells * model.emission.operations)

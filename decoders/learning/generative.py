@@ -82,7 +82,9 @@ class Generative:
         self, initial: Floats | float = 1, moves: Floats | float = 1
     ) -> tuple[Floats, Floats]:
         """`initial` and the transitions as distributions over what is allowed; by default even."""
-        return normalized(1.0 * initial * self.may_start), normalized(1.0 * moves * self.may_follow)
+        return normalized(np.where(self.may_start, initial, 0.0)), normalized(
+            np.where(self.may_follow, moves, 0.0)
+        )
 
     def chain(
         self, starts: Floats, moves: Floats, previous: tuple[Floats, ...]

@@ -37,7 +37,7 @@ class EmissionRequest(Schema):
         "diagonal", description="For the Gaussian families: `variances` or `covariances`."
     )
     components: int = Field(
-        2, ge=1, lt=HUGE, description="For `gaussian_mixture`: K, the components of each state."
+        2, ge=1, le=1024, description="For `gaussian_mixture`: K, the components of each state."
     )
 
 

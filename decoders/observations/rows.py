@@ -1,7 +1,7 @@
 """Observations that are rows of numbers: written out, keyed, or as the names that are on."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -73,9 +73,10 @@ class Rows:
         self.axis, self.cell = axis, cell
 
     def read(self, observations: Any, lenient: bool) -> Any:
-        steps = observations
-        if type(steps) is not np.ndarray or steps.dtype.kind not in "fiub" or not steps.ndim:
-            steps = steps_of(observations, self.axis.names)
+        plain = type(observations) is np.ndarray and observations.ndim
+        if plain and (data := self._table(observations)) is not None:
+            return data
+        steps = steps_of(observations, self.axis.names)
         # Of all unknown names, only that of a switch may be passed over.
         lenient = lenient and self.cell.switch
         if (data := self._try(steps, lenient)) is None:
@@ -101,11 +102,13 @@ class Rows:
                 with suppress(Unreadable):
                     entries = self._entries(np.arange(len(steps)), steps, lenient, keyed=False)
                     return self._assemble(len(steps), [entries])
-        elif type(first) is list or (first is not None and math.isnan(self.cell.null)):
+        elif isinstance(first, list | tuple | np.ndarray) or (
+            self.axis.size == 1 and math.isnan(self.cell.null)
+        ):
             return self._table(steps)
         return None
 
-    def _table(self, steps: Steps) -> Floats | None:
+    def _table(self, steps: Sized) -> Floats | None:
         return self.cell.read(steps, (len(steps), self.axis.size))
 
     def _parts(self, steps: Sequence[Any], lenient: bool) -> Iterator[Entries | tuple[Ints, Array]]:

@@ -1,6 +1,6 @@
 """Rows of which few numbers are not 0, as named features give them."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,7 +10,6 @@ from decoders.arrays import Array, Floats, Ints
 from decoders.document.axes import Axis
 from decoders.kernels.linear import compress_rows, sparse_scores
 from decoders.observations.rows import Cell, Entries, Rows
-from decoders.observations.steps import Steps
 
 VALUE = Cell("a number from -1e100 to 1e100", gaps=False, switch=True, absent=0.0)
 
@@ -43,8 +42,7 @@ class SparseRows:
         """Either form of what `Features` reads, in this one."""
         if isinstance(data, SparseRows):
             return data
-        at = np.flatnonzero(~np.isnan(data[:, 0]))
-        return cls.of_entries(len(data), [_entries_of(at, data[at])], data.shape[1])
+        return cls.of_entries(len(data), [_entries_of(np.arange(len(data)), data)], data.shape[1])
 
     @classmethod
     def join(cls, parts: Sequence["SparseRows"]) -> Self:
@@ -69,7 +67,7 @@ class SparseRows:
 
 
 class Features(Rows):
-    """Reads `SparseRows`, or a table where no step holds names. An unknown name adds nothing."""
+    """Reads `SparseRows`, or a table if all steps are numbers. An unknown name adds nothing."""
 
     def __init__(self, axis: Axis, ordered: bool = True) -> None:
         super().__init__(axis, VALUE)
@@ -78,14 +76,12 @@ class Features(Rows):
     def read(self, observations: Any, lenient: bool = True) -> Any:
         return super().read(observations, True)
 
-    def _table(self, steps: Steps) -> Floats | None:
+    def _table(self, steps: Sized) -> Floats | None:
         if not self.ordered and not len(steps):
             return np.empty((0, self.axis.size))
         return super()._table(steps) if self.ordered else None
 
     def _assemble(self, steps: int, parts: list[Entries | tuple[Ints, Array]]) -> Any:
-        if self.ordered and parts and not any(isinstance(part, Entries) for part in parts):
-            return super()._assemble(steps, parts)
         entries = [part if isinstance(part, Entries) else _entries_of(*part) for part in parts]
         return SparseRows.of_entries(steps, entries, self.axis.size)
 

@@ -42,10 +42,14 @@ class Symbols:
         self.takes_indices = not axis.has_numerals
 
     def read(self, observations: Any, lenient: bool) -> Ints:
+        plain = type(observations) is np.ndarray and observations.dtype.kind in "iu"
+        if plain and observations.ndim == 1 and self.takes_indices:
+            codes = np.ascontiguousarray(observations, np.int64)
+            if all_below(codes, self.size):
+                return codes
         unknown = self.size if lenient else UNKNOWN
-        steps: Any = observations
-        if type(steps) is not np.ndarray or steps.dtype.kind not in "iu" or steps.ndim != 1:
-            steps = steps if isinstance(steps, str) and self._characters else steps_of(steps)
+        whole = isinstance(observations, str) and self._characters
+        steps = observations if whole else steps_of(observations)
         if (indices := self._indices(steps, unknown)) is None:
             index, step = first_fault(steps, lambda part: self._indices(part, unknown))
             raise OBSERVATIONS.at(index).refuse(self._explain(step))
@@ -69,7 +73,8 @@ class Symbols:
             if issubclass(kind, str | None):
                 part = self._known(look_up(group, self._names, unknown))
             else:
-                array = numbers(group)
+                array: Array | None = integers(group)
+                array = numbers(group) if array is None else array
                 part = None if array is None else self._of_numbers(array, unknown)
             if part is None:
                 return None
@@ -81,13 +86,14 @@ class Symbols:
             return np.empty(0, np.int64)
         if array.ndim != 1:
             return self._of_numbers(array[:, 0], unknown) if array.shape[1:] == (1,) else None
-        kind = array.dtype.kind
-        if kind == "b" or (
-            kind == "f" and not (np.isfinite(array) & (array == np.trunc(array))).all()
-        ):
+        if array.dtype.kind == "b":
             return None
-        if kind == "f" or (kind == "u" and array.itemsize == 8):
-            array = array.astype(np.longdouble).clip(-LARGEST_CODE, LARGEST_CODE)
+        if array.dtype.kind == "f":
+            if not (np.isfinite(array) & (array == np.trunc(array))).all():
+                return None
+            array = array.astype(np.float64).clip(-LARGEST_CODE, LARGEST_CODE)
+        elif array.dtype.kind == "u":
+            array = np.minimum(array, LARGEST_CODE, dtype=np.uint64)
         codes = np.ascontiguousarray(array, np.int64)
         if self.takes_indices and all_below(codes, self.size):
             return codes
@@ -122,8 +128,6 @@ class Symbols:
             return f"Give a symbol here, or null if it is missing, not {quoted(step)}."
         advice = "Set 'unknown_symbols' to 'missing' to pass over such steps."
         if self.axis.names and not (whole and self.takes_indices):
-            name = quoted(step)
-            return (
-                f"There is no symbol {name}; {hint(name.strip(chr(39)), self.axis.names)} {advice}"
-            )
+            nearest = hint(step if isinstance(step, str) else quoted(step), self.axis.names)
+            return f"There is no symbol {quoted(step)}; {nearest} {advice}"
         return f"{quoted(step)} is no index of a symbol, from 0 to {self.size - 1}. {advice}"

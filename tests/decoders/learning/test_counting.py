@@ -120,9 +120,8 @@ def test_an_idle_stretch_does_not_force_a_huge_longest_duration():
     labels = "AAABBBBB" * 20 + "I" * 50_000
     fit = count("categorical", (labels, labels), kind="hsmm")
     assert np.shape(fit.model.document()["duration"]["probabilities"]) == (3, 8)
-    assert decoders.decode(fit.model, "AAA" + "B" * 99 + "I").path.tolist() == [0] * 3 + [
-        1
-    ] * 99 + [2]
+    path = decoders.decode(fit.model, "AAA" + "B" * 99 + "II").path
+    assert path.tolist() == [0] * 3 + [1] * 99 + [2] * 2
 
 
 @pytest.mark.parametrize(
@@ -163,10 +162,14 @@ def test_smoothing_gives_nothing_to_ill_formed_tags():
         ("categorical", [1, {}], InvalidObservation, "/sequences/1/observations/1"),
         ("probabilities", [1, 0], InvalidRequest, "/sequences/1/labels/1"),
         ("linear", [1, 1], Unsupported, "/emission/type"),
-        ({"type": "gaussian_mixture", "components": 10**9}, [1, 1], TooLarge, None),
+        (
+            {"type": "gaussian", "covariance": "full", "features": list(map(str, range(20_000)))},
+            [None, None], TooLarge,
+            None,
+        ),
     ],
 )
 def test_faults_name_their_place(emission, second, error, pointer):
     with pytest.raises(error) as refusal:
-        count(emission, ([1, 2], "AA"), (second, "AA"), limits=decoders.Limits())
+        count(emission, ([None, None], "AA"), (second, "AA"), limits=decoders.Limits())
     assert refusal.value.pointer == pointer
