@@ -28,7 +28,8 @@ class Scores:
 
     @property
     def f(self) -> NDArray[np.float64]:
-        return self.correct / (np.maximum(self.true + self.predicted, 1) / 2)
+        total: NDArray[np.int64] = np.maximum(self.true + self.predicted, 1)
+        return 2 * (self.correct / total)
 
     @property
     def micro(self) -> "Summary":

@@ -12,6 +12,7 @@ from functools import partial
 import typer
 
 from app.cli import decode, evaluate, events, fit, importing, models, serve
+from app.cli.options import as_options
 from app.cli.terminal import printable
 
 cli = typer.Typer(
@@ -45,9 +46,12 @@ def main() -> None:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         sys.exit(printable(f"error: {place}{error.strerror or error}"))
+    except MemoryError:
+        sys.exit("error: out of memory; split the input, or --include less")
     except Exception as error:
-        from decoders import StatepathError
+        from decoders import InvalidRequest, StatepathError, Unsupported
 
         if not isinstance(error, StatepathError):
             raise
-        sys.exit(printable(f"error: {error}"))
+        about_option = error.pointer and isinstance(error, InvalidRequest | Unsupported)
+        sys.exit(printable(f"error: {as_options(str(error)) if about_option else error}"))

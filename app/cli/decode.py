@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from app.cli.options import STANDARD, Output, commas, grouped
+from app.cli.options import STANDARD, Output, UnknownSymbols, commas, grouped
 from app.cli.service import Service
 from app.cli.terminal import progress
 from app.files import layout
@@ -38,9 +38,7 @@ def decode(
         list[str] | None,
         typer.Option(help="Limit a step of each sequence to some states, as 0=a,b or -1=done."),
     ] = None,
-    unknown_symbols: Annotated[
-        Literal["error", "missing"], typer.Option(help="How to read a symbol that the model lacks.")
-    ] = "error",
+    unknown_symbols: UnknownSymbols = "error",
     arc_weights: Annotated[
         Literal["paper", "joint"], typer.Option(help="For the longest-path algorithms.")
     ] = "paper",
@@ -54,7 +52,7 @@ def decode(
     service: Service,
 ) -> None:
     """Decode a table, CoNLL columns, FASTA, JSON, JSON Lines or .npy, and answer in kind."""
-    with progress("Decoding"):
+    with progress("Decoding", printing=output == STANDARD and not output_dir):
         from app.files.documents import read_model
         from app.files.job import Job
         from decoders import InvalidRequest, Options

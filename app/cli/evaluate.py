@@ -1,13 +1,14 @@
 """`statepath evaluate`."""
 
 import json
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from app.cli.options import Input, Labels, grouped
+from app.cli.options import Input, Labels, UnknownSymbols, grouped
 from app.cli.terminal import progress
 from app.files.layout import Layout, Training
 
@@ -26,6 +27,7 @@ def evaluate(
         typer.Option(help="Cross-validate: decode each group of this column, fitted on the rest."),
     ] = None,
     algorithm: Annotated[str, typer.Option(help="How to decode.")] = "viterbi",
+    unknown_symbols: UnknownSymbols = "error",
     as_json: Annotated[bool, typer.Option("--json", help="Report as JSON.")] = False,
     fitting: Training,
     reading: Layout,
@@ -43,11 +45,13 @@ def evaluate(
         from app.files.formats import open_source
 
         data = open_source(input, replace(reading, sequence=reading.sequence or leave_out))
+        options = {"algorithm": algorithm, "unknown_symbols": unknown_symbols}
         if leave_out:
-            trial = trials.cross_validated(data, labels, leave_out, fitting, algorithm, note)
+            trial = trials.cross_validated(data, labels, leave_out, fitting, options, note)
         elif model:
-            trial = trials.with_model(data, labels, read_model(model), algorithm)
+            trial = trials.with_model(data, labels, read_model(model), options)
         else:
             trial = trials.as_written(data, labels, decoded)
         document = report(trial)
-    print(json.dumps(document) if as_json else as_text(document))
+    text = json.dumps(document) if as_json else as_text(document)
+    sys.stdout.buffer.write(f"{text}\n".encode())

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from app.cli.options import STANDARD, Output, grouped
+from app.cli.terminal import progress
 from app.files.layout import Dialect
 
 
@@ -35,13 +36,14 @@ def events(
     from app.files.documents import read_model
     from app.files.events import read_events, time_slices, trimmed
 
-    slices = time_slices(
-        read_events(read_table(File(sensors), reading)),
-        read_events(read_table(File(activities), reading)) if activities else None,
-        timedelta(seconds=seconds),
-        (day_starts or datetime.min).time(),
-        read_model(model).emission.features if model else None,
-    )
-    slices = trimmed(slices) if trim else slices
+    with progress("Slicing"):
+        slices = time_slices(
+            read_events(read_table(File(sensors), reading)),
+            read_events(read_table(File(activities), reading)) if activities else None,
+            timedelta(seconds=seconds),
+            (day_starts or datetime.min).time(),
+            read_model(model).emission.features if model else None,
+        )
+        slices = trimmed(slices) if trim else slices
     with writing(output) as stream:
         write_table(stream, slices.columns, slices, Dialect())

@@ -12,6 +12,7 @@ from app.files.layout import Layout, Training
 
 if TYPE_CHECKING:
     from decoders import Fit
+    from decoders.learning.budget import Progress
 
 
 @grouped
@@ -27,24 +28,26 @@ def fit(
     reading: Layout,
 ) -> None:
     """Learn a model, from labelled sequences or from unlabelled ones."""
-    with progress("Fitting") as note:
-        from app.files.access import writing
-        from app.files.documents import write_model
-        from app.files.formats import open_source
-        from app.files.training import Examples
+    from app.files.access import writing
+    from app.files.formats import open_source
+    from app.files.training import Examples
 
-        data = open_source(input, reading)
-        fitted = Examples(data, data.labels(labels), fitting).fit(
-            progress=lambda now: note(
-                f"start {now.start} of {now.starts}, " * (now.starts > 1)
-                + f"iteration {now.iteration}, objective {now.objective:,.4f}"
-            )
-        )
-    write_model(output, fitted.model)
+    # The output is opened first, so that a wrong path does not cost a long fit.
+    with writing(output) as stream:
+        with progress("Fitting") as note:
+            data = open_source(input, reading)
+            examples = Examples(data, data.labels(labels), fitting)
+            fitted = examples.fit(progress=lambda now: note(_note(now)))
+        stream.write(fitted.model.json + b"\n")
     if report:
         with writing(report) as stream:
             stream.write(fitted.report.model_dump_json().encode() + b"\n")
     print(_summary(fitted), file=sys.stderr)
+
+
+def _note(now: "Progress") -> str:
+    start = f"start {now.start} of {now.starts}, " if now.starts > 1 else ""
+    return f"{start}iteration {now.iteration}, objective {now.objective:,.4f}"
 
 
 def _summary(fitted: "Fit") -> str:

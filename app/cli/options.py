@@ -1,11 +1,12 @@
 """Groups of options that several commands share, each held by a dataclass."""
 
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import typer
 
@@ -19,6 +20,9 @@ Output = Annotated[
 ]
 Labels = Annotated[
     str | None, typer.Option(help="The column of true states; in CoNLL by default the last.")
+]
+UnknownSymbols = Annotated[
+    Literal["error", "missing"], typer.Option(help="How to read a symbol that the model lacks.")
 ]
 STANDARD = Path("-")
 
@@ -60,6 +64,12 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in flat}
     return run
+
+
+def as_options(message: str) -> str:
+    """The library's message about a field, with the fields spelled as the command's options."""
+    field = r"^/(\w+)[\w/]*(?:: \w+(?=:))?|'(n_states|n_best|labels|tag_scheme)'"
+    return re.sub(field, lambda found: "--" + (found[1] or found[2]).replace("_", "-"), message)
 
 
 def commas(values: list[str] | None) -> list[str]:

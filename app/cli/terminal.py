@@ -1,14 +1,21 @@
 """What people read: progress on a terminal, and aligned tables."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from stat import S_ISREG
 
 
 @contextmanager
-def progress(what: str, total: int | None = None) -> Iterator[Callable[[str], None]]:
-    """A bar on standard error, if that is a terminal. Yields a call that notes one more step."""
-    if not sys.stderr.isatty():
+def progress(
+    what: str, total: int | None = None, *, printing: bool = False
+) -> Iterator[Callable[[str], None]]:
+    """A bar on standard error, if that is a terminal. Yields a call that notes one more step.
+
+    A block that is `printing` gets it only if that goes to a file, since the bar would erase lines.
+    """
+    if not sys.stderr.isatty() or (printing and not S_ISREG(os.fstat(1).st_mode)):
         yield lambda note: None
         return
     from rich.console import Console

@@ -33,6 +33,8 @@ class File:
                 self.data = gzip.decompress(self.data)
             except (OSError, EOFError, zlib.error) as error:
                 raise self.error(f"cannot be unpacked: {error}") from None
+        if self.suffix in (".xlsx", ".xls", ".ods"):
+            raise self.error("is a workbook; save its sheet as CSV")
         if not self.data or self.data.isspace():
             raise self.error("is empty")
 

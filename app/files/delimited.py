@@ -17,9 +17,9 @@ from app.files.table import MISSING, Table, inert
 from decoders.errors import InvalidRequest
 
 SEPARATORS = "\t;,"  # On a tie the earlier wins, since commas also stand inside numbers.
+QUOTING = 'put the cell in quotes, and write "" for a quotation mark in it'
 SAMPLE_ROWS = 50
 SAMPLE_CHARACTERS = 2**20
-FIGURE = re.compile(r"\s*[-+]?\.?\d[\d\WeETZ]*")  # A number or a date.
 
 
 class Row(NamedTuple):
@@ -60,6 +60,10 @@ def read_table(file: File, dialect: Dialect) -> Table:
     if table.cells.is_empty():
         raise file.error("has no rows below its header")
     _refuse_short_rows(table, text, skipped)
+    if separator == "\t" and '"' in text:  # Many programs write tabs without quoting anything.
+        for column, texts in enumerate(table.cells):
+            swallowed = texts.str.contains("\n") & texts.str.contains("\t")
+            table.refuse(swallowed, column, f"runs over several rows; {QUOTING}")
     return table
 
 
@@ -124,25 +128,34 @@ def _header(file: File, rows: list[Row]) -> Row:
     # The first column may have no name: data frames leave their index so.
     needed = {column for column, count in usage.items() if column and 2 * count > len(rows)}
     at = next((i for i, columns in enumerate(filled) if columns >= needed), 0)
+    if at and at + 1 < len(rows) and len(rows[at - 1].cells) == len(rows[at].cells) > 1:
+        pairs = list(zip(*(map(_is_figure, row.cells) for row in rows[at : at + 2]), strict=False))
+        if (True, True) in pairs and (False, True) not in pairs:
+            at -= 1  # That row is data, so the header has a gap.
 
     # Notes may be as wide as the table. Then a blank row and words above figures mark its start.
     for i in range(at + 1, len(rows) - 1):
         above, row, below = rows[i - 1 : i + 2]
-        if FIGURE.fullmatch(above.cells[0]):
+        if _is_figure(above.cells[0]):
             break
-        words = not any(FIGURE.fullmatch(x) or x.strip().lower() in MISSING for x in row.cells)
+        words = not any(_is_figure(x) or x.strip().lower() in MISSING for x in row.cells)
         apart = row.first_line > above.last_line + 1
-        if apart and words and filled[i] >= needed and any(map(FIGURE.fullmatch, below.cells)):
+        if apart and words and filled[i] >= needed and any(map(_is_figure, below.cells)):
             return row
 
     names = [cell.strip() for cell in rows[at].cells if cell.strip()]
     numbered = len(names) > 1 and names == [str(i) for i in range(len(names))]
-    if all(map(FIGURE.fullmatch, names)) and not numbered:
+    if all(map(_is_figure, names)) and not numbered:
         advice = "add a header, or give the names with --header"
         if at:
             advice += "; for one column with decimal commas, give --separator ';'"
         raise file.error(f"holds figures in place of column names; {advice}", rows[at].first_line)
     return rows[at]
+
+
+def _is_figure(cell: str) -> bool:
+    """Whether it looks like a number or a date."""
+    return bool(re.fullmatch(r"\s*[-+]?\.?\d[\d\WeETZ]*", cell))
 
 
 def _refuse_short_rows(table: Table, text: str, skipped: int) -> None:
@@ -166,6 +179,5 @@ def _fault(file: File, text: str, separator: str, width: int, skipped: int) -> B
             cause = f"has {len(cells)} cells and the header {width}; quote any cell that holds "
             return file.error(cause + repr(separator), skipped + first)
         if cells == ['"'] or "".join(lines[first - 1 : last]).count('"') % 2:
-            cause = 'has a stray quotation mark; put the cell in quotes, and write "" for the mark'
-            return file.error(cause, skipped + first)
+            return file.error(f"has a stray quotation mark; {QUOTING}", skipped + first)
     return file.error("has quotation marks that do not pair up as in CSV")

@@ -41,10 +41,11 @@ def read_events(table: Table) -> pl.DataFrame:
             return _intervals(table, first, second, name)
         case [moment], [name], [state]:
             return _switches(table, moment, name, state)
+    if not dated:
+        raise table.file.error("has no column of dates, as 2024-01-31 13:00; or give --date-format")
     raise table.file.error(
         f"cannot tell what the columns {listed(table.header)} hold: a log has a start, an end and "
-        "a name, or a time, a name and ON or OFF, with dates like 2024-01-31 13:00 (or give "
-        "--date-format); among further columns, the name's is called name, sensor or activity"
+        "a name, or a time, a name and ON or OFF; if it has more, call one sensor or activity"
     )
 
 
@@ -58,19 +59,26 @@ def _with_days(table: Table, clocks: list[int], days: list[int]) -> Table:
     return replace(table, cells=cells)
 
 
+def _names(table: Table, column: int) -> pl.Series:
+    """Logs are often typed, so names that differ in case or spacing get the commonest spelling."""
+    names, usual = table.names(column), dict[str, str]()
+    counts = names.alias("name").value_counts().sort("count", "name", descending=True)
+    return names.replace({name: usual.setdefault(loose(name), name) for name in counts["name"]})
+
+
 def _intervals(table: Table, first: int, second: int, name: int) -> pl.DataFrame:
     start, end = times(table, first), times(table, second)
     if (end < start).sum() > (start < end).sum() and "start" not in loose(table.header[first]):
         start, end, second = end, start, first
     table.refuse(end < start, second, "is before the event's start")
-    return pl.DataFrame({"start": start, "end": end, "name": table.names(name)})
+    return pl.DataFrame({"start": start, "end": end, "name": _names(table, name)})
 
 
 def _switches(table: Table, moment: int, name: int, state: int) -> pl.DataFrame:
     """An ON lasts until the next OFF of its name. Repeats of either change nothing."""
     words = table.names(state).str.to_lowercase()
     table.refuse(~words.is_in(ON + OFF), state, "is neither ON nor OFF")
-    log = pl.DataFrame({"start": times(table, moment), "name": table.names(name)})
+    log = pl.DataFrame({"start": times(table, moment), "name": _names(table, name)})
     log = log.with_columns(on=words.is_in(ON))
     if log["start"][0] > log["start"][-1]:  # Newest first, which decides among equal times.
         log = log.reverse()
@@ -152,18 +160,22 @@ def _features(sensors: pl.DataFrame, count: int, columns: Sequence[str]) -> dict
     most_recent = pl.repeat(None, count, dtype=pl.String, eager=True)
     most_recent = most_recent.scatter(latest["slice"], latest["name"]).forward_fill()
 
+    logged = {loose(name): name for name in sensors["name"].unique()}
+
     def tally(slices: pl.Series) -> NDArray[np.int64]:
         return np.bincount(slices.to_numpy(), minlength=count + 1)[:count]
 
     def feature(column: str) -> pl.Series:
-        match column.split(":", 1):
-            case ["raw", name]:
+        kind, _, name = column.partition(":")
+        name = logged.get(loose(name), name)
+        match kind:
+            case "raw":
                 own = sensors.filter(name=name)
                 return pl.Series(np.cumsum(tally(own["first"]) - tally(own["last"] + 1)) > 0)
-            case ["change", name]:
+            case "change":
                 return pl.Series(tally(changes.filter(name=name)["slice"]) > 0)
-            case ["last", name]:
-                return most_recent.eq_missing(name)
+            case "last":
+                return most_recent.is_in([name]).fill_null(False)
         raise InvalidRequest(f"the model reads {listed([column])}, which is no feature of a log")
 
     return {column: feature(column).cast(pl.UInt8) for column in columns}

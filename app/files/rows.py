@@ -32,7 +32,7 @@ class Rows(Source):
         self.reserved: set[int] = set()
         if layout.sequence:
             self.reserved.add(column := table.find(layout.sequence))
-            keys = table.names(column)
+            keys = table.names(column) if keys is None else keys
         if keys is None:
             self.ids, self.lengths = [None], [len(table.cells)]
             self.table = table.take(np.arange(len(table.cells))[::-1]) if layout.reverse else table
@@ -49,6 +49,8 @@ class Rows(Source):
     def sequences(self, reading: Reading) -> list[Item]:
         pieces: list[Any]
         if reading.templates:
+            if self.layout.columns:
+                raise self.file.error("--columns has no use: the templates name their columns")
             pieces = token_features(self._tokens, self.lengths, reading.templates)
         else:
             columns = observed(self.table, self.layout, reading, self.reserved)
@@ -109,7 +111,7 @@ class Rows(Source):
         return self.table.names(column)
 
     def _tokens(self, name: str) -> pl.Series:
-        if (column := self.table.find(name)) in self.reserved:
+        if (column := self.table.find(name, "; --header names them")) in self.reserved:
             raise self.file.error(f"the column {quoted(name)} cannot be both features and labels")
         return self.table.text(column).str.normalize("NFC")
 

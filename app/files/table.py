@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -36,8 +37,15 @@ class Table:
 
     def matches(self, name: str) -> list[int]:
         """The columns of this name; failing that, those that differ only in case and spaces."""
-        exact = [i for i, written in enumerate(self.header) if written.strip() == name]
-        return exact or [i for i, each in enumerate(self.header) if loose(each) == loose(name)]
+        alike = self._by_loose_name.get(loose(name), [])
+        return [column for column in alike if self.name(column) == name] or alike
+
+    @cached_property
+    def _by_loose_name(self) -> dict[str, list[int]]:
+        columns: dict[str, list[int]] = {}
+        for column, name in enumerate(self.header):
+            columns.setdefault(loose(name), []).append(column)
+        return columns
 
     def find(self, name: str, advice: str = "") -> int:
         match self.matches(name):
@@ -54,10 +62,12 @@ class Table:
         columns = []
         for choice in choices:
             for name in [choice] if self.matches(choice) else choice.split(","):
-                pattern = loose(name).replace("[", "[[]")
-                like = [i for i, x in enumerate(self.header) if fnmatchcase(loose(x), pattern)]
-                columns += like if like and "*" in name else [self.find(name.strip())]
+                columns += ("*" in name and self._like(name)) or [self.find(name.strip())]
         return list(dict.fromkeys(columns))
+
+    def _like(self, pattern: str) -> list[int]:
+        pattern = loose(pattern).replace("[", "[[]")
+        return [i for i, name in enumerate(self.header) if fnmatchcase(loose(name), pattern)]
 
     def text(self, column: int) -> pl.Series:
         """The cells without stray spaces, and null where they are empty."""
@@ -114,7 +124,7 @@ class Table:
 
 def loose(name: str) -> str:
     """A name without what people do not see or mind: case, spacing, the mark of `inert`."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split()).removeprefix("'")
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removeprefix("'")
 
 
 def inert(name: str) -> str:

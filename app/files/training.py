@@ -77,17 +77,7 @@ class Examples:
         except StatepathError as error:
             if found := re.match(r"/sequences/(\d+)", error.pointer or ""):
                 raise self.data.located(error, chosen[int(found[1])]) from None
-            raise type(error)(_as_options(str(error))) from None
-
-
-def _as_options(message: str) -> str:
-    """The library's message, with its fields spelled as the command's options."""
-    options = "|".join([*PLAIN, "labels", "start", "duration", "covariance", "components"])
-    return re.sub(
-        rf"^/({options})\b|'({options})'",
-        lambda x: "--" + (x[1] or x[2]).replace("_", "-"),
-        message,
-    )
+            raise
 
 
 def _reading(kind: str, training: Training, data: Source, states: list[str] | None) -> Reading:

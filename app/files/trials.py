@@ -1,7 +1,7 @@
 """The three ways to get decoded states beside the true ones."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,7 @@ from app.files.answers import joined, state_names
 from app.files.job import Job
 from app.files.layout import Training
 from app.files.source import Labels, Source
-from app.files.table import inert
+from app.files.table import inert, listed
 from app.files.training import Examples
 from decoders import Model
 from decoders.arrays import Ints
@@ -36,9 +36,13 @@ def as_written(data: Source, labels: str | None, decoded: str | None) -> Trial:
     return _trial(data, truth, found.replace(spelled))
 
 
-def with_model(data: Source, labels: str | None, model: Model, algorithm: str) -> Trial:
+def with_model(data: Source, labels: str | None, model: Model, options: dict[str, Any]) -> Trial:
     truth = _required(data, labels)
-    job = Job(model, {"algorithm": algorithm})
+    if not truth.names.is_in(state_names(model).to_list()).any():
+        raise data.file.error(
+            f"no label is a state of the model: {listed(state_names(model).to_list())}"
+        )
+    job = Job(model, options)
     path = joined(job.decode(data, data.sequences(job.reading)), "path")
     return _trial(data, truth, state_names(model).gather(path))
 
@@ -48,7 +52,7 @@ def cross_validated(
     labels: str | None,
     column: str,
     training: Training,
-    algorithm: str,
+    options: dict[str, Any],
     note: Callable[[str], None],
 ) -> Trial:
     """Each group is decoded by a model that was fitted to all other groups."""
@@ -62,7 +66,7 @@ def cross_validated(
         note(f"group {count} of {len(distinct)}")
         model = examples.fit([i for i, group in enumerate(groups) if group != left_out]).model
         chosen = [i for i, group in enumerate(groups) if group == left_out]
-        results = Job(model, {"algorithm": algorithm}).decode(data, examples.sequences, (), chosen)
+        results = Job(model, options).decode(data, examples.sequences, (), chosen)
         paths |= {i: result.path for i, result in zip(chosen, results, strict=True)}
     path = np.concatenate([paths[i] for i in range(len(groups))])
     return _trial(data, truth, state_names(model).gather(path), groups)

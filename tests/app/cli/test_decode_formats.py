@@ -110,6 +110,7 @@ def test_an_array_of_objects_is_never_unpickled():
         ("flow", "x.fa", ">a\nAC\n", "FASTA needs a categorical model"),
         ("bases", "x.fa.gz", ">a\nAC\n", "x.fa.gz: cannot be unpacked"),
         ("tags", "x.conll", "a b\n\nc d e\nf g\n", "x.conll, line 3: has 3 fields in place of 2"),
+        ("flow", "x.xlsx", "PK", "x.xlsx: is a workbook; save its sheet as CSV"),
         ("tags", "x.conll", "a\nb\n", "no column 'pos'"),
         ("weather", "x.json", '[\n"dry",\n]', "x.json, line 3: is not JSON: trailing comma"),
         ("weather", "x.json", '["dry", "wet"]', "x.json, step 1: "),

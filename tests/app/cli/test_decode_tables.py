@@ -132,6 +132,7 @@ def test_allow_pins_a_step():
         ("unnamed", "k,n\na,1\n,2\n", ["--sequence", "k"], "line 3: column 'k' is empty"),
         ("unnamed", "n\n1\n", ["--include", "trellis"], "give --to json"),
         ("unnamed", "n\n1\n", ["--include", "confidance"], "confidence"),
+        ("unnamed", "n\n1\n", ["--n-best", "0"], "error: --n-best: Input should be greater"),
         ("missing", "n\n1\n", [], "missing.json: No such file"),
     ],
 )

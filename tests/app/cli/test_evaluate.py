@@ -53,6 +53,7 @@ def test_a_group_is_decoded_by_a_model_that_never_saw_it():
     ("text", "options", "message"),
     [
         ("a,state\nx,x\n", "", "--labels"),
+        ("n,k\n1,x\n", "--labels k --model unnamed.json", "no label is a state of the model"),
         ("a,b\nx,x\n", "--labels a", "no column 'state'"),
         ("a,state\nx,x\n", "--labels state", "given two uses"),
         ("g,n,k\n1,1,x\n", "--labels k --leave-out g --emission poisson", "two groups or more"),

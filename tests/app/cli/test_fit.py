@@ -41,7 +41,8 @@ def test_labels_that_are_numerals_stay_names():
 
 
 def test_json_lines_carry_their_own_labels():
-    lines = '{"observations": ["a", "b"], "labels": ["x", "y"]}\n{"observations": ["b"], "labels": ["x"]}\n'
+    pairs = [(["a", "b"], ["x", "y"]), (["b"], ["x"])]
+    lines = "\n".join(json.dumps({"observations": x, "labels": y}) for x, y in pairs)
     model = fitted(lines, "--emission", "categorical", "--pseudocount", 0)
     assert model["emission"]["probabilities"] == [[0.5, 0.5], [0, 1]]
 

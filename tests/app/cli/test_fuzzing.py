@@ -38,6 +38,7 @@ SAMPLES = {
         "events --seconds 1e6",
         b"t,n,v\n31/1/2024 10:00,x,ON\n1/2/2024 10:02,x,OFF\n",
     ),
+    "labelled.csv": ("fit --labels k --emission poisson", b"t,n,k\n1,3,a\n2,9,b\n3,1,a\n"),
     "x.fa": ("decode bases.json", b">a b\nACGT\nnnAC\n>c\nGG\n"),
     "x.conll": ("decode tags.json", b"the DT O\ncat NN B-X\n\n# # O\n"),
     "x.txt": ("decode tags.json", b"the\tDT\ncat\tNN\n\n# a\na\tDT\n"),

@@ -26,7 +26,7 @@ SWITCHES = [
     "2024-01-31 23:58:10,door,OPEN",
     "2024-01-31 23:58:10,tap,OFF",
     "2024-01-31 23:59:30,tap,ON",
-    "2024-01-31 23:59:35,tap,on",
+    "2024-01-31 23:59:35,TAP,on",
     "2024-01-31 23:59:40,tap,OFF",
     "2024-02-01 00:01:00,door,CLOSE",
 ]
@@ -98,7 +98,7 @@ def test_a_sensor_that_is_never_switched_off_stays_on_and_days_may_start_late():
 
 
 def test_a_model_gets_its_columns_even_for_a_silent_sensor(tmp_path):
-    emission = {"type": "bernoulli", "features": ["raw:oven", "change:tap"]}
+    emission = {"type": "bernoulli", "features": ["raw:oven", "change:Tap"]}
     model = {
         "kind": "hmm",
         "transitions": [[1]],
@@ -107,7 +107,7 @@ def test_a_model_gets_its_columns_even_for_a_silent_sensor(tmp_path):
     (tmp_path / "m.json").write_text(json.dumps(model))
     rows = output("events", "-", "--model", tmp_path / "m.json", stdin=INTERVALS.encode()).split()
     assert [row.split(",", 2)[2] for row in rows] == [
-        "raw:oven,change:tap",
+        "raw:oven,change:Tap",
         "0,0",
         "0,1",
         "0,0",
@@ -130,7 +130,8 @@ def test_a_model_gets_its_columns_even_for_a_silent_sensor(tmp_path):
         (INTERVALS.replace("tap", ""), "line 3: column 'sensor' is empty"),
         (LOGS["switches"].replace("CLOSE", "21.5"), "line 7: '21.5' in column 'value' is neither"),
         (INTERVALS.replace("2024-02-01", "9024-02-01"), "check those dates"),
-        ("start,end,sensor\n45322.5,45322.6,door\n", "cannot tell what the columns"),
+        ("start,end,sensor\n45322.5,45322.6,door\n", "has no column of dates"),
+        (INTERVALS.replace("door", "").replace("tap", ""), "cannot tell what the columns"),
     ],
 )
 def test_an_unclear_log_is_refused(log, message):
