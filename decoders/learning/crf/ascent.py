@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.optimize import minimize
-from threadpoolctl import ThreadpoolController
 
 from decoders.arrays import Floats
 from decoders.learning.budget import Budget, Progress
+from decoders.learning.crf.blas import serial_blas
 from decoders.learning.crf.likelihood import Likelihood
 from decoders.learning.request import FitRequest
 from decoders.size import Cost
@@ -20,8 +20,6 @@ WINDOW = 5  # iterations, over which the gain is averaged: one alone is often sm
 FEWEST_STEPS, MOST_STEPS, REMEMBERED_CELLS = 6, 50, 2**20
 DAMPING = 0.3
 LIMIT_REACHED = 1  # SciPy's status for running out of iterations
-
-BLAS = ThreadpoolController()
 
 
 @dataclass
@@ -70,8 +68,7 @@ def ascend(likelihood: Likelihood, request: FitRequest, budget: Budget) -> Summi
 
     options = {"maxcor": memory, "maxiter": request.max_iterations, "maxfun": np.inf}
     options |= {"ftol": np.finfo(float).eps, "gtol": 0}
-    # Threads in BLAS would gain nothing here, and make the rounding depend on their number.
-    with suppress(OutOfTime), BLAS.limit(limits=1, user_api="blas"):
+    with suppress(OutOfTime), serial_blas():
         outcome = minimize(
             loss, summit.weights, jac=True, method="L-BFGS-B", callback=note, options=options
         )

@@ -1,13 +1,16 @@
 import json
 import math
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import decoders
 from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
 from decoders.learning.crf import likelihood, likelihood_of
+from decoders.learning.crf.blas import serial_blas
 from decoders.limits import GENEROUS
 from tests.support.oracle import Oracle
 
@@ -199,3 +202,15 @@ def test_a_bad_step_is_pointed_at(observations, emission, pointer):
     with pytest.raises(decoders.StatepathError) as raised:
         fitted(([None], "a"), (observations, "ab"), emission={"type": emission})
     assert (raised.value.pointer, raised.value.step) == (pointer, 1)
+
+
+def test_blas_stays_serial_until_the_last_of_overlapping_fits_ends():
+    def threads():
+        return {one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"), ExitStack() as second:
+        with serial_blas():
+            second.enter_context(serial_blas())
+        assert threads() == {1}
+        second.close()
+        assert threads() == {2}
