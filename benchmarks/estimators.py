@@ -6,7 +6,6 @@ import numpy as np
 
 from benchmarks.models import SYMBOLS, random_hmm
 
-LAWS = ("Gaussian", "full Gaussian", "mixture", "Poisson")
 COMPONENTS = 4
 
 

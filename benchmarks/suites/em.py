@@ -14,8 +14,8 @@ from benchmarks.race import Race
 from decoders.importers import from_hmmlearn
 
 ITERATIONS = 10
-JOBS = [("categorical", 1), ("Gaussian", 1), ("Gaussian", 39), ("Poisson", 1)]
-STEPS = {4: 20_000, 32: 4_000}  # by Q
+JOBS = [("categorical", 1), ("Gaussian", 1), ("Gaussian", 39)]
+STEPS = {4: 100_000, 32: 10_000}  # by Q
 
 
 def races(random: np.random.Generator) -> Iterator[Race]:
@@ -28,7 +28,7 @@ def _race(random: np.random.Generator, law: str, states: int, width: int) -> Rac
     no_prior = {"covars_prior": 0} if law == "Gaussian" else {}
     estimator = random_estimator(random, law, states, width, **options, **no_prior)
     start = from_hmmlearn(estimator)
-    data = drawn(random, start, STEPS[states])
+    data = drawn(random, start, STEPS[states] // (5 if width > 1 else 1))
 
     def ours() -> decoders.Model:
         return decoders.fit(

@@ -7,30 +7,40 @@ from typing import Any
 import numpy as np
 
 import decoders
-from benchmarks.estimators import LAWS, random_estimator
+from benchmarks.estimators import random_estimator
 from benchmarks.models import drawn
 from benchmarks.peers import installed
 from benchmarks.race import Race
 from decoders.importers import from_hmmlearn
 
-STEPS = {1: 20_000, 39: 2_000}  # by N
+JOBS = [  # the law, Q and N
+    ("Gaussian", 3, 1),
+    ("Gaussian", 16, 39),
+    ("full Gaussian", 8, 39),
+    ("mixture", 3, 1),
+    ("mixture", 16, 39),
+    ("Poisson", 3, 1),
+    ("Poisson", 16, 39),
+]
+STEPS = {1: 100_000, 39: 2_000}  # by N
 
 
 def races(random: np.random.Generator) -> Iterator[Race]:
-    if not installed("hmmlearn"):
-        return
-    for law in LAWS:
-        for width, steps in STEPS.items():
-            for states in (3, 16) if width > 1 or "full" not in law else ():
-                estimator = random_estimator(random, law, states, width)
-                model = from_hmmlearn(estimator)
-                data = drawn(random, model, steps)
-                peers: dict[str, Callable[[], Any]] = {"hmmlearn": partial(estimator.predict, data)}
-                if installed("dynamax"):
-                    peers["dynamax"] = _dynamax(estimator, law, data)
-                ours = partial(decoders.decode, model, data, include=[])
-                size = f"Q = {states}, N = {width}"
-                yield Race(f"Viterbi, {law}", size, steps, ours, peers, _same_path, 3)
+    if installed("hmmlearn"):
+        yield from (_race(random, *job) for job in JOBS)
+
+
+def _race(random: np.random.Generator, law: str, states: int, width: int) -> Race:
+    estimator = random_estimator(random, law, states, width)
+    model = from_hmmlearn(estimator)
+    data = drawn(random, model, STEPS[width])
+    peers: dict[str, Callable[[], Any]] = {"hmmlearn": partial(estimator.predict, data)}
+    if installed("dynamax"):
+        peers["dynamax"] = _dynamax(estimator, law, data)
+    ours = partial(decoders.decode, model, data, include=[])
+    return Race(
+        f"Viterbi, {law}", f"Q = {states}, N = {width}", len(data), ours, peers, _same_path, 3
+    )
 
 
 def _same_path(ours: decoders.Result, path: Any) -> bool:

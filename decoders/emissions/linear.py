@@ -63,7 +63,9 @@ class LinearScorer(RowScorer):
         super().__init__(rows)
         self.table = table
         self.width = rows.axis.size if rows.ordered else None
-        self.operations = 8 + min(rows.axis.size, 300)  # a wide row costs more to read than to score
+        self.operations = 8 + min(
+            rows.axis.size, 300
+        )  # a wide row costs more to read than to score
 
     def score(self, data: Floats | SparseRows) -> Block:
         if isinstance(data, SparseRows):

@@ -164,7 +164,8 @@ def test_smoothing_gives_nothing_to_ill_formed_tags():
         ("linear", [1, 1], Unsupported, "/emission/type"),
         (
             {"type": "gaussian", "covariance": "full", "features": list(map(str, range(20_000)))},
-            [None, None], TooLarge,
+            [None, None],
+            TooLarge,
             None,
         ),
     ],
