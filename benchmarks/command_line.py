@@ -125,7 +125,8 @@ def start_up(folder: Path, rounds: int) -> bool:
     turns = [[measure(folder, *command) for command in commands] for _ in range(rounds)]
     ours, theirs = map(best, map(list, zip(*turns, strict=True)))
     print(
-        f"start-up, 100 rows: statepath {shown(ours)}; hmmlearn script {shown(theirs)}", flush=True
+        f"- start-up, 100 rows: statepath {shown(ours)}; hmmlearn script {shown(theirs)}",
+        flush=True,
     )
     return ours.seconds <= theirs.seconds
 
@@ -140,7 +141,7 @@ def growth(folder: Path, job: str, scale: float, rounds: int) -> bool:
     each = (large.cpu_seconds - least.cpu_seconds) / sizes[2] * 1e9
     slower, bigger = large.seconds / small.seconds, large.megabytes / small.megabytes
     print(
-        f"{job}, {sizes[2]:,} steps: {shown(large)}; {each:,.0f} ns a step beyond start-up; "
+        f"- {job}, {sizes[2]:,} steps: {shown(large)}; {each:,.0f} ns a step beyond start-up; "
         f"{slower:.1f}× the time and {bigger:.1f}× the memory of a tenth",
         flush=True,
     )
