@@ -15,7 +15,7 @@ from decoders.factors.moves import DenseMoves, SparseMoves
 from decoders.factors.structure import Factors
 from decoders.problem import pose
 from decoders.sums import expectations
-from tests.support.forms import in_both_forms
+from tests.support.forms import in_both_forms, log_space
 from tests.support.oracle import Oracle, close
 from tests.support.strategies import requests
 
@@ -97,3 +97,25 @@ def test_sequences_that_need_log_space_or_have_no_path_spoil_no_other():
         close(found.log_likelihoods + 800),
         close(found.moves),
     )
+
+
+@pytest.mark.parametrize("longest", [0, 5])
+def test_counts_near_the_limits_of_the_scaled_form_equal_those_of_log_space(longest):
+    """Marginals are normalised, so only the counts show a backward pass that loses mass."""
+    random, offsets = np.random.default_rng(0), np.arange(0, 400, 6)
+
+    def weights(*shape):
+        drawn = random.choice([0, 39]) - random.choice([30, 100, 250]) * abs(
+            random.normal(size=shape)
+        )
+        return np.where(random.random(shape) < 0.15, -np.inf, drawn)
+
+    for _ in range(300):
+        lengths = Lengths.of(weights(3, longest), "none") if longest else None
+        parts = weights(3), DenseMoves(weights(3, 3)), weights(3), lengths, 3
+        evidence = Evidence.of_table(weights(offsets[-1], 3))
+        found = expectations(Factors(*parts), evidence, offsets)
+        with log_space():
+            expected = expectations(Factors(*parts), evidence, offsets)
+        for pair in zip(found[:5], expected[:5], strict=True):
+            np.testing.assert_allclose(*pair, rtol=1e-9, atol=1e-22)

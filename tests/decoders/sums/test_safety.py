@@ -159,3 +159,13 @@ def test_on_larger_models_whatever_is_proved_safe_equals_log_space(part):
         )
         forms.append(stays_scaled(request, [part]))
     assert 5 < sum(forms) < 55
+
+
+def test_a_segment_that_trails_and_has_a_rare_length_does_not_overflow_the_backward_pass():
+    """The forward pass meets the two small factors one at a time, and the backward pass at once."""
+    duration = {"type": "table", "weights": [[None, None, -280], [None] * 3, [0, None, None]]}
+    steps = [[None, None, 0], [-400, 0, None], [0, None, None], [0, None, None]]
+    result = decode(
+        scored(steps, kind="semi_crf", duration=duration), include=["confidence", "segments"]
+    )
+    assert result.segments.probability == close([1, 1])
