@@ -144,8 +144,7 @@ class RowEstimator(Estimator):
 
 def ratio(top: Floats, bottom: Floats, otherwise: Floats | float) -> Floats:
     """top / bottom, and `otherwise` where there is nothing to divide by."""
-    some = bottom > 1e-200
-    return np.where(some, top / np.where(some, bottom, 1.0), otherwise)
+    return np.divide(top, bottom, np.full(top.shape, otherwise), where=bottom > 1e-200)
 
 
 def distributions(counts: Floats, pseudocount: Floats | float, previous: Floats) -> Floats:

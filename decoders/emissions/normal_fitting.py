@@ -7,7 +7,8 @@ import numpy as np
 
 from decoders.arrays import POSITIVE, Floats, Ints
 from decoders.emissions.estimation import RowEstimator, Shares, Training, ratio
-from decoders.emissions.normal import MEASUREMENT, NormalScorer
+from decoders.emissions.normal import NormalScorer
+from decoders.observations.rows import Cell
 
 FLOOR = 1e-6  # the least variance, as a share of the feature's own
 CHUNK_CELLS = 2**19
@@ -16,7 +17,9 @@ CHUNK_CELLS = 2**19
 class NormalEstimator(RowEstimator):
     """Here components are numbered through all states: means are QK×N, spreads QK×N or QK×N×N."""
 
-    cell = MEASUREMENT
+    cell = Cell(
+        "a number from -1e49 to 1e49 (so that a model can hold its square) or null", -1e49, 1e49
+    )
 
     def __init__(self, training: Training, components: int = 1) -> None:
         super().__init__(training)

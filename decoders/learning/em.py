@@ -117,7 +117,7 @@ class Climb:
         if self.log_likelihood == -np.inf:
             index = np.flatnonzero(fit.corpus.each(len))[expected.log_likelihoods.argmin()]
             detail = (
-                "No path explains this sequence. Check it, or relax the starting model's zeros."
+                "No path explains this sequence. Check it, and the zeros of any starting model."
             )
             raise NoPath(detail, pointer=pointer_to("sequences", index, "observations"))
         moves = np.zeros((q, q))

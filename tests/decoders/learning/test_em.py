@@ -198,3 +198,24 @@ def test_a_seed_repeats_and_a_budget_stops():
     report = em("gaussian", data, n_states=3, seconds=0, progress=heard.append).report
     assert (report.stopped_by_budget, report.converged, report.iterations) == (True, False, 1)
     assert heard == [(1, report.objective[0], 1, 10)]
+
+
+def test_threads_do_not_change_the_model():
+    data, options = drawn(CHAIN | {"emission": APART}, 12_000), {"n_states": 3, "restarts": 4}
+    assert len({em("gaussian", data, threads=n, **options).model.digest for n in (1, 3)}) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "pointer"),
+    [
+        ({"emission": {"type": "gaussian", "covariance": "full"}}, "/emission/covariance"),
+        ({"emission": {"type": "gaussian"}, "duration": {"type": "gamma"}}, "/duration"),
+        ({"emission": {"type": "gaussian"}, "restarts": 2}, "/restarts"),
+    ],
+)
+def test_an_option_that_contradicts_the_start_is_refused(options, pointer):
+    duration = {"type": "poisson"} | DURATIONS["poisson"]
+    start = CHAIN | {"kind": "hsmm", "emission": APART, "duration": duration}
+    with pytest.raises(InvalidRequest) as refusal:
+        decoders.fit(kind="hsmm", sequences=[{"observations": [1]}], start=start, **options)
+    assert refusal.value.pointer == pointer
