@@ -144,7 +144,9 @@ class RowEstimator(Estimator):
 
 def ratio(top: Floats, bottom: Floats, otherwise: Floats | float) -> Floats:
     """top / bottom, and `otherwise` where there is nothing to divide by."""
-    return np.divide(top, bottom, np.full(top.shape, otherwise), where=bottom > 1e-200)
+    quotients = np.full(top.shape, otherwise)
+    np.divide(top, bottom, quotients, where=bottom > 1e-200)
+    return quotients
 
 
 def distributions(counts: Floats, pseudocount: Floats | float, previous: Floats) -> Floats:

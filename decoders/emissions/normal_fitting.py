@@ -18,7 +18,7 @@ class NormalEstimator(RowEstimator):
     """Here components are numbered through all states: means are QK×N, spreads QK×N or QK×N×N."""
 
     cell = Cell(
-        "a number from -1e49 to 1e49 (so that a model can hold its square) or null", -1e49, 1e49
+        "a number from -1e45 to 1e45 (so that a model can hold its square) or null", -1e45, 1e45
     )
 
     def __init__(self, training: Training, components: int = 1) -> None:

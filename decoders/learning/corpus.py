@@ -16,7 +16,7 @@ from decoders.factors.paths import segments
 from decoders.learning.labels import Labels
 from decoders.learning.request import FitRequest
 from decoders.limits import Limits
-from decoders.observations.steps import steps_of
+from decoders.observations.steps import column_names, steps_of
 from decoders.result import Spans
 
 T = TypeVar("T")
@@ -31,14 +31,15 @@ class Corpus:
 
     @classmethod
     def of(cls, request: FitRequest, limits: Limits) -> Self:
-        emission = request.emission
-        by_state = "features" not in FAMILIES[emission.type].model_fields
-        unpacked = partial(_unpacked, request.states if by_state else emission.features)
-        observations = list(_each(unpacked, [one.observations for one in request.sequences]))
+        given = [one.observations for one in request.sequences]
+        observations = list(_each(partial(_unpacked, request.emission.features), given))
         lengths = np.fromiter(map(len, observations), np.int64, len(observations))
         if not lengths.any():
             raise OBSERVATIONS.refuse("There is no step to learn from.").within("/sequences/0")
         states, labels = Labels(request, lengths, limits).read()
+        fields = FAMILIES[request.emission.type].model_fields
+        if fields.keys().isdisjoint(["features", "symbols"]) and any(map(column_names, given)):
+            observations = list(_each(partial(_unpacked, states.names), given))  # a column a state
         return cls(observations, np.append(0, lengths[lengths > 0].cumsum()), states, labels)
 
     @property

@@ -97,14 +97,14 @@ class Rows:
     def _uniform(self, steps: Sequence[Any], lenient: bool) -> Any:
         """The data if all steps are lists of names or all are numbers, which is quick to find."""
         first = steps[0] if steps else None
+        # Where a step is one number, a null step must be read as a null cell is.
+        bare = self.axis.size == 1 and math.isnan(self.cell.null)
         if type(first) is list and first and isinstance(first[0], str):
             if self.cell.switch and countOf(map(type, steps), list) == len(steps):
                 with suppress(Unreadable):
                     entries = self._entries(np.arange(len(steps)), steps, lenient, keyed=False)
                     return self._assemble(len(steps), [entries])
-        elif isinstance(first, list | tuple | np.ndarray) or (
-            self.axis.size == 1 and math.isnan(self.cell.null)
-        ):
+        elif bare or isinstance(first, list | tuple | np.ndarray):
             return self._table(steps)
         return None
 
@@ -136,8 +136,8 @@ class Rows:
         if not keyed:
             return Entries(at, counts, features, np.ones(len(names)))
         values = list(chain.from_iterable(map(dict.values, rows)))
-        column = _readable(self.cell.read(values, (len(values), 1)))
-        return Entries(at, counts, features, column.ravel())
+        row = _readable(self.cell.read([values], (1, len(values))))
+        return Entries(at, counts, features, row[0])
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
@@ -161,7 +161,7 @@ class Rows:
             for key, value in step.items():
                 if not lenient:
                     axis.index(key, place.at(str(key)))
-                if self.cell.read([value], (1, 1)) is None:
+                if self.cell.read([[value]], (1, 1)) is None:
                     return self._bad_cell(value, place.at(str(key)))
         elif listed and self.cell.switch and step and isinstance(step[0], str):
             for index, name in enumerate(step):
@@ -171,7 +171,7 @@ class Rows:
                     axis.index(name, place.at(index))
         elif listed and len(step) == axis.size:
             for index, value in enumerate(step):
-                if isinstance(value, list | tuple) or self.cell.read([value], (1, 1)) is None:
+                if self.cell.read([[value]], (1, 1)) is None:
                     return self._bad_cell(value, place.at(index))
         elif not listed and axis.size == 1:
             return self._bad_cell(step, place)

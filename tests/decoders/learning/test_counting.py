@@ -145,6 +145,13 @@ def test_data_frames_are_matched_by_their_columns():
     fit = count("poisson", (first, "AA"), (first.select("a", "b"), "AA"), pseudocount=0)
     assert fit.model.emission.features == ("b", "a")
     assert fit.model.document()["emission"]["rates"] == [[2, 20]]
+    logits = pl.DataFrame({"B": [-5, -5], "A": [-1, -2]})
+    assert count("log_scores", (logits, "AB"), pseudocount=0).report.log_likelihood == -6
+    bases = pl.DataFrame({"base": ["t", "g"]})
+    assert count("categorical", (bases, "AB"), states=["B", "A"]).model.emission.symbols == (
+        "g",
+        "t",
+    )
 
 
 def test_smoothing_gives_nothing_to_ill_formed_tags():
