@@ -11,7 +11,7 @@ import numpy as np
 from decoders.arrays import Array, Floats, Ints, log
 from decoders.document.axes import Axis
 from decoders.errors import REQUEST
-from decoders.kernels.moments import add_moments, add_symbols
+from decoders.kernels.moments import Weighted, add_moments, add_symbols
 from decoders.kernels.vector import LANES
 from decoders.observations.rows import Cell, Rows
 from decoders.observations.survey import find_features
@@ -58,7 +58,7 @@ class Shares(NamedTuple):
         padded = np.zeros((self.n_states, -(-width // LANES) * LANES))
         padded[:, :width] = centres
         sums = np.zeros((self.n_states, 2 + (width if full else 1), padded.shape[1]))
-        add_moments(data, self.firsts, self.weights, padded, full, sums.reshape(-1))
+        add_moments(Weighted(data, self.firsts, self.weights, padded), full, sums.reshape(-1))
         sums = sums[:, :, :width]
         if not full:
             return sums[:, 0], sums[:, 1], sums[:, 2]

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import decoders
+from decoders.emissions.estimation import Shares
 from decoders.errors import InvalidRequest, NoPath
 from decoders.importers import from_hmmlearn
 from tests.support.data import data_path
@@ -219,3 +220,13 @@ def test_an_option_that_contradicts_the_start_is_refused(options, pointer):
     with pytest.raises(InvalidRequest) as refusal:
         decoders.fit(kind="hsmm", sequences=[{"observations": [1]}], start=start, **options)
     assert refusal.value.pointer == pointer
+
+
+@pytest.mark.parametrize(("states", "width"), [(3, 1), (19, 2), (2, 3), (19, 17)])
+def test_weighted_moments_at_every_shape(states, width):
+    random = np.random.default_rng(0)
+    data = with_gaps(random.normal(size=(700, width)), random)
+    weights, centres = random.random((700, states)), random.normal(size=(states, width))
+    gaps = data[:, None] - centres
+    for power, found in enumerate(Shares.of_marginals(weights).moments(data, centres)):
+        assert_allclose(found, np.nansum(weights[:, :, None] * (gaps**power + 0 * gaps), axis=0))
