@@ -53,6 +53,7 @@ def decode(
 ) -> None:
     """Decode a table, CoNLL columns, FASTA, JSON, JSON Lines or .npy, and answer in kind."""
     with progress("Decoding", printing=output == STANDARD and not output_dir):
+        from app.files.access import check_outputs
         from app.files.documents import read_model
         from app.files.job import Job
         from decoders import InvalidRequest, Options
@@ -62,6 +63,7 @@ def decode(
             raise InvalidRequest("several inputs, or --scheduler, need --output-dir")
         if output_dir and (output != STANDARD or plot):
             raise InvalidRequest("--output and --plot are for one input, without --output-dir")
+        check_outputs([output, plot], [Path(model), *input])
         options = {
             "include": commas(include),
             "algorithm": algorithm,
@@ -94,8 +96,11 @@ def decode(
 
 def _allowed(limits: list[str] | None, names: tuple[str, ...] | None) -> dict[str, list[str | int]]:
     """`allowed_states`. Where the model has no names, states are indices."""
-    pairs = (limit.partition("=") for limit in limits or ())
-    return {
-        step: [int(x) if not names and x.isdecimal() else x for x in commas([states])]
-        for step, _, states in pairs
-    }
+    allowed: dict[str, list[str | int]] = {}
+    for limit in limits or ():
+        step, equals, states = (part.strip() for part in limit.partition("="))
+        if not equals:
+            raise typer.BadParameter("write STEP=STATES, as 0=a,b", param_hint="--allow")
+        listed = [int(x) if not names and x.isdecimal() else x for x in commas([states])]
+        allowed.setdefault(step, []).extend(listed)
+    return allowed

@@ -31,11 +31,12 @@ def events(
     reading: Dialect,
 ) -> None:
     """Cut logs of (start, end, name) or (time, name, ON or OFF) into time slices."""
-    from app.files.access import File, writing
+    from app.files.access import File, check_outputs, writing
     from app.files.delimited import read_table, write_table
     from app.files.documents import read_model
     from app.files.events import read_events, time_slices, trimmed
 
+    check_outputs([output], [sensors, activities, model])
     with progress("Slicing"):
         slices = time_slices(
             read_events(read_table(File(sensors), reading)),

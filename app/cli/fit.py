@@ -1,6 +1,7 @@
 """`statepath fit`."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -28,20 +29,20 @@ def fit(
     reading: Layout,
 ) -> None:
     """Learn a model, from labelled sequences or from unlabelled ones."""
-    from app.files.access import writing
+    from app.files.access import check_outputs, writing
     from app.files.formats import open_source
     from app.files.training import Examples
 
-    # The output is opened first, so that a wrong path does not cost a long fit.
-    with writing(output) as stream:
+    check_outputs([output, report], [input])  # A model may replace the one it started from.
+    # The outputs are opened first, so that a wrong path does not cost a long fit.
+    with writing(output) as stream, writing(report) if report else nullcontext() as notes:
         with progress("Fitting") as note:
             data = open_source(input, reading)
             examples = Examples(data, data.labels(labels), fitting)
             fitted = examples.fit(progress=lambda now: note(_note(now)))
         stream.write(fitted.model.json + b"\n")
-    if report:
-        with writing(report) as stream:
-            stream.write(fitted.report.model_dump_json().encode() + b"\n")
+        if notes:
+            notes.write(fitted.report.model_dump_json().encode() + b"\n")
     print(_summary(fitted), file=sys.stderr)
 
 

@@ -24,9 +24,11 @@ def import_model(
     Save an hmmlearn model with numpy.savez("model.npz", **vars(model)), and a CRF layer with
     numpy.savez("model.npz", **layer.state_dict()).
     """
+    from app.files.access import check_outputs
     from app.files.documents import write_model
     from decoders.importers import from_file
 
+    check_outputs([output], [file])
     names = {"states": states, "symbols": symbols, "features": features}
     given = {name: commas(values) or None for name, values in names.items()}
     write_model(output, from_file(file, tag_scheme=tag_scheme, **given))

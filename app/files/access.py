@@ -4,15 +4,16 @@ import gzip
 import io
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from decoders.errors import InvalidRequest, StatepathError, quoted
 from decoders.saving import write_whole
 
 STANDARD = Path("-")
+WORKBOOKS = (".xlsx", ".xls", ".ods")
 
 
 class BadFile(StatepathError):
@@ -26,14 +27,14 @@ class File:
 
     def __init__(self, path: Path) -> None:
         self.name = "standard input" if path == STANDARD else str(path)
-        self.suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        self.suffix = ending(path)
         self.data = sys.stdin.buffer.read() if path == STANDARD else path.read_bytes()
         if path.suffix.lower() == ".gz":
             try:
                 self.data = gzip.decompress(self.data)
             except (OSError, EOFError, zlib.error) as error:
                 raise self.error(f"cannot be unpacked: {error}") from None
-        if self.suffix in (".xlsx", ".xls", ".ods"):
+        if self.suffix in WORKBOOKS:
             raise self.error("is a workbook; save its sheet as CSV")
         if not self.data or self.data.isspace():
             raise self.error("is empty")
@@ -53,6 +54,23 @@ class File:
         return BadFile(f"{self.name}, line {line}: {cause}" if line else f"{self.name}: {cause}")
 
 
+def ending(path: Path) -> str:
+    """The part of a name that tells the format, packed or not."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse, before any work, an output that would replace an input or another output."""
+    uses = {path.resolve(): "an input" for path in inputs if path and path != STANDARD}
+    for path in outputs:
+        if path and path != STANDARD and not path.is_char_device():
+            if use := uses.get(path.resolve()):
+                raise InvalidRequest(f"{path} is also {use}; write to another name")
+            if ending(path) in WORKBOOKS:
+                raise InvalidRequest(f"{path}: workbooks cannot be written; end the name in .csv")
+            uses[path.resolve()] = "another output"
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[BinaryIO]:
     """A file that appears whole when the block ends, or not at all."""
@@ -61,4 +79,8 @@ def writing(path: Path) -> Iterator[BinaryIO]:
         sys.stdout.buffer.flush()
     else:
         with write_whole(path) as draft, draft.open("wb") as stream:
-            yield stream
+            if path.suffix.lower() == ".gz":
+                with gzip.GzipFile("", "wb", 6, stream, mtime=0) as packed:
+                    yield cast(BinaryIO, packed)
+            else:
+                yield stream

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import decoders
-from app.files.access import writing
+from app.files.access import ending, writing
 from app.files.answers import write_json, write_json_lines, write_npy
 from app.files.formats import SUFFIXES, open_source
 from app.files.layout import Layout, Output
@@ -37,7 +37,7 @@ class Job:
     def __call__(self, source: Path, target: Path, plot: Path | None = None) -> None:
         """Decode `source`. `target` is written whole or not at all."""
         data = open_source(source, self.layout)
-        to = self.to or OUTPUTS.get(target.suffix.lower())
+        to = self.to or OUTPUTS.get(ending(target))
         parts = self._parts(data, to)
         sequences = data.sequences(self.reading)
         results = self.decode(data, sequences, parts | {"confidence"} if plot else parts)
@@ -62,7 +62,7 @@ class Job:
 
     def suffix(self, source: Path) -> str:
         """The ending that suits the output for this input."""
-        own = Path(source.name.lower().removesuffix(".gz")).suffix
+        own = ending(source)
         kind = self.to or self.layout.format or SUFFIXES.get(own)
         if kind in OUTPUTS.values():
             return f".{kind}"
