@@ -68,7 +68,8 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
 
 def as_options(message: str) -> str:
     """The library's message about a field, with the fields spelled as the command's options."""
-    field = r"^/(\w+)[\w/]*(?:: \w+(?=:))?|'(n_states|n_best|labels|tag_scheme)'"
+    names = "n_states|n_best|labels|tag_scheme|duration|covariance|components"
+    field = rf"^/(\w+)[\w/]*(?:: \w+(?=:))?|'({names})'"
     return re.sub(field, lambda found: "--" + (found[1] or found[2]).replace("_", "-"), message)
 
 

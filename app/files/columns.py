@@ -7,7 +7,7 @@ from app.files.layout import Layout
 from app.files.source import BY_STATE, Reading
 from app.files.table import FLAGS, Table, listed, loose
 
-TIME_NAMES = {"time", "timestamp", "date", "datetime", "year"}
+TIME_NAMES = ("datetime", "timestamp", "date", "time", "year")  # The earlier, the surer.
 PLACE_NAMES = {*TIME_NAMES, "", "t", "day", "month", "step", "id", "index", "row", "rownames"}
 
 
@@ -30,9 +30,13 @@ def observed(table: Table, layout: Layout, reading: Reading, reserved: set[int])
 
     free = [column for column in range(len(table.header)) if column not in reserved]
     columns = [column for column in free if loose(table.header[column]) not in PLACE_NAMES]
+    doubtful = False
     if len(table.header) > 1:
         columns = [column for column in columns if _may_be_data(table, column, reading)]
-    if len(columns) == (width or 1) or (columns and not width and reading.type == "bernoulli"):
+        # What only rises or only falls may be a clock, or else the data with a trend.
+        doubtful = any(_is_one_way(_changes(table, column)) for column in columns)
+    any_number = bool(columns) and not width and reading.type == "bernoulli"
+    if not doubtful and (len(columns) == (width or 1) or any_number):
         return columns
     choices = listed([table.header[column] for column in free])
     raise table.file.error(f"say with --columns which of these hold the observations: {choices}")
@@ -40,21 +44,26 @@ def observed(table: Table, layout: Layout, reading: Reading, reserved: set[int])
 
 def _may_be_data(table: Table, column: int, reading: Reading) -> bool:
     """Not if it counts along, holds dates, or is mostly of a sort that the emission cannot read."""
+    changes = _changes(table, column)
+    if (_is_one_way(changes) and changes.round(9).n_unique() == 1) or is_dated(table, column):
+        return False
     cells = table.sample(column)
     numbers = _roughly(cells)
-    changes = numbers.diff()[1:]
-    steady = len(changes) > 1 and not numbers.has_nulls()
-    if (steady and ((changes > 0).all() or (changes < 0).all())) or is_dated(table, column):
-        return False
     if reading.type == "bernoulli":
         readable = numbers.is_in([0.0, 1.0]) | cells.str.to_lowercase().is_in(list(FLAGS))
     elif reading.type == "categorical" and reading.symbols:
-        readable = cells.str.strip_suffix(".0").is_in(reading.symbols) | cells.is_in(
-            reading.symbols
-        )
+        readable = cells.is_in([*reading.symbols, *(f"{x}.0" for x in reading.symbols)])
     else:
         readable = numbers.is_not_null() | (reading.type == "categorical")
     return 2 * readable.sum() > len(cells)
+
+
+def _changes(table: Table, column: int) -> pl.Series:
+    return _roughly(table.sample(column)).diff()[1:]
+
+
+def _is_one_way(changes: pl.Series) -> bool:
+    return len(changes) > 1 and changes.sign().unique().to_list() in ([1], [-1])
 
 
 def time_column(table: Table, layout: Layout) -> tuple[int, list[pl.Series]] | None:
@@ -62,13 +71,14 @@ def time_column(table: Table, layout: Layout) -> tuple[int, list[pl.Series]] | N
     if layout.time is not None:
         columns = [table.find(layout.time)] if layout.time else []
     else:
-        columns = sorted(range(len(table.header)), key=lambda i: not _is_time(table, i))
+        named = [column for name in TIME_NAMES for column in table.matches(name)]
+        columns = list(dict.fromkeys([*named, *range(len(table.header))]))
     for column in columns:
         if dates := readings(table, column):
             return column, dates
         if layout.time:
             return column, [table.numbers(column)]
-        if _is_time(table, column):
+        if loose(table.header[column]) in TIME_NAMES:
             numbers = _roughly(table.text(column))
             if 2 * numbers.count() > len(numbers):
                 return column, [numbers]
@@ -81,7 +91,3 @@ def _roughly(cells: pl.Series) -> pl.Series:
     if numbers.null_count() == cells.null_count():
         return numbers
     return cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-
-
-def _is_time(table: Table, column: int) -> bool:
-    return loose(table.header[column]) in TIME_NAMES

@@ -11,7 +11,7 @@ from app.files.access import File
 from app.files.answers import one_word, step_columns
 from app.files.layout import Layout
 from app.files.rows import Rows
-from app.files.source import Labels, Reading
+from app.files.source import Item, Labels, Reading
 from app.files.table import Table
 from app.files.templates import CHUNKING, MARKS, SPELLING_TEMPLATES, WORD_TEMPLATES
 from decoders import Model, Result
@@ -49,6 +49,13 @@ class Conll(Rows):
         table = Table(file, layout, header, cells, tokens + 1)
         layout = replace(layout, time=layout.time or "")
         super().__init__(table, layout, blank.cum_sum().gather(tokens).rank("dense") - 1)
+
+    def sequences(self, reading: Reading) -> list[Item]:
+        numbered = self.table.sample(0).str.contains(r"^\d[\d.-]*$").all()
+        if numbered and reading.templates and not self.layout.header:
+            advice = "name the columns with --header, as id,word,lemma,pos and so on"
+            raise self.table.error(0, 0, f"numbers the token; {advice}")
+        return super().sequences(reading)
 
     def complete(self, reading: Reading) -> Reading:
         if reading.type == "linear" and not reading.templates and not self.layout.columns:

@@ -9,10 +9,13 @@ import polars as pl
 from app.files.table import Table
 from decoders.errors import InvalidRequest
 
-DATES = (
-    *("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y"),
+DAYS = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y"),
+    *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"),
     *("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),  # Only a whole column tells these apart.
 )
+MONTHS = ("%Y-%m", "%Y/%m", "%m/%Y", "%b %Y", "%B %Y")
+DATES = (*DAYS, *(day.replace("%Y", "%y") for day in DAYS), *MONTHS)
 CLOCK = re.compile(r"[T ]\d+:")
 CLOCKS = (
     "%H:%M:%S",
@@ -20,6 +23,7 @@ CLOCKS = (
     "%H:%M",
     "%H:%M:%S%.f%#z",
     "%H:%M%#z",
+    "%H:%M:%S%.f UTC",
     "%I:%M:%S %p",
     "%I:%M %p",
 )
@@ -56,8 +60,9 @@ def times(table: Table, column: int) -> pl.Series:
     if not found:
         raise table.error(0, column, advice.replace(" in the form of the others", ""))
     table.refuse(found[0].is_null(), column, advice)
-    doubt = "may begin with the day or the month; give --date-format, such as '%d/%m/%Y %H:%M:%S'"
-    table.refuse(found[0] != found[-1], column, doubt)
+    doubt = "may be read in more than one order; give --date-format, such as '%d/%m/%Y %H:%M:%S'"
+    for other in found[1:]:
+        table.refuse(found[0] != other, column, doubt)
     return found[0]
 
 

@@ -143,14 +143,23 @@ def _header(file: File, rows: list[Row]) -> Row:
         if apart and words and filled[i] >= needed and any(map(_is_figure, below.cells)):
             return row
 
-    names = [cell.strip() for cell in rows[at].cells if cell.strip()]
-    numbered = len(names) > 1 and names == [str(i) for i in range(len(names))]
-    if all(map(_is_figure, names)) and not numbered:
+    if _is_data(rows[at], rows[at + 1 : at + 2]):
         advice = "add a header, or give the names with --header"
         if at:
             advice += "; for one column with decimal commas, give --separator ';'"
         raise file.error(f"holds figures in place of column names; {advice}", rows[at].first_line)
     return rows[at]
+
+
+def _is_data(row: Row, below: list[Row]) -> bool:
+    """Names may be figures too: 0, 1, 2 from a data frame, or a run of years or wavelengths."""
+    names = [cell.strip() for cell in row.cells if cell.strip()]
+    figures = list(filter(_is_figure, names))
+    if not figures or (len(names) > 1 and figures == [str(i) for i in range(len(figures))]):
+        return False
+    alike = any([*map(_is_figure, row.cells)] == [*map(_is_figure, x.cells)] for x in below)
+    a_run = len(figures) > 1 and all(figure.isdecimal() for figure in figures)
+    return figures == names or (alike and not a_run)
 
 
 def _is_figure(cell: str) -> bool:

@@ -82,10 +82,13 @@ class Items(Source):
 
 
 class Json(Items):
-    """One sequence, or `{"sequences": […]}`."""
+    """One sequence, or `{"sequences": […]}`. Of a whole request, the `model` is passed over."""
 
     def __init__(self, file: File, layout: Layout) -> None:
-        match parse_json(file, file.text(layout.encoding)):
+        document = parse_json(file, file.text(layout.encoding))
+        if isinstance(document, dict):
+            document.pop("model", None)
+        match document:
             case {"sequences": [_, *_] as values, **others} if not others:
                 super().__init__(file, values, [f"sequence {i}" for i in range(len(values))])
             case value:

@@ -32,17 +32,19 @@ def read_events(table: Table) -> pl.DataFrame:
     others = [i for i in filled if i not in dated + clocks]
     if dated and clocks:
         table, dated = _with_days(table, clocks, dated), clocks
-    switch = [i for i in others if table.sample(i)[0].lower() in ON + OFF]
-    switch = [i for i in switch if table.sample(i).n_unique() <= len(ON + OFF)][-1:]
-    names = [i for i in others if len(dated) == 2 or i not in switch]
-    names = [i for i in names if loose(table.header[i]) in NAME_COLUMNS] or names
+    named = [i for i in others if loose(table.header[i]) in NAME_COLUMNS]
+    # Sensors may be numbered 0, 1, 2, so the switch is the column with the most ON and OFF.
+    switches = {i: table.sample(i).str.to_lowercase().is_in(ON + OFF).sum() for i in others}
+    switch = sorted((i for i in others if switches[i] and i not in named), key=switches.__getitem__)
+    names = named or [i for i in others if len(dated) == 2 or i not in switch[-1:]]
     match dated, names, switch:
         case [first, second], [name], _:
             return _intervals(table, first, second, name)
-        case [moment], [name], [state]:
+        case [moment], [name], [*_, state]:
             return _switches(table, moment, name, state)
     if not dated:
-        raise table.file.error("has no column of dates, as 2024-01-31 13:00; or give --date-format")
+        option = "--separator" if len(table.header) == 1 else "--date-format"
+        raise table.file.error(f"has no column of dates, as 2024-01-31 13:00; or give {option}")
     raise table.file.error(
         f"cannot tell what the columns {listed(table.header)} hold: a log has a start, an end and "
         "a name, or a time, a name and ON or OFF; if it has more, call one sensor or activity"

@@ -19,7 +19,7 @@ try:
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 except ImportError:
-    raise InvalidRequest("--plot needs Matplotlib: install statepath[plot]") from None
+    raise InvalidRequest("--plot needs Matplotlib: install statepath's plot extra") from None
 
 BINS = 800  # Longer sequences are averaged down, so that each bin keeps a pixel.
 MOST_LINES = 6

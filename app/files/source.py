@@ -114,4 +114,5 @@ class Source(ABC):
         """An error of the core's about one sequence, with its place in the file."""
         field = re.sub(r"^(/sequences/\d+)?(/(observations|labels).*)?", "", error.pointer or "")
         place = ", ".join(filter(None, [self.file.name, self.place(sequence, error.step), field]))
-        return type(error)(f"{place}: {error.detail}", step=error.step)
+        detail = error.detail.replace("'unknown_symbols'", "--unknown-symbols")
+        return type(error)(f"{place}: {detail}", step=error.step)

@@ -53,6 +53,8 @@ class Table:
                 return column
             case []:
                 present = listed(self.header)
+                if len(self.header) == 1 and loose(name) in loose(self.header[0]):
+                    advice = "; if that is several columns, give their --separator"
                 raise self.file.error(f"has no column {quoted(name)}, only {present}{advice}")
             case _:
                 raise self.file.error(f"has more than one column {quoted(name)}; rename one")

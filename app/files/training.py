@@ -11,7 +11,9 @@ import decoders
 from app.files.documents import read_model
 from app.files.layout import Training
 from app.files.source import BY_STATE, Labels, Reading, Source
+from app.files.table import MISSING, loose
 from decoders import Fit, InvalidRequest, StatepathError
+from decoders.errors import quoted
 from decoders.learning.budget import Progress
 
 # These options of the command line are fields of `decoders.fit` as they stand.
@@ -37,7 +39,7 @@ class Examples:
         kind = training.kind or (start.kind if start else data.usual_kind)
         self.states = [x.strip() for x in training.states.split(",")] if training.states else None
         if labels and not self.states:
-            self.states = labels.names.unique().sort().to_list()
+            self.states = _states(data, labels)
 
         if start:
             reading = Reading.of(start)
@@ -78,6 +80,20 @@ class Examples:
             if found := re.match(r"/sequences/(\d+)", error.pointer or ""):
                 raise self.data.located(error, chosen[int(found[1])]) from None
             raise
+
+
+def _states(data: Source, labels: Labels) -> list[str]:
+    """The labels that occur. One that is more likely a slip than a state must be asked for."""
+    seen: dict[str, str] = {}
+    for name in labels.names.unique(maintain_order=True):
+        usual = seen.setdefault(loose(name) if len(name) > 1 else name, name)  # H and h are two.
+        if name != usual or name.lower() in MISSING:
+            row, starts = (labels.names == name).arg_true()[0], np.cumsum([0, *labels.lengths])
+            sequence = int(np.searchsorted(starts, row, "right")) - 1
+            doubt = quoted(usual) if name != usual else "a missing one"
+            cause = f"the label {quoted(name)} looks like {doubt}; mend it, or list all --states"
+            raise data.located(InvalidRequest(cause, step=row - int(starts[sequence])), sequence)
+    return labels.names.unique().sort().to_list()
 
 
 def _reading(kind: str, training: Training, data: Source, states: list[str] | None) -> Reading:

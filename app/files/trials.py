@@ -33,15 +33,14 @@ def as_written(data: Source, labels: str | None, decoded: str | None) -> Trial:
     found = data.decoded(decoded)
     truth = _required(data, labels)
     spelled = {inert(name): name for name in truth.names.unique()}
-    return _trial(data, truth, found.replace(spelled))
+    found = found.replace(spelled)
+    _refuse_strangers(data, truth, found.unique().sort().to_list(), "among the decoded states")
+    return _trial(data, truth, found)
 
 
 def with_model(data: Source, labels: str | None, model: Model, options: dict[str, Any]) -> Trial:
     truth = _required(data, labels)
-    if not truth.names.is_in(state_names(model).to_list()).any():
-        raise data.file.error(
-            f"no label is a state of the model: {listed(state_names(model).to_list())}"
-        )
+    _refuse_strangers(data, truth, state_names(model).to_list(), "a state of the model")
     job = Job(model, options)
     path = joined(job.decode(data, data.sequences(job.reading)), "path")
     return _trial(data, truth, state_names(model).gather(path))
@@ -76,6 +75,12 @@ def _required(data: Source, column: str | None) -> Labels:
     if not (labels := data.labels(column)):
         raise data.file.error("name the column of true states with --labels")
     return labels
+
+
+def _refuse_strangers(data: Source, truth: Labels, states: list[str], what: str) -> None:
+    """Labels that are spelled in another way would score 0 and say nothing."""
+    if not truth.names.is_in(states).any():
+        raise data.file.error(f"no label is {what}: {listed(states)}")
 
 
 def _trial(

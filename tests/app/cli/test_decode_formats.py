@@ -12,6 +12,7 @@ import pytest
 import decoders
 from app.files.job import Job
 from tests.support.command import output, refusal
+from tests.support.http import example
 from tests.support.server import ROOT
 
 FASTA = ">one first record\nAATTGG\nCNNNGA\n>empty\n>two\nNGC\n"
@@ -155,3 +156,16 @@ def test_help_loads_nothing_heavy():
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"numpy", "numba", "polars", "fastapi", "httpx", "decoders"}
+
+
+def test_a_whole_request_serves_as_the_input():
+    request = json.dumps(example("weather")).encode()
+    answer = json.loads(output("decode", "weather.json", "-", stdin=request))
+    assert answer["path"] == ["rainy", "sunny", "sunny"]
+
+
+def test_the_numbers_of_tokens_are_not_taken_for_words():
+    Path("in.conllu").write_text("# text = the cat\n1\tthe\tDT\n2\tcat\tNN\n")
+    assert "line 2: '1' in column 'word' numbers" in refusal("decode", "tags.json", "in.conllu")
+    answer = output("decode", "tags.json", "in.conllu", "--header", "id,word,pos")
+    assert answer.splitlines()[2] == "2\tcat\tNN\tB-X"

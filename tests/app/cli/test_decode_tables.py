@@ -68,7 +68,7 @@ def test_names_from_a_model_never_become_formulas():
     "table",
     [
         "year,count\n1900,1\n1901,45\n1902,3\n",
-        "count,nr\n1,10\n45,12\n3,15\n",
+        "count,nr\n1,10\n45,12\n3,14\n",
         ",when,site,count\n0,2024-01-01,x,1\n1,2024-01-02,x,45\n2,2024-01-03,x,3\n",
     ],
 )
@@ -143,3 +143,45 @@ def test_refusals_name_the_place_and_leave_the_output_as_it_was(model, table, op
     assert message in refusal(*arguments, stdin=table.encode())
     assert Path("out.csv").read_text() == "before"
     assert set(Path().iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("12/31/23", "1/2/24"),
+        ("30.12.23", "31.12.23"),
+        ("31-Dec-23", "02-Jan-24"),
+        ("2023-12", "2024-01"),
+        ("12/2023", "01/2024"),
+        ("Dec 2023", "Jan 2024"),
+        ("December 2023", "January 2024"),
+        ("31 December 2023", "2 January 2024"),
+        ("December 31, 2023", "January 2, 2024"),
+        ("2024-01-01 09:00:00 UTC", "2024-01-01 10:00:00 UTC"),
+    ],
+)
+def test_dates_of_any_usual_form_must_run_forwards(earlier, later):
+    table = 'when,flow,rain\n"{}",0,50\n"{}",50,0\n'.format
+    assert column(decoded("flow", table(earlier, later))) == ["low", "high"]
+    message = refusal("decode", "flow.json", "-", stdin=table(later, earlier).encode())
+    assert f"line 3: '{earlier}' in column 'when' runs backwards; give --reverse" in message
+
+
+@pytest.mark.parametrize(
+    ("model", "table", "cause"),
+    [
+        ("unnamed", "year,date,n\n2024,2024-01-02,2\n2024,2024-01-01,2\n", "runs backwards"),
+        ("unnamed", "quarter,sales\n3,2\n4,3\n1,40\n2,45\n", "say with --columns"),
+        ("unnamed", "north,2\nsouth,40\n", "line 1: holds figures in place of column names"),
+        ("flow", "flow|rain\n0|50\n", "give their --separator"),
+        ("weather", "seaweed\nwet\n", "Set --unknown-symbols to 'missing'"),
+    ],
+)
+def test_what_could_be_misread_is_refused(model, table, cause):
+    assert cause in refusal("decode", f"{model}.json", "-", stdin=table.encode())
+
+
+def test_limits_on_one_step_add_up():
+    assert column(decoded("flow", "flow,rain\n0,50\n", "--allow=0=low", "--allow=0=high")) == [
+        "low"
+    ]

@@ -71,3 +71,8 @@ def test_refusals(text, options, message):
 @pytest.mark.parametrize("options", ["--model m --decoded d", "--kind hsmm"])
 def test_options_that_would_have_no_effect_are_refused(options):
     assert run("evaluate", "-", *options.split()).status == 2
+
+
+def test_labels_that_are_all_spelled_in_another_way_are_refused():
+    message = refusal("evaluate", "-", "--labels", "truth", stdin=b"truth,state\n1.0,1\n2.0,2\n")
+    assert "no label is among the decoded states: '1', '2'" in message

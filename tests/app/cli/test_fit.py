@@ -128,3 +128,19 @@ def test_the_lists_in_the_help_are_those_of_the_core():
     assert layout.Censoring == fields["censoring"].annotation
     assert layout.Scheme == get_args(fields["tag_scheme"].annotation)[0]
     assert all(name in output("decode", "--help") for name in ALGORITHMS)
+
+
+@pytest.mark.parametrize(("label", "doubt"), [("sleep", "'Sleep'"), ("NA", "a missing one")])
+def test_a_label_that_looks_like_a_slip_must_be_asked_for(label, doubt):
+    table = f"night,x,truth\na,1,Sleep\nb,2,Sleep\nb,4,{label}\n".encode()
+    command = [
+        "fit",
+        "-",
+        "--labels=truth",
+        "--sequence=night",
+        "--emission=poisson",
+        "--columns=x",
+    ]
+    assert f"line 4: the label '{label}' looks like {doubt}" in refusal(*command, stdin=table)
+    model = json.loads(output(*command, "--states", f"Sleep,{label}", stdin=table))
+    assert model["states"] == ["Sleep", label]

@@ -142,3 +142,17 @@ def test_date_format_settles_day_and_month():
     log = dated("01/02/2024", "02/02/2024").encode()
     slices = output("events", "-", "--date-format", "%d/%m/%Y %H:%M:%S", stdin=log)
     assert slices.splitlines()[1].startswith("2024-02-01T23:58:00")
+
+
+@pytest.mark.parametrize("log", [INTERVALS.partition("\n")[2], "\n".join(SWITCHES)])
+def test_a_log_without_a_header_does_not_lose_its_first_event(log):
+    assert "line 1: holds figures" in refusal("events", "-", stdin=log.encode())
+    named = output("events", "-", "--header", "a,b,c", stdin=log.encode())
+    assert named == output("events", "-", stdin=INTERVALS.encode())
+
+
+@pytest.mark.parametrize("header", ["time,value,sensor", "time,value,id"])
+def test_numbered_sensors_are_not_taken_for_the_switch(header):
+    log = f"{header}\n2024-01-31 10:00,1,1\n2024-01-31 10:01,0,1\n2024-01-31 10:01,1,2\n"
+    rows = csv.DictReader(io.StringIO(output("events", "-", stdin=log.encode())))
+    assert [(row["raw:1"], row["raw:2"]) for row in rows] == [("1", "0"), ("0", "1")]
