@@ -26,6 +26,8 @@ INDEX_BYTES = {"json": 7, "packed": 3}
 ITEM_BYTES = 2048
 ITEM_OPERATIONS = 50_000
 ITEM_NUMBERS = 50
+# A cell of `step_transitions`, while it is checked or in all the layouts that algorithms make.
+ARC_BYTES = 80
 
 SEND_LESS = "Send less at a time."
 ASK_FOR_LESS = (
@@ -53,19 +55,23 @@ class Estimate(NamedTuple):
 
 def of_decode(model: Model, request: DecodeRequest) -> Estimate:
     steps = length(request.observations)
-    return _with_transitions(_decoding(model, steps, request), model, request.step_transitions)
+    matrices = 0 if request.step_transitions is None else steps
+    return _with_matrices(_decoding(model, steps, request), model, matrices)
 
 
 def of_batch(model: Model, request: BatchRequest) -> Estimate:
     lengths = _batch_lengths(request)
     each = [(_decoding(model, steps, request), count) for steps, count in lengths.items()]
-    return Estimate(
+    total = Estimate(
         sum(max(one.steps, 1) * count for one, count in each),
         sum((one.operations + ITEM_OPERATIONS) * count for one, count in each),
         sum((one.bytes + ITEM_BYTES) * count for one, count in each),
         sum((one.response_numbers + ITEM_NUMBERS) * count for one, count in each),
         max((one for one, _ in each), default=Estimate(0, 0, 0)).advice,
     )
+    items = request.sequences if isinstance(request.sequences, list) else ()
+    own = (i for i in items if isinstance(i, dict) and i.get("step_transitions") is not None)
+    return _with_matrices(total, model, sum(length(item.get("observations")) for item in own))
 
 
 def of_stream(model: Model, request: StreamRequest) -> Estimate:
@@ -77,7 +83,7 @@ def of_stream(model: Model, request: StreamRequest) -> Estimate:
     size = 2 * cost.bytes + 32 * segments + 16 * cursor
     size += (steps + cursor) * _state_bytes(model, request.arrays)
     estimate = Estimate(steps, cost.operations + 40 * (cursor + segments), size)
-    return _with_transitions(estimate, model, request.step_transitions)
+    return _with_matrices(estimate, model, 0 if request.step_transitions is None else steps)
 
 
 def of_sample(model: Model, request: SampleRequest) -> Estimate:
@@ -134,12 +140,13 @@ def _remembered(
     return Estimate(steps, cost.operations, size, cost.response_numbers, advice)
 
 
-def _with_transitions(estimate: Estimate, model: Model, step_transitions: Any) -> Estimate:
-    if step_transitions is None:
+def _with_matrices(estimate: Estimate, model: Model, count: int) -> Estimate:
+    """Add `step_transitions` by their number. In the keyed form, a few bytes may stand for them."""
+    if not count:
         return estimate
-    cells = estimate.steps * model.n_states**2
+    cells = count * model.n_states * (model.n_states + 2)
     return estimate._replace(
-        operations=estimate.operations + 100 * cells, bytes=estimate.bytes + 24 * cells
+        operations=estimate.operations + 100 * cells, bytes=estimate.bytes + ARC_BYTES * cells
     )
 
 

@@ -98,6 +98,14 @@ def test_every_route_counts_its_steps(capped, route, fields):
     assert "STATEPATH_MAX_STEPS" in detail
 
 
+@pytest.mark.parametrize("route", ["/decode", "/decode/batch", "/decode/stream"])
+def test_every_route_counts_its_step_transitions(capped, route):
+    sequence = {"observations": [None] * 5000, "step_transitions": {}}
+    request = {"model": crf(200)} | ({"sequences": [sequence]} if "batch" in route else sequence)
+    detail = refused_within(capped, 48, lambda: capped.client.post(route, json=request))
+    assert "STATEPATH_MEMORY_BYTES" in detail
+
+
 def test_long_names_count_in_the_response(capped):
     model = coin(2) | {"states": ["a" * 30_000, "b"]}
     request = {"model": model, "observations": "h" * 100_000, "include": []}
