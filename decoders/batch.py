@@ -15,7 +15,7 @@ from decoders.algorithms.sweep import Sweep
 from decoders.algorithms.viterbi import result_of
 from decoders.batch_items import Items, items_of
 from decoders.decoding import complete, cost, options_of, solve
-from decoders.errors import StatepathError
+from decoders.errors import StatepathError, TooLarge, Unsupported
 from decoders.model import Model
 from decoders.options import Options
 from decoders.problem import pose
@@ -76,7 +76,10 @@ def _alone(model: Model, items: Items, index: int, options: Options) -> Outcome:
         own = item.get("allowed_states"), item.get("step_transitions")
         return solve(pose(model, data, options, *own))
     except StatepathError as error:
-        return items.locate(index, error.with_traceback(None))
+        # An option of the whole batch that does not apply keeps its place, which is in no item.
+        shared = isinstance(error, Unsupported | TooLarge) and error.pointer != "/step_transitions"
+        error.__traceback__ = None
+        return error if shared else items.locate(index, error)
 
 
 def _together(

@@ -61,6 +61,17 @@ class Axis:
         return f"{self.noun} {quoted(self.names[index]) if self.names else index}"
 
 
+def keys_to(table: Any, axes: Sequence[Axis], index: Sequence[int]) -> Iterator[str | int]:
+    """What leads to a part of `table` as it was written: names where it is keyed, else indices."""
+    for axis, position in zip(axes, index, strict=False):
+        if isinstance(table, dict) and not is_packed(table):
+            yield (key := axis.names[position] if axis.names else str(position))
+            table = table.get(key)
+        else:
+            yield position
+            table = table[position] if isinstance(table, list | tuple) else None
+
+
 def extent(tables: Iterable[Any], depth: int) -> int | None:
     """The size that `tables` show for their axis number `depth`; None if none has that axis.
 

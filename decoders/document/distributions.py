@@ -1,12 +1,12 @@
 """The rule that a distribution sums to 1, to within what the rounding of its numbers explains."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from decoders.arrays import Array, Bools, Floats, Ints
-from decoders.document.axes import Axis
+from decoders.document.axes import Axis, keys_to
 from decoders.errors import Place
 
 ALWAYS_EXPLAINED = 1e-5
@@ -31,13 +31,14 @@ class Entries(NamedTuple):
 
 def check_rows(
     table: Floats | Entries,
+    written: Any,
     axes: Sequence[Axis],
     place: Place,
     *,
     exits: Floats | None = None,
     advice: str = NORMALIZE_ADVICE,
 ) -> None:
-    """Refuse the first row that is no distribution.
+    """Refuse the first row that is no distribution, pointing into the table as it was `written`.
 
     Rows of transitions come with `exits`, each state's probability of ending the path: such a row
     may also sum to 1 together with its exit, or be all zero.
@@ -67,7 +68,8 @@ def check_rows(
         name = ", ".join(axis.label(i) for axis, i in zip(axes, index, strict=False))
         subject = f"The row of {name}" if name else "This distribution"
         advice = advice if sums[row] else "Give it a positive entry."
-        raise place.at(*index).refuse(f"{subject} sums to {sums[row]:.8g}, not 1. {advice}")
+        place = place.at(*keys_to(written, axes, index))
+        raise place.refuse(f"{subject} sums to {sums[row]:.8g}, not 1. {advice}")
 
 
 def normalized(table: Floats) -> Floats:

@@ -58,7 +58,7 @@ class Reader:
         table = self.table(name, value, axes, MASS)
         if self.normalize:
             table = normalized(table)
-        check_rows(table, axes, self.place.at(name))
+        check_rows(table, value, axes, self.place.at(name))
         return table
 
     def log_factors(self, name: str, value: Any, axes: Sequence[Axis]) -> Floats:

@@ -53,7 +53,7 @@ def read_step_transitions(value: Any, count: int, states: Axis, exits: Floats | 
         return read_table(value, axes, WEIGHT, place)
     table = read_table(value, axes, MASS, place)
     advice = "For factors that are not probabilities, use the kind 'crf' with their logarithms."
-    check_rows(table, axes, place, exits=exits, advice=advice)
+    check_rows(table, value, axes, place, exits=exits, advice=advice)
     return log(table)
 
 
@@ -65,7 +65,7 @@ def _read_dense(
     table = reader.table(name, value, axes, MASS)
     if reader.normalize:
         table = normalized(table)
-    check_rows(table, axes, reader.place.at(name), exits=exits)
+    check_rows(table, value, axes, reader.place.at(name), exits=exits)
     return log(table)
 
 
@@ -98,6 +98,6 @@ def _read_arcs(rows: dict[Any, dict[Any, Any]], exits: Floats, reader: Reader) -
         if reader.normalize:
             sums = np.bincount(sources, values, states.size)
             values = values / np.where(sums > 0, sums, 1.0)[sources]
-        check_rows(Entries(sources, targets, values), [states] * 2, place, exits=exits)
+        check_rows(Entries(sources, targets, values), rows, [states] * 2, place, exits=exits)
         values = log(values)
     return SparseMoves(states.size, sources, targets, values)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from decoders.arrays import FINITE, POSITIVE, Floats, Ints, log
-from decoders.document.axes import Axis
+from decoders.document.axes import Axis, keys_to
 from decoders.document.tables import Reader
 from decoders.emissions.base import RowScorer, draw
 from decoders.factors.evidence import Block, in_order
@@ -47,7 +47,7 @@ def read_normals(
     if _fault(matrices):
         index = next(index for index in np.ndindex(means.shape[:-1]) if _fault(matrices[index]))
         name = ", ".join(axis.label(i) for axis, i in zip(leading, index, strict=True))
-        place = reader.place.at("covariances", *index)
+        place = reader.place.at("covariances", *keys_to(emission.covariances, leading, index))
         raise place.refuse(f"The covariance matrix of {name} {_fault(matrices[index])}.")
     return rows, means, (matrices + matrices.swapaxes(-1, -2)) / 2
 

@@ -100,3 +100,19 @@ def test_a_mask_removes_steps_whatever_they_hold(form):
 def test_a_malformed_batch_is_refused_whole(fields):
     with pytest.raises(decoders.InvalidRequest):
         decoders.decode_batch(decoders.load(CRF), **fields)
+
+
+@pytest.mark.parametrize(
+    ("options", "own", "pointer"),
+    [
+        ({"include": ["entities"]}, {}, "/include"),
+        ({"algorithm": "brute_force"}, {}, "/algorithm"),
+        ({"algorithm": "longest_path"}, {}, "/algorithm"),
+        ({}, {"step_transitions": []}, "/sequences/0/step_transitions"),
+        ({}, {"include": []}, "/sequences/0/include"),
+    ],
+)
+def test_an_option_that_does_not_apply_is_pointed_to_where_it_stands(options, own, pointer):
+    model = decoders.load(CRF | {"second_order": np.zeros((2, 2, 2))})
+    (error,) = decoders.decode_batch(model, [{"observations": [None] * 30} | own], **options)
+    assert error.pointer == pointer

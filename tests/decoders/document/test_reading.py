@@ -20,6 +20,7 @@ HMM = {
 }
 CRF = {"kind": "crf", "states": ["A", "B"], "emission": {"type": "log_scores"}}
 POISSON = {"type": "poisson", "rates": [1, 2], "max": 5}
+SINGULAR = {"type": "gaussian", "means": [0, 1], "covariances": {"A": 1, "B": 0}}
 SCORE = math.log(0.9 * 0.25 * 0.8 * 0.8)  # of A, B, B on x, y, y
 
 
@@ -115,6 +116,9 @@ def test_a_distribution_may_miss_one_only_by_its_rounding(row, passes):
         (HMM | {"transitions": None}, "/transitions", "Add"),
         (HMM | {"transitions": [[0.8, 0.2], [0.3, 0.6]]}, "/transitions/1", "'B' sums to 0.9"),
         (HMM | {"transitions": [[0.99, 0.02], [0.01, 0.98]]}, "/transitions", "transposed"),
+        (HMM | {"transitions": {"B": {"B": 0.7}}}, "/transitions/B", "sums to 0.7"),
+        (HMM | {"second_order": [{}, {"A": [1, 1]}]}, "/second_order/1/A", "sums to 2"),
+        (HMM | {"emission": SINGULAR}, "/emission/covariances/B", "variances"),
         (HMM | {"transitions": [[1, 0], [1]]}, "/transitions/1", "2 entries"),
         (HMM | {"transitions": {"A": {"a/b": 1}}}, "/transitions/A/a~1b", "no state"),
         (HMM | {"emission": {"type": "gausian"}}, "/emission/type", "did you mean 'gaussian'"),
