@@ -1,9 +1,12 @@
 """The one exception tree. Each class has the stable `code` that clients see."""
 
+from bisect import bisect
 from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import islice
 from typing import ClassVar, NamedTuple, Self
+
+COMPARED = 32  # the most names among which a hint looks for the nearest
 
 
 class StatepathError(Exception):
@@ -123,6 +126,9 @@ def hint(name: object, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest valid one, or the first few."""
     names = list(islice(known, 2000))
     folded = {known_name.casefold(): known_name for known_name in names}
-    if nearest := get_close_matches(str(name)[:80].casefold(), folded, n=1):
+    # Comparing is slow, and each item of a batch may ask: only its alphabetical neighbours compete.
+    typed, ordered = str(name)[:80].casefold(), sorted(folded)
+    first = max(min(bisect(ordered, typed) - COMPARED // 2, len(ordered) - COMPARED), 0)
+    if nearest := get_close_matches(typed, ordered[first : first + COMPARED], n=1):
         return f"did you mean {quoted(folded[nearest[0]])}?"
     return "use one of " + ", ".join(map(quoted, names[:12])) + (", …" if names[12:] else ".")

@@ -93,7 +93,9 @@ def lost_at(step: int, steps: int, first: int = 0) -> NoPath:
 
 def _first_unreachable(factors: Factors, evidence: Evidence) -> int:
     """Bisect for the longest prefix that has a path. Probes resume, so all cost one sweep."""
-    lengths = factors.lengths and replace(factors.lengths, cut_at_end=True)
+    # Its tables are laid out anew, so they are cut to the lengths that fit in the sequence.
+    lengths = factors.lengths and factors.lengths.map(lambda table: table[:, : evidence.steps])
+    lengths = lengths and replace(lengths, cut_at_end=True)
     unended = replace(factors, end=np.zeros(factors.n_states), lengths=lengths)
     offsets = np.array([0, NEVER])
     probe = Sweep(unended, evidence.steps, offsets)
