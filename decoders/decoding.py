@@ -4,14 +4,12 @@ from collections.abc import Collection
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
 from decoders.algorithms import ALGORITHMS
 from decoders.algorithms.viterbi import bare_path
 from decoders.answers import ANSWERS
 from decoders.errors import Unsupported
 from decoders.factors.paths import segments
-from decoders.model import Model
+from decoders.model import Model, check_loaded
 from decoders.options import Options
 from decoders.problem import Problem, pose
 from decoders.result import Alternative, Result
@@ -32,6 +30,7 @@ def decode(
     arc_weights: str = "paper",
 ) -> Result:
     """The state path of one sequence. `include=[]` gives the bare path and score."""
+    check_loaded(model)
     options = options_of(algorithm, include, n_best, unknown_symbols, arc_weights)
     data = model.emission.read_in_slices(observations, unknown_symbols == "missing")
     # A short call has only some microseconds to spend, so its commonest form goes straight there.
@@ -99,10 +98,7 @@ def options_of(
 
 @lru_cache(256, typed=True)
 def _options_of(*values: Any) -> Options:
-    given = dict(zip(Options.model_fields, values, strict=True))
-    if isinstance(given["n_best"], np.integer):
-        given["n_best"] = int(given["n_best"])
-    options = parse(Options, given)
+    options = parse(Options, dict(zip(Options.model_fields, values, strict=True)))
     if options.n_best and ALGORITHMS[options.algorithm].rank is None:
         able = " or ".join(repr(name) for name, one in ALGORITHMS.items() if one.rank)
         raise Unsupported(f"Remove 'n_best', or use the algorithm {able}.", pointer="/n_best")
@@ -118,6 +114,7 @@ def cost(
     n_best: int | None = None,
 ) -> Cost:
     """An upper estimate of what `decode` takes for a sequence of this many steps."""
+    check_loaded(model)
     options, size = options_of(algorithm, include, n_best), model.factors.size(steps, n_best or 0)
     parts = options.segment_parts if model.semi_markov else options.chain_parts
     scoring = 2 * steps * model.n_states * model.emission.operations  # `step_scores` scores again

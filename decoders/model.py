@@ -109,6 +109,11 @@ def load(
     )
 
 
+def check_loaded(model: object) -> None:
+    if not isinstance(model, Model):
+        raise TypeError(f"Give a Model first, as `decoders.load` returns it, not {quoted(model)}.")
+
+
 def _read_file(path: Path) -> Any:
     try:
         return pydantic_core.from_json(path.read_text("utf-8-sig"))

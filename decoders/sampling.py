@@ -11,7 +11,7 @@ from decoders.factors.evidence import Evidence
 from decoders.factors.paths import NO_LENGTHS
 from decoders.factors.structure import Factors
 from decoders.kernels.drawing import Ahead, draw_path
-from decoders.model import Model
+from decoders.model import Model, check_loaded
 from decoders.size import Cost
 from decoders.sums.passes import Backward, Forward
 
@@ -29,6 +29,7 @@ def sample(model: Model, length: int, *, seed: int | None = None) -> Sample:
     Where that may give a path that the model forbids (by `final`, a tag scheme or a dead end), and
     for CRF kinds, the path is drawn in proportion to its factors among all paths of that length.
     """
+    check_loaded(model)
     for name, number in {"length": length, "seed": 0 if seed is None else seed}.items():
         if isinstance(number, bool) or not isinstance(number, Integral) or number < 0:
             raise REQUEST.at(name).refuse(f"Give a whole number from 0 up, not {quoted(number)}.")

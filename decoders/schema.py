@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Annotated, Any, TypeVar
 
+import numpy as np
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     GetJsonSchemaHandler,
@@ -56,9 +58,17 @@ class Bulk:
         return {"anyOf": forms + [{"type": name} for name in self.other]}
 
 
+def _ordered(names: Any) -> Any:
+    if isinstance(names, set | frozenset):
+        raise ValueError("Give the names as a list, in the order of the tables; a set has none.")
+    return names
+
+
 Table = Annotated[Any, Bulk()]
 OptionalTable = Annotated[Any, Bulk("null")]
-Names = Annotated[list[StrictStr], Field(strict=False, fail_fast=True, min_length=1)]
+Names = Annotated[
+    list[StrictStr], Field(strict=False, fail_fast=True, min_length=1), BeforeValidator(_ordered)
+]
 
 
 class Schema(BaseModel):
@@ -68,13 +78,16 @@ class Schema(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_fields(cls, data: Any) -> Any:
+    def _read_fields(cls, data: Any) -> Any:
+        """Refuse unknown fields, and take NumPy's scalars, such as `labels.max()`, as Python's."""
         fields = cls.__pydantic_fields__
-        if isinstance(data, dict) and not data.keys() <= fields.keys():
+        if not isinstance(data, dict):
+            return data
+        if not data.keys() <= fields.keys():
             name = next(key for key in data if key not in fields)
             detail = f"There is no field {quoted(name)}; {hint(name, fields)}"
             raise PydanticCustomError("unknown", "unknown", {"field": str(name), "detail": detail})
-        return data
+        return {name: v.item() if isinstance(v, np.generic) else v for name, v in data.items()}
 
     def tables(self) -> Iterator[Any]:
         """The values given for its `Bulk` fields."""

@@ -8,7 +8,7 @@ from decoders.algorithms.sweep import NEVER, lost_at
 from decoders.arrays import Ints
 from decoders.decoding import options_of
 from decoders.errors import REQUEST, InvalidObservation, quoted
-from decoders.model import Model
+from decoders.model import Model, check_loaded
 from decoders.problem import Problem, pose
 from decoders.streams.cursor import read_cursor, write_cursor
 from decoders.streams.frontier import Frontier
@@ -38,6 +38,7 @@ def decode_stream(
     once all rival paths agree on it, so the settled pieces add up to the path of `decode`. With
     `max_lag`, a step that falls further behind is settled as the best path so far has it.
     """
+    check_loaded(model)
     _check(final, max_lag)
     options = options_of(unknown_symbols=unknown_symbols)
     before = Frontier.at_start(model.factors) if cursor is None else read_cursor(cursor, model)

@@ -38,6 +38,7 @@ SCORE = math.log(0.9 * 0.25 * 0.8 * 0.8)  # of A, B, B on x, y, y
         {"states": ("base64", "dtype"), "initial": {"base64": 1, "dtype": 0}},
         {"normalize": True, "initial": [7, 0], "transitions": [[75, 25], [0, 3]]},
         {"format_version": 1, "description": "any text"},
+        {"format_version": np.int64(1), "normalize": np.True_, "initial": [7, 0]},
     ],
 )
 def test_every_form_gives_the_same_model_and_survives_storage(change, tmp_path):
@@ -104,6 +105,8 @@ def test_a_distribution_may_miss_one_only_by_its_rounding(row, passes):
         (HMM | {"format_version": 2}, "/format_version", "1"),
         (HMM | {"format_version": True}, "/format_version", "integer"),
         (HMM | {"states": ["A", "A"]}, "/states/1", "twice"),
+        (HMM | {"states": {"A", "B"}}, "/states", "a set has none"),
+        (HMM | {"emission": EMISSION | {"symbols": set("xy")}}, "/emission/symbols", "list"),
         (HMM | {"states": ["A", 2]}, "/states/1", "string"),
         (HMM | {"initial": [1, 0, 0]}, "/initial", "2 entries"),
         (HMM | {"initial": [True, False]}, "/initial/0", "not true"),
