@@ -124,5 +124,7 @@ def test_a_chunked_body_is_counted_as_it_arrives(capped):
     def send():
         return capped.client.post("/decode", content=itertools.repeat(b" " * MB, 300))
 
-    assert "STATEPATH_MAX_BODY_BYTES" in refused_within(capped, 160, send)
-    assert psutil.Process(capped.process.pid).memory_info().rss < 300 * MB
+    process, kept = psutil.Process(capped.process.pid), 72  # glibc keeps up to 62 MiB once freed
+    before = process.memory_info().rss
+    assert "STATEPATH_MAX_BODY_BYTES" in refused_within(capped, 128 + kept, send)
+    assert process.memory_info().rss - before < kept * MB
