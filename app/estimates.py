@@ -69,7 +69,7 @@ def of_batch(model: Model, request: BatchRequest) -> Estimate:
         sum((one.response_numbers + ITEM_NUMBERS) * count for one, count in each),
         max((one for one, _ in each), default=Estimate(0, 0, 0)).advice,
     )
-    items = request.sequences if isinstance(request.sequences, list) else ()
+    items: list[Any] = request.sequences if isinstance(request.sequences, list) else []
     own = (i for i in items if isinstance(i, dict) and i.get("step_transitions") is not None)
     return _with_matrices(total, model, sum(length(item.get("observations")) for item in own))
 

@@ -128,6 +128,12 @@ def _explain(fault: ErrorDetails, data: object, error: type[StatepathError]) -> 
             return place.at("type").refuse(f"There is no type {quoted(name)}; {hint(name, known)}")
         case "union_tag_not_found":
             return place.at("type").refuse("Add the required field 'type'.")
+        case "less_than_equal":  # pydantic would write out all the digits of 1e100
+            return place.refuse(
+                f"Give {field} as at most {context['le']:.12g}, not {quoted(given)}."
+            )
+        case "too_short":
+            return place.refuse(f"Give a list of {context['min_length']} or more for {field}.")
         case "value_error":
             return place.refuse(str(context["error"]))
         case "model_type" | "model_attributes_type":

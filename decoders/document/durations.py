@@ -26,8 +26,10 @@ class TableDuration(Schema):
 
     def log_factors(self, reader: Reader) -> Floats:
         name, other = ("probabilities", "weights")[:: 1 if reader.generative else -1]
-        if getattr(self, other) is not None or getattr(self, name) is None:
+        if getattr(self, other) is not None:
             raise reader.place.refuse(f"For this kind, give the table as '{name}', not '{other}'.")
+        if getattr(self, name) is None:
+            raise reader.place.at(name).refuse(f"Add the required field '{name}'.")
         lengths = reader.axis("length", None, self.tables())
         _admit(lengths.size, reader)
         return reader.log_factors(name, getattr(self, name), [reader.states, lengths])

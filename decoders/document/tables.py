@@ -87,8 +87,9 @@ def read_table(value: Any, axes: Sequence[Axis], domain: Domain, place: Place) -
     if not isinstance(value, list | tuple | np.ndarray):
         raise place.refuse(f"Give a list with an entry for each {axis.noun}, not {quoted(value)}.")
     if len(value) != axis.size:
+        entries = "entry" if axis.size == 1 else "entries"
         raise place.refuse(
-            f"Give {axis.size} entries here, one for each {axis.noun}, not {len(value)}."
+            f"Give {axis.size} {entries} here, one for each {axis.noun}, not {len(value)}."
         )
     rows = [read_table(row, inner, domain, place.at(index)) for index, row in enumerate(value)]
     return np.array(rows).reshape(shape)

@@ -102,7 +102,9 @@ def test_a_distribution_may_miss_one_only_by_its_rounding(row, passes):
     [
         (HMM | {"transition": 1}, "/transition", "did you mean 'transitions'"),
         (HMM | {"kind": "HMM"}, "/kind", "'hmm'"),
-        (HMM | {"format_version": 2}, "/format_version", "1"),
+        (HMM | {"format_version": 2}, "/format_version", "at most 1, not 2"),
+        (HMM | {"states": []}, "/states", "a list of 1 or more"),
+        (HMM | {"kind": "hsmm", "duration": {"type": "table"}}, "/duration/probabilities", "Add"),
         (HMM | {"format_version": True}, "/format_version", "integer"),
         (HMM | {"states": ["A", "A"]}, "/states/1", "twice"),
         (HMM | {"states": {"A", "B"}}, "/states", "a set has none"),
