@@ -3,7 +3,7 @@
 import numpy as np
 
 from decoders.kernels.jit import OutInts1, OutShorts1, inline
-from decoders.kernels.lanes import item, store
+from decoders.kernels.lanes import item, store, word
 from decoders.kernels.vector import Vector
 
 
@@ -41,6 +41,11 @@ def trace(
 ) -> None:
     """Follow the choices back from `state` at the last step."""
     t, lengths, division = end - 1, lengths_at(choices, wide), len(path) // 2
+    while t > begin and states <= 4 and not semi_markov:
+        # A row fits one word, whose load need not wait for the state.
+        path[t], row = state, word(choices, t * states)
+        state = row >> (16 * state & 63) & 0xFFFF
+        t -= 1
     while t >= begin:
         if semi_markov:
             length = recall(choices, wide, lengths + t * states + state)

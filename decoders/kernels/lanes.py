@@ -185,6 +185,8 @@ def lowest_bit(emit: Emitter, bits: Any) -> Any:
     return emit.builder.cttz(bits[0], ir.IntType(1)(1))
 
 
-@primitive(lambda vector, number: types.float64)
-def lane(emit: Emitter, vector: Any, number: Any) -> Any:
-    return emit.builder.extract_element(vector[0], emit.scalar(number))
+@primitive(lambda array, at: types.int64)
+def word(emit: Emitter, array: Any, at: Any) -> Any:
+    """Four cells of an int16 array from `at` on, the first in the lowest bits."""
+    address = emit.address(array, emit.scalar(at), I64(4))
+    return emit.builder.load(emit.builder.bitcast(address, I64.as_pointer()), align=2)

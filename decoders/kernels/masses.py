@@ -6,6 +6,7 @@ from decoders.kernels.jit import Floats1, Floats2, Ints1, OutFloats1, OutFloats2
 from decoders.kernels.lanes import item, largest, load_some, maximum, splat, store_some, total
 from decoders.kernels.vector import LANES, Vector
 
+FEW = 4  # states, for which the largest of a vector costs more than scalar comparisons
 CELLS_AT_ONCE = 2048  # what one loop writes is still in the first-level cache for the next
 
 
@@ -18,6 +19,14 @@ def scale_rows(table: Floats2, rows: Ints1, scaled: OutFloats2, peaks: OutFloats
         stop = min(first + span, steps)
         for t in range(first, stop):
             row, highest = item(rows, t) * states, splat(LOWEST)
+            if states <= FEW:
+                peak = LOWEST
+                for j in range(FEW):
+                    peak = max(item(table, row + min(j, states - 1)), peak)
+                peaks[t] = peak
+                for j in range(FEW):
+                    scaled[t, min(j, states - 1)] = item(table, row + min(j, states - 1)) - peak
+                continue
             for at in range(0, states, LANES):
                 highest = maximum(load_some(table, row + at, states - at, LOWEST), highest)
             peaks[t] = peak = largest(highest)

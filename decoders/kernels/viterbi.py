@@ -24,7 +24,7 @@ from decoders.kernels.jit import (
     inline,
     kernel,
 )
-from decoders.kernels.lanes import item, lane, load, load_some, splat, store, store_some, where
+from decoders.kernels.lanes import item, lane_at, load, load_some, splat, store, store_some, where
 from decoders.kernels.pruning import Bounds, pruned_arrivals
 from decoders.kernels.segments import Windows, best_lengths
 from decoders.kernels.strips import MARGIN, SHARED, Strips, first_aligned, panel_of
@@ -150,11 +150,11 @@ def _narrow_steps(
     score = load(run.work, _scores_at(plan, run, steps.low - 1))
     for t in range(steps.low, steps.high):
         at = (t - 1) * strips.per_step
-        best, source = load(strips.weights, at) + lane(score, 0), splat(0.0)
+        best, source = load(strips.weights, at) + lane_at(score, 0), splat(0.0)
         for i in range(1, LANES):  # a fixed count, so that it is unrolled and each lane is known
             if i == states:
                 break
-            arrival = load(strips.weights, at + i * strips.stride) + lane(score, i)
+            arrival = load(strips.weights, at + i * strips.stride) + lane_at(score, i)
             best, source = relax(best, source, arrival, splat(float(i)))
         score = best + load_some(table, item(rows, t - first) * states, states, -math.inf)
         store(run.work, _scores_at(plan, run, t), score)
