@@ -37,13 +37,16 @@ def events(
     from app.files.events import read_events, time_slices, trimmed
 
     check_outputs([output], [sensors, activities, model])
+    features = read_model(model).emission.features if model else None
+    if model and not features:
+        raise typer.BadParameter("that model names no features", param_hint="--model")
     with progress("Slicing"):
         slices = time_slices(
             read_events(read_table(File(sensors), reading)),
             read_events(read_table(File(activities), reading)) if activities else None,
             timedelta(seconds=seconds),
             (day_starts or datetime.min).time(),
-            read_model(model).emission.features if model else None,
+            features,
         )
         slices = trimmed(slices) if trim else slices
     with writing(output) as stream:

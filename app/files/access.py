@@ -39,16 +39,16 @@ class File:
         if not self.data or self.data.isspace():
             raise self.error("is empty")
 
-    def text(self, encoding: str = "utf-8-sig") -> str:
-        """The text, with every kind of line end as a line feed."""
+    def text(self, encoding: str = "utf-8") -> str:
+        """The text, with no byte-order mark and every kind of line end as a line feed."""
         try:
-            return io.TextIOWrapper(io.BytesIO(self.data), encoding).read()
+            return io.TextIOWrapper(io.BytesIO(self.data), encoding).read().removeprefix("\ufeff")
         except LookupError:
             raise InvalidRequest(f"--encoding: {quoted(encoding)} is not known") from None
         except UnicodeError as error:
             line = self.data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-            cause = f"is not {encoding.removesuffix('-sig')} text; name its --encoding"
-            raise self.error(f"{cause}, such as cp1252 or utf-16", line) from None
+            cause = f"is not {encoding} text; name its --encoding, such as cp1252 or utf-16"
+            raise self.error(cause, line) from None
 
     def error(self, cause: str, line: int | None = None) -> BadFile:
         return BadFile(f"{self.name}, line {line}: {cause}" if line else f"{self.name}: {cause}")

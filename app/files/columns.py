@@ -18,9 +18,13 @@ def observed(table: Table, layout: Layout, reading: Reading, reserved: set[int])
         columns = table.select(layout.columns)
         by_name = [table.matches(name) for name in reading.features or ()]
         if sorted(by_name) == sorted([column] for column in columns):
-            columns = [column for [column] in by_name]
+            return [column for [column] in by_name]
         if width and len(columns) != width:
             raise table.file.error(f"--columns gives {len(columns)}, but the model reads {width}")
+        for own, given in zip(by_name, columns, strict=False):
+            if given not in own and set(own) & set(columns):
+                order = listed(reading.features or ())
+                raise table.file.error(f"give --columns in the order of the model's {order}")
         return columns
 
     named = reading.features or ()

@@ -69,6 +69,11 @@ class Items(Source):
         for i, item in enumerate(self.items):
             if not isinstance(item.get("labels"), list):
                 raise self.file.error(f"{self.place(i, None) or 'it'} has no list of labels")
+            for step, label in enumerate(item["labels"]):
+                if type(label) not in (str, int):
+                    raise self.located(
+                        InvalidRequest("A label is a name or an index.", step=step), i
+                    )
         names = [str(label) for item in self.items for label in item["labels"]]
         return Labels(pl.Series(names, dtype=pl.String), [len(x["labels"]) for x in self.items])
 

@@ -19,7 +19,7 @@ DURATIONS = "table, poisson, negative_binomial, gamma, gaussian"
 class Dialect:
     """How a file is spelled."""
 
-    encoding: Annotated[str, "The text's encoding, such as cp1252 or utf-16."] = "utf-8-sig"
+    encoding: Annotated[str, "The text's encoding, such as cp1252 or utf-16."] = "utf-8"
     separator: Annotated[str | None, "A table's separator, if not a comma, semicolon or tab."] = (
         None
     )

@@ -12,6 +12,7 @@ from app.files.answers import joined, state_names
 from app.files.source import Item, Reading, Source
 from decoders import Model, Result
 from decoders.errors import InvalidRequest
+from decoders.observations.steps import steps_of
 
 try:
     import matplotlib as mpl
@@ -66,19 +67,19 @@ def draw(
 
 def _observations(axes: Axes, reading: Reading, pieces: list[Any], bins: np.ndarray) -> None:
     """Lines for a few numbers, and otherwise a row of shades for each symbol or feature."""
+    pieces = [x if isinstance(x, str) else steps_of(x, reading.features) for x in pieces]
     if reading.symbols:
-        letters = isinstance(pieces[0], str)
         steps = pl.concat(
             pl.Series([x]).str.split("").explode()
-            if letters
+            if isinstance(x, str)
             else pl.Series(x, strict=False).cast(str)
             for x in pieces
             if len(x)
         )
-        index = {symbol: i for i, symbol in enumerate(reading.symbols)}
-        codes = steps.replace_strict(
-            {k.swapcase(): i for k, i in index.items()} | index, default=-1
-        )
+        # A step is a symbol's index, its name in the other case, or its name: the last prevails.
+        spellings = range(len(reading.symbols)), map(str.swapcase, reading.symbols), reading.symbols
+        index = {str(name): i for names in spellings for i, name in enumerate(names)}
+        codes = steps.replace_strict(index, default=-1)
         return _shares(axes, codes.to_numpy(), reading.symbols, bins, "Greys")
     try:
         values = np.concatenate([np.array(x, float).reshape(len(x), -1) for x in pieces if len(x)])

@@ -14,7 +14,7 @@ from app.files.columns import observed, time_column
 from app.files.delimited import new_name, write_table
 from app.files.layout import Layout
 from app.files.source import BY_STATE, Item, Labels, Reading, Source
-from app.files.table import MISSING, Table, inert
+from app.files.table import MISSING, Table, inert, mapped
 from app.files.templates import token_features
 from decoders import Model, Result
 from decoders.errors import quoted
@@ -54,8 +54,7 @@ class Rows(Source):
             pieces = token_features(self._tokens, self.lengths, reading.templates)
         else:
             columns = observed(self.table, self.layout, reading, self.reserved)
-            if not any(self.table.cells.to_series(column).count() for column in columns):
-                raise self.file.error(f"the column {quoted(self.table.name(columns[0]))} is empty")
+            self._refuse_empty(columns)
             if reading.type == "categorical":
                 steps = self._symbols(columns[0], reading)
             else:
@@ -71,9 +70,15 @@ class Rows(Source):
         columns = observed(self.table, self.layout, reading, self.reserved)
         if self.reserved.intersection(columns):
             raise self.file.error("--columns includes the column of labels or of sequences")
+        for column in columns:
+            self._refuse_empty([column])
         if reading.type == "categorical":
-            symbols = self.table.text(columns[0]).drop_nulls().str.normalize("NFC").unique().sort()
-            return replace(reading, symbols=symbols.to_list())
+            cells = self.table.text(columns[0]).str.normalize("NFC")
+            symbols = [x for x in cells.drop_nulls().unique().sort() if x.lower() not in MISSING]
+            if len(self.table.header) == 1 and cells[0] is None:
+                advice = "remove a title above the header, or write NA for a missing step"
+                raise self.table.error(0, 0, f"begins with a blank row; {advice}")
+            return replace(reading, symbols=symbols)
         return replace(reading, features=[self.table.name(column) for column in columns])
 
     def labels(self, column: str | None) -> Labels | None:
@@ -103,6 +108,10 @@ class Rows(Source):
         if not self.table.lines.is_sorted():
             cells = cells[self.table.lines.arg_sort()]
         write_table(stream, header, cells, self.table.dialect)
+
+    def _refuse_empty(self, columns: list[int]) -> None:
+        if not any(self.table.cells.to_series(column).count() for column in columns):
+            raise self.file.error(f"the column {quoted(self.table.name(columns[0]))} is empty")
 
     def _states(self, name: str, advice: str = "") -> pl.Series:
         if (column := self.table.find(name, advice)) in self.reserved:
@@ -135,15 +144,12 @@ class Rows(Source):
         if self.table.name(column) in known and not self.layout.header and not self.layout.columns:
             raise self.file.error("begins with a symbol; add a header, or give one with --header")
 
-        def symbol(cell: str | None) -> str | None:
-            cell = unicodedata.normalize("NFC", cell or "")
+        def symbol(cell: str) -> str | None:
+            cell = unicodedata.normalize("NFC", cell)
             absent = not cell or cell.lower() in MISSING
             return known.get(cell) or known.get(cell.removesuffix(".0"), None if absent else cell)
 
-        cells = self.table.text(column).fill_null("")
-        distinct = cells.unique()
-        codes = cells.cast(pl.Enum(distinct)).to_physical().to_numpy()
-        return np.array([symbol(cell) for cell in distinct], object)[codes].tolist()
+        return mapped(self.table.text(column).fill_null(""), symbol).tolist()
 
     def _ordered_time(self) -> int | None:
         """The time column, once it is seen to run forwards in every sequence."""

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -133,6 +133,13 @@ def inert(name: str) -> str:
     """A name that no spreadsheet takes for a formula. Numbers and bare signs stay as they are."""
     risky = re.match(r"\s*[-+=@]|[\t\r]", name) and not re.fullmatch(r"[-+][0-9.]*", name)
     return f"'{name}" if risky else name
+
+
+def mapped(names: pl.Series, convert: Callable[[str], str | None] = str) -> np.ndarray:
+    """Names as Python objects, each converted once and shared by all the rows that hold it."""
+    distinct = names.unique()
+    codes = names.cast(pl.Enum(distinct)).to_physical().to_numpy()
+    return np.array(list(map(convert, distinct)), object).take(codes)
 
 
 def listed(names: Sequence[str]) -> str:

@@ -5,13 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 import decoders
 from app.files.documents import read_model
 from app.files.layout import Training
 from app.files.source import BY_STATE, Labels, Reading, Source
-from app.files.table import MISSING, loose
+from app.files.table import MISSING, loose, mapped
 from decoders import Fit, InvalidRequest, StatepathError
 from decoders.errors import quoted
 from decoders.learning.budget import Progress
@@ -101,6 +100,8 @@ def _reading(kind: str, training: Training, data: Source, states: list[str] | No
     if not emission:
         advice = "gaussian for measurements, poisson for counts, bernoulli for flags"
         raise InvalidRequest(f"give --emission: {advice}, categorical for symbols")
+    if states is None and training.n_states is None:
+        raise InvalidRequest("give --labels to learn from a column of states, or else --n-states")
     if training.template and emission != "linear":
         raise InvalidRequest("--template is for CRF kinds with the linear emission")
     if emission in BY_STATE and states:
@@ -109,11 +110,10 @@ def _reading(kind: str, training: Training, data: Source, states: list[str] | No
 
 
 def _split(labels: Labels) -> list[Any]:
-    """A list for each sequence, which shares one string among all steps of a state."""
-    distinct = labels.names.unique()
-    codes = labels.names.cast(pl.Enum(distinct)).to_physical().to_numpy()
-    names = np.array(distinct.to_list(), object)[codes]
-    return [part.tolist() for part in np.split(names, np.cumsum(labels.lengths)[:-1])]
+    """A list for each sequence."""
+    return [
+        part.tolist() for part in np.split(mapped(labels.names), np.cumsum(labels.lengths)[:-1])
+    ]
 
 
 def _given(fields: dict[str, Any]) -> dict[str, Any]:

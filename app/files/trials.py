@@ -12,7 +12,7 @@ from app.files.layout import Training
 from app.files.source import Labels, Source
 from app.files.table import inert, listed
 from app.files.training import Examples
-from decoders import Model
+from decoders import InvalidRequest, Model
 from decoders.arrays import Ints
 
 MOST_STATES = 4096  # The confusion table grows with their square.
@@ -42,8 +42,11 @@ def with_model(data: Source, labels: str | None, model: Model, options: dict[str
     truth = _required(data, labels)
     _refuse_strangers(data, truth, state_names(model).to_list(), "a state of the model")
     job = Job(model, options)
-    path = joined(job.decode(data, data.sequences(job.reading)), "path")
-    return _trial(data, truth, state_names(model).gather(path))
+    results = job.decode(data, data.sequences(job.reading))
+    for i, (result, length) in enumerate(zip(results, truth.lengths, strict=True)):
+        if (steps := len(result.path)) != length:
+            raise data.located(InvalidRequest(f"has {length} labels for {steps} steps"), i)
+    return _trial(data, truth, state_names(model).gather(joined(results, "path")))
 
 
 def cross_validated(
@@ -86,8 +89,6 @@ def _refuse_strangers(data: Source, truth: Labels, states: list[str], what: str)
 def _trial(
     data: Source, truth: Labels, decoded: pl.Series, groups: list[str] | None = None
 ) -> Trial:
-    if len(decoded) != len(truth.names) or decoded.is_empty():
-        raise data.file.error(f"has {len(truth.names)} labels for {len(decoded)} steps")
     states = pl.concat([truth.names.unique(), decoded.unique()]).unique().sort()
     if len(states) > MOST_STATES:
         raise data.file.error(f"has over {MOST_STATES:,} different labels; check the columns")

@@ -185,3 +185,14 @@ def test_limits_on_one_step_add_up():
     assert column(decoded("flow", "flow,rain\n0,50\n", "--allow=0=low", "--allow=0=high")) == [
         "low"
     ]
+
+
+def test_a_column_never_stands_for_another_feature_than_its_own():
+    table = "wet,flow\n50,0\n"
+    assert column(decoded("flow", table, "--columns", "flow,wet")) == ["low"]
+    message = refusal("decode", "flow.json", "-", "--columns", "wet,flow", stdin=table.encode())
+    assert "in the order of the model's 'flow', 'rain'" in message
+
+
+def test_the_byte_order_mark_goes_when_the_encoding_is_named_too():
+    assert column(decoded("flow", "\ufeffflow,rain\n0,50\n", "--encoding", "utf8")) == ["low"]

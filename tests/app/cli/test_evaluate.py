@@ -76,3 +76,9 @@ def test_options_that_would_have_no_effect_are_refused(options):
 def test_labels_that_are_all_spelled_in_another_way_are_refused():
     message = refusal("evaluate", "-", "--labels", "truth", stdin=b"truth,state\n1.0,1\n2.0,2\n")
     assert "no label is among the decoded states: '1', '2'" in message
+
+
+def test_each_sequence_needs_as_many_labels_as_steps():
+    lines = b'{"observations":[2,2],"labels":["low"]}\n{"observations":[2],"labels":["low","low"]}'
+    message = refusal("evaluate", "-", "--model", "unnamed.json", stdin=lines)
+    assert "line 1: has 1 labels for 2 steps" in message

@@ -144,3 +144,21 @@ def test_a_label_that_looks_like_a_slip_must_be_asked_for(label, doubt):
     assert f"line 4: the label '{label}' looks like {doubt}" in refusal(*command, stdin=table)
     model = json.loads(output(*command, "--states", f"Sleep,{label}", stdin=table))
     assert model["states"] == ["Sleep", label]
+
+
+def test_a_missing_cell_is_no_symbol():
+    model = output("fit", "-", "--emission=categorical", "--n-states=1", stdin=b"w\nb\nNA\na\n")
+    assert json.loads(model)["emission"]["symbols"] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        ("a,b\n1,\n2,\n", "poisson --n-states=1 --columns=a,b", "the column 'b' is empty"),
+        ("Title\n\nw\na\nb\n", "categorical --n-states=1", "line 2: column 'Title' begins"),
+        ('{"observations": [1, 2], "labels": ["a", null]}', "poisson", "step 1: A label is"),
+        ("n\n1\n", "poisson", "give --labels to learn from a column of states, or else --n-states"),
+    ],
+)
+def test_nothing_is_learned_from_what_is_not_there(text, options, cause):
+    assert cause in refusal("fit", "-", "--emission", *options.split(), stdin=text.encode())

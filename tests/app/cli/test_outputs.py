@@ -42,3 +42,11 @@ def test_a_name_that_ends_in_gz_is_packed():
     table, document = (gzip.decompress(Path(f"out.{x}.gz").read_bytes()) for x in ("csv", "json"))
     assert table == b"flow,rain,state\n0,50,low\n50,0,high\n"
     assert json.loads(document)["path"] == ["low", "high"]
+
+
+def test_packed_indices_are_plotted_as_their_symbols_are():
+    pictures = []
+    for steps in (["dry", "dryish"], {"dtype": "int8", "shape": [2], "base64": "AAE="}):
+        output("decode", "weather.json", "-", "--plot", "a.png", stdin=json.dumps(steps).encode())
+        pictures.append(Path("a.png").read_bytes())
+    assert pictures[0] == pictures[1]
