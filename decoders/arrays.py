@@ -46,7 +46,8 @@ class Domain(NamedTuple):
             return array
         index = np.argwhere(~((array >= self.low) & (array <= self.high)))[0].tolist()
         value = float(array[tuple(index)])
-        raise self.refusal("null or NaN" if math.isnan(value) else str(value), place.at(*index))
+        nan = "null or NaN" if math.isnan(self.null) else "NaN"
+        raise self.refusal(nan if math.isnan(value) else str(value), place.at(*index))
 
     def refusal(self, given: str, place: Place) -> Exception:
         return place.refuse(f"Give {self.wording} here, not {given}.")

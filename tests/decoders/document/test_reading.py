@@ -135,7 +135,7 @@ def test_a_distribution_may_miss_one_only_by_its_rounding(row, passes):
         (HMM | {"kind": "hsmm", "duration": POISSON | {"max": 0}}, "/duration/max", "1"),
         (HMM | {"kind": "hsmm", "duration": POISSON | {"rates": {"A": 1}}}, "/duration/rates", "B"),
         (HMM | {"kind": "hsmm", "duration": {"type": "table", "weights": []}}, "/duration", "prob"),
-        (CRF | {"initial": [0, math.nan]}, "/initial/1", "NaN"),
+        (CRF | {"initial": [0, math.nan]}, "/initial/1", "not NaN"),
         (CRF | {"initial": [None, math.nan]}, "/initial/1", "NaN"),
         (CRF | {"initial": [math.inf, 0]}, "/initial/0", "inf"),
         (CRF | {"initial": pack(np.zeros(2)) | {"shape": [3]}}, "/initial", "24 bytes"),
