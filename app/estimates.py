@@ -160,7 +160,14 @@ def _batch_lengths(request: BatchRequest) -> Counter[int]:
 
 def _state_bytes(model: Model, form: str) -> int:
     """For a state in the path and again in a segment; a name may be long."""
-    return INDEX_BYTES[form] + 2 * _longest(model.states or ())
+    return INDEX_BYTES[form] + 2 * _longest_state(ref(model))
+
+
+@lru_cache(256)  # A batch asks for each length, and a model may have 100,000 names.
+def _longest_state(weak_model: ref[Model]) -> int:
+    model = weak_model()
+    assert model
+    return _longest(model.states or ())
 
 
 def _longest(names: Iterable[str]) -> int:
