@@ -26,9 +26,17 @@ def import_model(
     """
     from app.files.access import check_outputs
     from app.files.documents import write_model
+    from decoders import InvalidModel
     from decoders.importers import from_file
 
     check_outputs([output], [file])
     names = {"states": states, "symbols": symbols, "features": features}
     given = {name: commas(values) or None for name, values in names.items()}
-    write_model(output, from_file(file, tag_scheme=tag_scheme, **given))
+    try:
+        model = from_file(file, tag_scheme=tag_scheme, **given)
+    except InvalidModel as error:
+        if not error.pointer:
+            raise
+        sources = [str(file), *(f"--{name}" for name in given if given[name])]
+        raise InvalidModel(f"{' with '.join(sources)}: {error}") from None
+    write_model(output, model)

@@ -17,3 +17,9 @@ def test_a_layer_gets_its_names_and_scheme():
 def test_a_pickle_is_refused():
     Path("model.pkl").write_bytes(pickle.dumps({}))
     assert "pickles are never read" in refusal("import", "model.pkl")
+
+
+def test_too_many_names_are_traced_to_their_option():
+    ends = {"start_transitions": np.zeros(2), "end_transitions": np.zeros(2)}
+    np.savez("layer.npz", transitions=np.zeros((2, 2)), **ends)
+    assert "layer.npz with --states: " in refusal("import", "layer.npz", "--states", "a,b,c")
