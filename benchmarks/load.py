@@ -87,8 +87,8 @@ def beside(seconds):
                     due += INTERVAL
             p50, p99, worst = np.percentile(latencies, [50, 99, 100])
             print(
-                f"beside {name} ({1 / long.result():.1f} s each): median {p50:.1f} ms, "
-                f"p99 {p99:.1f} ms, worst {worst:.0f} ms"
+                f"- Small requests beside {name} ({1 / long.result():.1f} s each): "
+                f"median {p50:.1f} ms, p99 {p99:.1f} ms, worst {worst:.0f} ms"
             )
 
 
@@ -112,8 +112,9 @@ def overload(seconds, threads=2, queue=8):
             resident.append(process.memory_info().rss / 2**20)
             time.sleep(0.02)
         statuses = sum((client.result() for client in running), Counter())
+    answers = " and ".join(f"{count:,} got {status}" for status, count in sorted(statuses.items()))
     peaks = ", ".join(f"{part.max():.0f}" for part in np.array_split(resident, 4))
-    print(f"{clients} clients: statuses {dict(statuses)}; peak MiB in each quarter: {peaks}")
+    print(f"- {clients} clients, ten for each place: {answers}; peak MiB by quarter: {peaks}")
     assert statuses.keys() <= {200, 503}
 
 
@@ -126,7 +127,8 @@ def workers(seconds):
             while server.logs().count("startup complete") < count:
                 time.sleep(0.1)
             rates.append(max(saturate(server.port, request, seconds / 3, 32) for _ in range(3)))
-    print(f"one worker {rates[0]:,.0f} a second, two {rates[1]:,.0f}: {rates[1] / rates[0]:.2f}×")
+    one, two = rates
+    print(f"- One worker serves {one:,.0f} requests a second, and two {two:,.0f}: {two / one:.2f}×")
 
 
 def main():

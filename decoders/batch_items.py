@@ -119,7 +119,7 @@ def _plain(item: dict[Any, Any]) -> Any:
 
 
 def _length(observations: Any) -> int:
-    sized = isinstance(observations, Sized) and getattr(observations, "ndim", 1)
+    sized = isinstance(observations, Sized) and getattr(observations, "ndim", None) != 0
     return len(observations) if sized else 0
 
 

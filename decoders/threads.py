@@ -27,7 +27,7 @@ def spread(
     work: Callable[[Job], Outcome], jobs: Sequence[Job], threads: int | None = None
 ) -> list[Outcome]:
     """`work` on each job, in order, on `threads` threads: by default one for each core."""
-    if len(jobs) < 2 or (threads := threads or available()) == 1:
+    if len(jobs) < 2 or (threads := threads or available()) <= 1:
         return list(map(work, jobs))
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, jobs))

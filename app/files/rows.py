@@ -1,5 +1,6 @@
 """A table as sequences: a row is a step."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,6 +19,8 @@ from app.files.table import MISSING, Table, inert, mapped
 from app.files.templates import token_features
 from decoders import Model, Result
 from decoders.errors import quoted
+
+SUMMARY = re.compile(r"\s*((grand )?totals?|sum|average|mean)\W*", re.IGNORECASE)
 
 
 class Rows(Source):
@@ -59,6 +62,7 @@ class Rows(Source):
                 steps = self._symbols(columns[0], reading)
             else:
                 steps = self._numbers(columns, reading)
+                self._refuse_summary(columns[0])
             pieces = [steps[start:end] for start, end in pairwise(self.bounds)]
         if not self.batch:
             return [{"observations": pieces[0]}]
@@ -112,6 +116,16 @@ class Rows(Source):
     def _refuse_empty(self, columns: list[int]) -> None:
         if not any(self.table.cells.to_series(column).count() for column in columns):
             raise self.file.error(f"the column {quoted(self.table.name(columns[0]))} is empty")
+
+    def _refuse_summary(self, column: int) -> None:
+        """A spreadsheet's row of totals would pass for a last step. Its name and number tell it."""
+        row = self.table.lines.arg_max() or 0
+        if SUMMARY.fullmatch(self.table.cells.item(row, 0) or ""):
+            numbers = self.table.numbers(column).to_numpy()
+            others = np.delete(numbers, row)
+            total, count = np.nansum(others), max(np.isfinite(others).sum(), 1)
+            if np.isclose(numbers[row], [total, total / count], rtol=0.01).any():
+                raise self.table.error(row, 0, "marks a summary, which is no step; remove the row")
 
     def _states(self, name: str, advice: str = "") -> pl.Series:
         if (column := self.table.find(name, advice)) in self.reserved:

@@ -79,7 +79,8 @@ def normalized(table: Floats) -> Floats:
 
 
 def _near_one(sums: Array) -> Bools:
-    return np.abs(sums - 1) <= ALWAYS_EXPLAINED * (1 + 1e-9)
+    near: Bools = np.abs(sums - 1) <= ALWAYS_EXPLAINED * (1 + 1e-9)
+    return near
 
 
 def _explained(rows: Ints, values: Floats, count: int) -> Bools:

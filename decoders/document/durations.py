@@ -103,8 +103,8 @@ class GaussianDuration(ParametricDuration):
         means = self.column("means", FINITE, reader)
         # Measured from the nearest length, the square keeps its digits however far the mean is.
         nearest = means.round().clip(1, self.max)
-        squares = (lengths - nearest) * (lengths + nearest - 2 * means)
-        return np.divide(-0.5 * squares, self.column("variances", POSITIVE, reader))
+        squares: Floats = (lengths - nearest) * (lengths + nearest - 2 * means)
+        return -0.5 * squares / self.column("variances", POSITIVE, reader)
 
 
 Duration = Annotated[

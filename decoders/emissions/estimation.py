@@ -78,7 +78,8 @@ class Training:
     start: Any  # the scorer of the starting model, if there is one
     read: Callable[[Any], Any]  # gives the data of all steps, as this reader reads them
     reserve: Callable[[int], None]  # must be told of parameters before they take memory,
-    reserve_steps: Callable[[int], None]  # and this of the cells that are kept for each step
+    reserve_steps: Callable[[int], None]  # this of the cells that are kept for each step,
+    admit_work: Callable[[int], None]  # and this of an estimate's operations, if they are many
 
     def keep(self, option: str, value: object) -> None:
         """Refuse an option that asks for something else than the starting model has."""

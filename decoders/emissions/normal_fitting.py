@@ -29,7 +29,10 @@ class NormalEstimator(RowEstimator):
         laws = training.states.size * components
         training.reserve(laws * (width + 16) * (width if self.full else 1))
         self.gaps = np.isnan(self.data).sum(axis=1) if self.full else np.zeros(1, np.int64)
-        self.exact = not ((self.gaps > 0) & (self.gaps < width)).any()
+        gappy = int(((self.gaps > 0) & (self.gaps < width)).sum())
+        self.exact = not gappy
+        # Each matrix is decomposed, and solved again for each step that has gaps.
+        training.admit_work(self.full * laws * width**3 * (200 + 10 * gappy))
         self.floors = self._floors(training).repeat(components, axis=0)
 
     def _floors(self, training: Training) -> Floats:

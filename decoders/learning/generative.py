@@ -55,6 +55,7 @@ class Generative:
             start=request.start and request.start.emission,
             read=self._read,
             reserve=self.reserve,
+            admit_work=lambda operations: budget.admit(Cost(operations)),
             reserve_steps=lambda cells: budget.admit(Cost(bytes=16 * cells * corpus.steps)),
         )
         self.estimator = FAMILIES[request.emission.type].estimator(training)

@@ -71,6 +71,8 @@ class Rows:
 
     def __init__(self, axis: Axis, cell: Cell) -> None:
         self.axis, self.cell = axis, cell
+        # Without names, ["1", "0"] is far more likely a row of text than the indices that are on.
+        self.takes_names = cell.switch and axis.names is not None
 
     def read(self, observations: Any, lenient: bool) -> Any:
         plain = type(observations) is np.ndarray and observations.ndim
@@ -100,7 +102,7 @@ class Rows:
         # Where a step is one number, a null step must be read as a null cell is.
         bare = self.axis.size == 1 and math.isnan(self.cell.null)
         if type(first) is list and first and isinstance(first[0], str):
-            if self.cell.switch and countOf(map(type, steps), list) == len(steps):
+            if self.takes_names and countOf(map(type, steps), list) == len(steps):
                 with suppress(Unreadable):
                     entries = self._entries(np.arange(len(steps)), steps, lenient, keyed=False)
                     return self._assemble(len(steps), [entries])
@@ -116,7 +118,7 @@ class Rows:
         for kind, at, group in by_kind(steps, steps):
             if issubclass(kind, dict):
                 yield self._entries(at, group, lenient, keyed=True)
-            elif issubclass(kind, list | tuple) and self.cell.switch:
+            elif issubclass(kind, list | tuple) and self.takes_names:
                 for first, within, rows in by_kind(group, first_cells(group)):
                     if issubclass(first, str):
                         yield self._entries(at[within], rows, lenient, keyed=False)
@@ -163,7 +165,7 @@ class Rows:
                     axis.index(key, place.at(str(key)))
                 if self.cell.read([[value]], (1, 1)) is None:
                     return self._bad_cell(value, place.at(str(key)))
-        elif listed and self.cell.switch and step and isinstance(step[0], str):
+        elif listed and self.takes_names and step and isinstance(step[0], str):
             for index, name in enumerate(step):
                 if not isinstance(name, str):
                     return place.at(index).refuse(f"Give a name here, not {quoted(name)}.")

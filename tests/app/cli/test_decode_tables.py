@@ -128,6 +128,7 @@ def test_allow_pins_a_step():
         ("flow", "flow,rain\n1,2\n", ["--columns", "flow"], "gives 1, but the model reads 2"),
         ("unnamed", "year,n\n2,1\n3,9\n1,1\n", [], "line 4: '1' in column 'year' runs backwards"),
         ("unnamed", "year,n\n1,5\n2,2\nTotal,7\n", ["--columns", "n"], "line 4: 'Total' in"),
+        ("flow", "site,flow,rain\na,1,2\nb,1,2\nTotal,2,4\n", [], "line 4: 'Total' in"),
         ("flow", "n,flow,rain\n1,,\n", [], "the column 'flow' is empty"),
         ("unnamed", "k,n\na,1\n,2\n", ["--sequence", "k"], "line 3: column 'k' is empty"),
         ("unnamed", "n\n1\n", ["--include", "trellis"], "give --to json"),

@@ -230,3 +230,13 @@ def test_weighted_moments_at_every_shape(states, width):
     gaps = data[:, None] - centres
     for power, found in enumerate(Shares.of_marginals(weights).moments(data, centres)):
         assert_allclose(found, np.nansum(weights[:, :, None] * (gaps**power + 0 * gaps), axis=0))
+
+
+def test_the_cubic_work_of_full_covariances_is_announced_before_it_is_done():
+    def admit(cost):
+        if cost.operations >= 2 * 1000**3:
+            raise decoders.TooLarge("too much work")
+
+    fields = {"kind": "hmm", "n_states": 2, "sequences": [{"observations": np.eye(2, 1000)}]}
+    with pytest.raises(decoders.TooLarge, match="too much work"):
+        decoders.fit(**fields, emission={"type": "gaussian", "covariance": "full"}, admit=admit)

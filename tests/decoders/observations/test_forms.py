@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+import decoders
 from decoders.arrays import pack
 from decoders.errors import InvalidObservation
 from decoders.observations.names import Vocabulary
@@ -210,3 +211,11 @@ def test_a_vocabulary_finds_what_a_dict_does(known, others):
     positions = {name: index for index, name in enumerate(known)}
     names = (known + others + [name + "a" for name in known] + [name[:-1] for name in known]) * 9
     assert Vocabulary(positions).find(names).tolist() == [positions.get(n, -1) for n in names]
+
+
+def test_a_row_of_text_is_not_taken_for_the_indices_that_are_on():
+    emission = {"type": "bernoulli", "probabilities": [[0.9, 0.1]]}
+    model = decoders.load({"kind": "hmm", "transitions": [[1]], "emission": emission})
+    with pytest.raises(decoders.InvalidObservation, match="not '1'") as raised:
+        decoders.decode(model, [[0, 1], ["1", "0"]])
+    assert raised.value.pointer == "/observations/1/0"
