@@ -10,7 +10,7 @@ from decoders.errors import REQUEST, NoPath, quoted
 from decoders.factors.evidence import Evidence
 from decoders.factors.paths import NO_LENGTHS
 from decoders.factors.structure import Factors
-from decoders.kernels.drawing import Ahead, draw_path
+from decoders.kernels.paths.drawing import Ahead, draw_path
 from decoders.model import Model, check_loaded
 from decoders.size import Cost
 from decoders.sums.passes import Backward, Forward

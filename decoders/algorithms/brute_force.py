@@ -7,7 +7,7 @@ from decoders.algorithms.sweep import no_path
 from decoders.arrays import Floats, Ints
 from decoders.errors import TooLarge
 from decoders.factors.paths import NO_LENGTHS, alternatives
-from decoders.kernels.enumeration import score_each
+from decoders.kernels.paths.enumeration import score_each
 from decoders.problem import Problem
 from decoders.result import Alternative, Result
 from decoders.size import Cost, Size

@@ -9,8 +9,8 @@ from decoders.algorithms.base import Algorithm
 from decoders.errors import DeadEnd, Unsupported
 from decoders.factors.paths import NO_DIVISION, NO_LENGTHS
 from decoders.kernels.arcs import Arcs
-from decoders.kernels.greedy import Graph, follow_heaviest
-from decoders.kernels.scoring import running_totals
+from decoders.kernels.paths.greedy import Graph, follow_heaviest
+from decoders.kernels.paths.scoring import running_totals
 from decoders.problem import Problem
 from decoders.result import Result
 from decoders.size import Cost, Size

@@ -5,8 +5,8 @@ import numpy as np
 from decoders.algorithms.sweep import Sweep
 from decoders.factors.evidence import Evidence, in_order
 from decoders.factors.paths import NO_LENGTHS, alternatives
-from decoders.kernels.ranking import Ranking, rank_paths
-from decoders.kernels.sidetracks import Trellis
+from decoders.kernels.paths.ranking import Ranking, rank_paths
+from decoders.kernels.paths.sidetracks import Trellis
 from decoders.kernels.strips import padded
 from decoders.result import Alternative, Result
 from decoders.size import Cost, Size

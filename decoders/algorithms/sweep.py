@@ -9,10 +9,10 @@ from decoders.arrays import Array, Floats, Ints
 from decoders.errors import NoPath
 from decoders.factors.evidence import Evidence
 from decoders.factors.structure import Factors
-from decoders.kernels.segments import ring_cells
 from decoders.kernels.strips import MARGIN, padded
 from decoders.kernels.vector import LANES
-from decoders.kernels.viterbi import sweep
+from decoders.kernels.viterbi.driver import sweep
+from decoders.kernels.viterbi.segments import ring_cells
 
 SHORT, LONG = np.dtype(np.int16), np.dtype(np.int64)
 NO_TRELLIS, NO_NOTES = np.empty(0), np.empty(0, LONG)
@@ -38,7 +38,7 @@ class Sweep:
         self.trellis = np.empty(steps * states) if trellis else NO_TRELLIS
         self.path, self.totals = np.empty(tables * steps, LONG), np.zeros(len(offsets) - 1)
         notes = np.empty(2 * states, LONG) if longest or plan.bounds.depth else NO_NOTES
-        # The fields of `kernels.viterbi.Run`. A plain tuple is quicker to make.
+        # The fields of `kernels.viterbi.driver.Run`. A plain tuple is quicker to make.
         self._run: Any = self.work, slots, notes, self.choices, self.trellis, self.path, self.totals
 
     def run(

@@ -5,7 +5,7 @@ import numpy as np
 from decoders.arrays import Floats
 from decoders.emissions.base import RowScorer
 from decoders.factors.evidence import Block, in_order
-from decoders.kernels.affine import affine_scores
+from decoders.kernels.emissions.affine import affine_scores
 from decoders.kernels.vector import LANES
 from decoders.observations.rows import Rows
 

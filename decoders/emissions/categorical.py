@@ -19,7 +19,7 @@ from decoders.emissions.estimation import (
 )
 from decoders.errors import REQUEST, Place, quoted
 from decoders.factors.evidence import Block
-from decoders.kernels.moments import add_symbols
+from decoders.kernels.emissions.moments import add_symbols
 from decoders.observations.survey import find_symbols
 from decoders.observations.symbols import Symbols
 from decoders.schema import Names, Table

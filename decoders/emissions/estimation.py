@@ -11,7 +11,7 @@ import numpy as np
 from decoders.arrays import Array, Floats, Ints, log
 from decoders.document.axes import Axis
 from decoders.errors import REQUEST
-from decoders.kernels.moments import Weighted, add_moments, add_symbols
+from decoders.kernels.emissions.moments import Weighted, add_moments, add_symbols
 from decoders.kernels.vector import LANES
 from decoders.observations.rows import Cell, Rows
 from decoders.observations.survey import find_features

@@ -21,7 +21,7 @@ from decoders.emissions.gaussian import GaussianScorer
 from decoders.emissions.normal import NormalScorer, read_normals
 from decoders.emissions.normal_fitting import NormalEstimator
 from decoders.factors.evidence import block_steps
-from decoders.kernels.moments import split_by_scores
+from decoders.kernels.emissions.moments import split_by_scores
 from decoders.kernels.vector import LANES
 from decoders.schema import Names, OptionalTable, Table
 

@@ -11,7 +11,7 @@ from decoders.arrays import FINITE, Floats, is_packed
 from decoders.document.tables import Reader
 from decoders.emissions.base import Emission, RowScorer, Scorer
 from decoders.factors.evidence import Block, in_order
-from decoders.kernels.linear import dense_scores
+from decoders.kernels.emissions.linear import dense_scores
 from decoders.observations.sparse import Features, SparseRows
 from decoders.schema import Names, OptionalTable, Table
 

@@ -11,7 +11,7 @@ from decoders.document.axes import Axis, keys_to
 from decoders.document.tables import Reader
 from decoders.emissions.base import RowScorer, draw
 from decoders.factors.evidence import Block, in_order
-from decoders.kernels.normal import (
+from decoders.kernels.emissions.normal import (
     DIAGONAL,
     FACTORED,
     ROWS,

@@ -5,9 +5,9 @@ import numpy as np
 from decoders.arrays import Floats
 from decoders.factors.lengths import Lengths
 from decoders.factors.moves import DenseMoves, Moves
-from decoders.kernels.ages import PAIRS
-from decoders.kernels.course import Course
 from decoders.kernels.strips import aligned, padded
+from decoders.kernels.sums.ages import PAIRS
+from decoders.kernels.sums.course import Course
 from decoders.kernels.vector import LANES
 
 HEAVIEST = 40.0  # the largest log factor that the scaled form takes

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from decoders.arrays import Floats
-from decoders.kernels.segments import Windows, windows_of
+from decoders.kernels.viterbi.segments import Windows, windows_of
 
 Censoring: TypeAlias = Literal["none", "end", "start", "both"]
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from decoders.arrays import Bools, Floats, Ints
 from decoders.kernels.arcs import Arcs
-from decoders.kernels.pruning import NO_BOUNDS, Bounds, bounds_of
 from decoders.kernels.strips import Strips, dense_strips, sparse_strips
+from decoders.kernels.viterbi.pruning import NO_BOUNDS, Bounds, bounds_of
 
 # A matrix of at least so many states, with at most this share of its arcs allowed, is sparse.
 SPARSE_STATES = 48

@@ -5,7 +5,7 @@ import numpy as np
 from decoders.arrays import Floats, Ints
 from decoders.factors.evidence import Evidence
 from decoders.factors.structure import Factors
-from decoders.kernels.scoring import running_totals
+from decoders.kernels.paths.scoring import running_totals
 from decoders.result import Alternative, Spans
 
 NO_LENGTHS = np.empty((0, 0, 0))

@@ -10,8 +10,8 @@ from decoders.factors.courses import Courses
 from decoders.factors.lengths import Lengths
 from decoders.factors.moves import Moves, SparseMoves
 from decoders.factors.tagging import Tags
-from decoders.kernels.segments import NO_WINDOWS
-from decoders.kernels.viterbi import Plan
+from decoders.kernels.viterbi.driver import Plan
+from decoders.kernels.viterbi.segments import NO_WINDOWS
 from decoders.size import Size
 
 

@@ -49,7 +49,7 @@ def inline(function: F) -> F:
 
 
 class Kernel:
-    """A function that Python calls. It lives in this package, so that its cache can go stale."""
+    """A compiled function that Python calls."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
@@ -139,5 +139,6 @@ def _enable_cache(dispatcher: Any, source: Path) -> None:
 @cache
 def _sources(source: Path) -> frozenset[Path]:
     """A kernel's file and those that it imports from this package, directly or not."""
-    names = re.findall(r"^from decoders\.kernels\.(\w+) import", source.read_text("utf-8"), re.M)
-    return frozenset([source]).union(*(_sources(Path(__file__).with_stem(n)) for n in names))
+    names = re.findall(r"^from decoders\.kernels\.([\w.]+) import", source.read_text("utf-8"), re.M)
+    files = (Path(__file__).parent.joinpath(*name.split(".")).with_suffix(".py") for name in names)
+    return frozenset([source]).union(*map(_sources, files))

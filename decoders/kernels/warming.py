@@ -9,7 +9,7 @@ from decoders.kernels.jit import KERNELS
 
 def warm_up() -> None:
     """Load all kernels from the cache, and compile those that it lacks."""
-    for module in pkgutil.iter_modules(kernels.__path__, f"{kernels.__name__}."):
+    for module in pkgutil.walk_packages(kernels.__path__, f"{kernels.__name__}."):
         importlib.import_module(module.name)
     for kernel in KERNELS:
         kernel.run  # noqa: B018

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from decoders.arrays import Array, Ints
-from decoders.kernels.names import GROUP, add_names, find_names
+from decoders.kernels.emissions.names import GROUP, add_names, find_names
 from decoders.observations.steps import UNKNOWN, look_up
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from decoders.arrays import LARGEST, Array, Floats, Ints, numbers
 from decoders.document.axes import Axis
 from decoders.errors import OBSERVATIONS, Place, StatepathError, quoted
-from decoders.kernels.reading import all_within
+from decoders.kernels.emissions.reading import all_within
 from decoders.observations.names import Vocabulary
 from decoders.observations.steps import (
     UNKNOWN,

@@ -8,7 +8,7 @@ import numpy as np
 
 from decoders.arrays import Array, Floats, Ints
 from decoders.document.axes import Axis
-from decoders.kernels.linear import compress_rows, sparse_scores
+from decoders.kernels.emissions.linear import compress_rows, sparse_scores
 from decoders.observations.rows import Cell, Entries, Rows
 
 VALUE = Cell("a number from -1e100 to 1e100", gaps=False, switch=True, absent=0.0)

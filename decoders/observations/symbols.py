@@ -11,7 +11,7 @@ import numpy as np
 from decoders.arrays import Array, Ints, integers, numbers
 from decoders.document.axes import Axis
 from decoders.errors import OBSERVATIONS, hint, quoted
-from decoders.kernels.reading import all_below
+from decoders.kernels.emissions.reading import all_below
 from decoders.observations.steps import UNKNOWN, Steps, by_kind, first_fault, look_up, steps_of
 
 NUMERAL = re.compile(r"0|-?[1-9][0-9]{0,17}")

@@ -8,8 +8,8 @@ from decoders.algorithms.sweep import NEVER, Sweep
 from decoders.arrays import Array, Floats, Ints
 from decoders.factors.evidence import Evidence
 from decoders.factors.structure import Factors
-from decoders.kernels.running import fill_rings, read_rings
-from decoders.kernels.survivors import Ending, Window, settle
+from decoders.kernels.streams.running import fill_rings, read_rings
+from decoders.kernels.streams.survivors import Ending, Window, settle
 
 NO_END = np.empty(0)
 NO_TABLES = np.empty((0, 0)), np.empty((0, 0))

@@ -8,8 +8,8 @@ from decoders.arrays import Bools, Floats, Ints
 from decoders.factors.evidence import Evidence
 from decoders.factors.moves import DenseMoves
 from decoders.factors.structure import Factors
-from decoders.kernels.move_counts import count_arcs, count_matrix
 from decoders.kernels.strips import aligned
+from decoders.kernels.sums.move_counts import count_arcs, count_matrix
 from decoders.kernels.vector import LANES
 from decoders.sums.passes import Backward, Forward
 from decoders.sums.safety import safe

@@ -7,12 +7,12 @@ import numpy as np
 from decoders.arrays import Bools, Floats, Ints
 from decoders.factors.evidence import Evidence
 from decoders.factors.structure import Factors
-from decoders.kernels.course import FRESH, LEVEL, PEAKS, Credit, Tables
-from decoders.kernels.masses import normalise_rows
-from decoders.kernels.narrow_sums import narrow_backward, narrow_forward
-from decoders.kernels.step import work_cells
 from decoders.kernels.strips import aligned, padded
-from decoders.kernels.summing import sum_paths
+from decoders.kernels.sums.course import FRESH, LEVEL, PEAKS, Credit, Tables
+from decoders.kernels.sums.driver import sum_paths
+from decoders.kernels.sums.masses import normalise_rows
+from decoders.kernels.sums.narrow import narrow_backward, narrow_forward
+from decoders.kernels.sums.step import work_cells
 from decoders.kernels.vector import LANES
 from decoders.sums import scores
 

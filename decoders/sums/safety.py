@@ -28,7 +28,7 @@ the segment ends is then below 2⁻³⁸⁰, which is why the semi-Markov floor 
 import numpy as np
 
 from decoders.arrays import Bools, Floats, log
-from decoders.kernels.course import LEAST, LEVEL
+from decoders.kernels.sums.course import LEAST, LEVEL
 from decoders.sums.passes import Forward
 
 AMPLE = 2.0**-160

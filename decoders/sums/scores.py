@@ -6,8 +6,8 @@ import numpy as np
 
 from decoders.arrays import Floats, Ints
 from decoders.factors.evidence import Evidence, in_order
-from decoders.kernels.course import Scores
-from decoders.kernels.masses import scale_rows
+from decoders.kernels.sums.course import Scores
+from decoders.kernels.sums.masses import scale_rows
 
 NO_PEAKS = np.empty(0)
 FEW_ROWS = 64  # a table of symbols is scaled whole if it has no more rows than this, or than steps

@@ -4,7 +4,7 @@ import numpy as np
 
 from decoders.arrays import Bools, Floats, Ints, log
 from decoders.factors.tagging import Tags
-from decoders.kernels.spans import Groups, Masses, span_probabilities
+from decoders.kernels.sums.spans import Groups, Masses, span_probabilities
 from decoders.result import Entities, Spans
 from decoders.sums.passes import Backward
 

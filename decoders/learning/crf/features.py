@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from decoders.arrays import Floats, Ints
-from decoders.kernels.gradients import add_products, sparse_credits
+from decoders.kernels.emissions.gradients import add_products, sparse_credits
 from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
 from decoders.learning.crf.vocabulary import read_features

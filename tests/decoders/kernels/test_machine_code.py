@@ -5,7 +5,7 @@ import numba
 import pytest
 
 from decoders.kernels import jit
-from decoders.kernels.viterbi import sweep
+from decoders.kernels.viterbi.driver import sweep
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it reads x86 assembly")

@@ -6,9 +6,9 @@ import pytest
 import decoders
 from decoders.factors.evidence import block_steps
 from decoders.factors.moves import SPARSE_STATES, DenseMoves, SparseMoves
-from decoders.kernels.pruning import PRUNED_FROM
 from decoders.kernels.strips import SCATTERED, SHARED, SLANTED
 from decoders.kernels.vector import LANES
+from decoders.kernels.viterbi.pruning import PRUNED_FROM
 
 SWITCHES = [LANES, 2 * LANES, SPARSE_STATES, PRUNED_FROM, 128]
 SIZES = sorted({1, 2, 3, 200, *(size + step for size in SWITCHES for step in (-1, 0, 1))})

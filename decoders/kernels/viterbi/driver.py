@@ -12,8 +12,6 @@ runs one block of steps and traces each sequence that ends in it; `work` carries
 import math
 from typing import NamedTuple
 
-from decoders.kernels.choices import lengths_at, record, trace
-from decoders.kernels.fold import best_arrivals, relax
 from decoders.kernels.jit import (
     Floats1,
     Floats2,
@@ -25,10 +23,12 @@ from decoders.kernels.jit import (
     kernel,
 )
 from decoders.kernels.lanes import item, lane_at, load, load_some, splat, store, store_some, where
-from decoders.kernels.pruning import Bounds, pruned_arrivals
-from decoders.kernels.segments import Windows, best_lengths
 from decoders.kernels.strips import MARGIN, SHARED, Strips, first_aligned, panel_of
 from decoders.kernels.vector import LANES
+from decoders.kernels.viterbi.choices import lengths_at, record, trace
+from decoders.kernels.viterbi.fold import best_arrivals, relax
+from decoders.kernels.viterbi.pruning import Bounds, pruned_arrivals
+from decoders.kernels.viterbi.segments import Windows, best_lengths
 
 
 class Plan(NamedTuple):

@@ -19,7 +19,7 @@ from decoders.kernels.jit import (
     inline,
     kernel,
 )
-from decoders.kernels.scoring import add_up
+from decoders.kernels.paths.scoring import add_up
 
 
 @kernel

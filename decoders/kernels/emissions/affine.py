@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from decoders.kernels.elementary import log
+from decoders.kernels.emissions.tiles import load_tile, store_tile
 from decoders.kernels.jit import (
     Floats2,
     Floats3,
@@ -25,7 +26,6 @@ from decoders.kernels.lanes import (
     where,
 )
 from decoders.kernels.strips import first_aligned
-from decoders.kernels.tiles import load_tile, store_tile
 from decoders.kernels.vector import LANES, Vector
 
 TABULATED = 64  # from here on, three terms of Stirling's series are exact in float64

@@ -11,19 +11,6 @@ the same scales and starts from end / total, so a forward mass times a backward 
 
 import math
 
-from decoders.kernels.ages import grow_older, record_running, tally
-from decoders.kernels.course import LEAST, LEVEL, PEAKS, TOTAL, Course, Credit, Scores, Tables
-from decoders.kernels.forms import (
-    LOWEST,
-    carried,
-    drifted,
-    one,
-    probability,
-    rescaling,
-    times,
-    zero,
-)
-from decoders.kernels.inflow import inflow
 from decoders.kernels.jit import Floats2, Ints1, OutFloats1, OutFloats2, inline, kernel
 from decoders.kernels.lanes import (
     item,
@@ -41,8 +28,21 @@ from decoders.kernels.lanes import (
     total,
     where,
 )
-from decoders.kernels.masses import normalise
-from decoders.kernels.step import Step, step_in
+from decoders.kernels.sums.ages import grow_older, record_running, tally
+from decoders.kernels.sums.course import LEAST, LEVEL, PEAKS, TOTAL, Course, Credit, Scores, Tables
+from decoders.kernels.sums.forms import (
+    LOWEST,
+    carried,
+    drifted,
+    one,
+    probability,
+    rescaling,
+    times,
+    zero,
+)
+from decoders.kernels.sums.inflow import inflow
+from decoders.kernels.sums.masses import normalise
+from decoders.kernels.sums.step import Step, step_in
 from decoders.kernels.vector import LANES, Vector
 
 

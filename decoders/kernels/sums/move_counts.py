@@ -6,9 +6,9 @@ the caller multiplies by the moves afterwards.
 
 import math
 
-from decoders.kernels.forms import probability, zero
 from decoders.kernels.jit import Floats1, Floats2, Ints1, OutFloats1, OutFloats2, inline, kernel
 from decoders.kernels.lanes import item, load, load_some, multiply_add, splat, store_some, total
+from decoders.kernels.sums.forms import probability, zero
 from decoders.kernels.vector import LANES, Vector
 
 STEPS_AT_ONCE = 64

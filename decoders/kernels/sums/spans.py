@@ -2,7 +2,7 @@
 
 A span has a group of member states. Member j carries on from member i if i is open and j continues;
 every other move cuts. So the span is a cut, steps that carry on, and another cut. The recursion of
-`summing` is run over its members alone, from the forward masses at one end to the backward
+`driver` is run over its members alone, from the forward masses at one end to the backward
 masses at the other. That takes time by the span's length, so all spans together take one pass.
 """
 

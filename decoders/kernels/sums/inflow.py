@@ -1,11 +1,11 @@
 """The moves of a sum-product step: enter[j] = the sum over i of leave[i] · move[i][j]."""
 
-from decoders.kernels.course import Course
-from decoders.kernels.forms import LOWEST, add_term, sum_of
 from decoders.kernels.jit import Floats1, OutFloats1, inline
 from decoders.kernels.lanes import item, load, maximum, multiply_add, splat, store
-from decoders.kernels.step import Step
 from decoders.kernels.strips import SCATTERED, SHARED, SLANTED, Strips, arrivals, panel_of
+from decoders.kernels.sums.course import Course
+from decoders.kernels.sums.forms import LOWEST, add_term, sum_of
+from decoders.kernels.sums.step import Step
 from decoders.kernels.vector import LANES, Vector
 
 

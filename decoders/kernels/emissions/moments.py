@@ -6,6 +6,7 @@ Step t gives the weight weights[t][w] to the state firsts[t] + w.
 from typing import NamedTuple
 
 from decoders.kernels.elementary import exp
+from decoders.kernels.emissions.tiles import load_tile, store_tile
 from decoders.kernels.jit import Floats1, Floats2, Ints1, OutFloats1, OutFloats2, inline, kernel
 from decoders.kernels.lanes import (
     gather,
@@ -19,7 +20,6 @@ from decoders.kernels.lanes import (
     store,
     where,
 )
-from decoders.kernels.tiles import load_tile, store_tile
 from decoders.kernels.vector import LANES, Vector
 
 RUN = 128  # steps for the same states are summed together, as many as stay in the cache

@@ -11,11 +11,11 @@ import math
 from typing import NamedTuple
 
 from decoders.kernels.arcs import Arcs, target_of, weight_of
-from decoders.kernels.fold import relax
 from decoders.kernels.jit import Floats1, Floats2, Ints1, OutInts1, inline, kernel
 from decoders.kernels.lanes import item, lane_numbers, largest, load_some, smallest, splat, where
-from decoders.kernels.pruning import Bounds
 from decoders.kernels.vector import LANES
+from decoders.kernels.viterbi.fold import relax
+from decoders.kernels.viterbi.pruning import Bounds
 
 VECTORS_FROM = 8  # states; a shorter row of a dense matrix is quicker cell by cell
 

@@ -6,8 +6,6 @@ Every step multiplies the list and moves it up by one, so no prefix sum is neede
 
 from typing import NamedTuple
 
-from decoders.kernels.course import Course, Credit
-from decoders.kernels.forms import LOWEST, add_term, carried, plus, probability, sum_of, times, zero
 from decoders.kernels.jit import Floats1, OutFloats1, OutFloats2, inline
 from decoders.kernels.lanes import (
     any_lane,
@@ -20,7 +18,18 @@ from decoders.kernels.lanes import (
     store,
     store_some,
 )
-from decoders.kernels.step import Step
+from decoders.kernels.sums.course import Course, Credit
+from decoders.kernels.sums.forms import (
+    LOWEST,
+    add_term,
+    carried,
+    plus,
+    probability,
+    sum_of,
+    times,
+    zero,
+)
+from decoders.kernels.sums.step import Step
 from decoders.kernels.vector import LANES, Vector
 
 # `Course.lengths` has the two pairs of `Lengths.tables`, and then the pair for running segments.

@@ -13,8 +13,6 @@ import math
 from typing import NamedTuple
 
 from decoders.kernels.arcs import Arcs, move, weight_of
-from decoders.kernels.choices import recall
-from decoders.kernels.fold import relax
 from decoders.kernels.jit import (
     Floats1,
     Floats2,
@@ -37,6 +35,8 @@ from decoders.kernels.lanes import (
     where,
 )
 from decoders.kernels.vector import LANES
+from decoders.kernels.viterbi.choices import recall
+from decoders.kernels.viterbi.fold import relax
 
 
 class Trellis(NamedTuple):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from decoders.kernels.jit import Floats1, OutFloats1, OutFloats2, OutInts1, OutInts2, inline, kernel
 from decoders.kernels.lanes import item
-from decoders.kernels.sidetracks import Trellis, best_option, locate, next_option
+from decoders.kernels.paths.sidetracks import Trellis, best_option, locate, next_option
 
 
 class Ranking(NamedTuple):

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from decoders.kernels.fold import relax
 from decoders.kernels.jit import Floats1, Floats2, Ints1, OutFloats1, OutInts1, inline
 from decoders.kernels.lanes import (
     any_lane,
@@ -29,6 +28,7 @@ from decoders.kernels.lanes import (
 )
 from decoders.kernels.strips import Strips, aligned, padded, panel_of
 from decoders.kernels.vector import LANES, Vector
+from decoders.kernels.viterbi.fold import relax
 
 PRUNED_FROM = 96  # states; below, the whole matrix is cheaper than the search
 BANDS = 8

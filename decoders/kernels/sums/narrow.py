@@ -1,4 +1,4 @@
-"""`summing` for a scaled chain whose dense matrix fits one panel, with the masses in registers.
+"""The driver for a scaled chain whose dense matrix fits one panel, with the masses in registers.
 
 With so few states the processor mostly waits for each step's result, and a trip through memory
 would double that wait.
@@ -6,8 +6,6 @@ would double that wait.
 
 import math
 
-from decoders.kernels.course import LEAST, LEVEL, PEAKS, TOTAL, Course, Credit, Scores, Tables
-from decoders.kernels.forms import carried, drifted, rescaling
 from decoders.kernels.jit import Ints1, OutFloats1, OutFloats2, inline, kernel
 from decoders.kernels.lanes import (
     item,
@@ -25,6 +23,8 @@ from decoders.kernels.lanes import (
     where,
 )
 from decoders.kernels.strips import Strips
+from decoders.kernels.sums.course import LEAST, LEVEL, PEAKS, TOTAL, Course, Credit, Scores, Tables
+from decoders.kernels.sums.forms import carried, drifted, rescaling
 from decoders.kernels.vector import LANES, Vector
 
 

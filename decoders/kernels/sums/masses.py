@@ -1,9 +1,9 @@
 """Rows of masses: from log scores to the scaled form, and from either form to probabilities."""
 
 from decoders.kernels.elementary import exp
-from decoders.kernels.forms import LOWEST, probability, times, zero
 from decoders.kernels.jit import Floats1, Floats2, Ints1, OutFloats1, OutFloats2, inline, kernel
 from decoders.kernels.lanes import item, largest, load_some, maximum, splat, store_some, total
+from decoders.kernels.sums.forms import LOWEST, probability, times, zero
 from decoders.kernels.vector import LANES, Vector
 
 FEW = 4  # states, for which the largest of a vector costs more than scalar comparisons

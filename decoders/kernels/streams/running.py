@@ -9,8 +9,8 @@ import math
 
 from decoders.kernels.jit import Floats1, Floats2, Floats3, OutFloats1, OutFloats2, inline, kernel
 from decoders.kernels.lanes import item, load, load_some, store, store_some
-from decoders.kernels.segments import GAINS, LEAD, Windows
 from decoders.kernels.vector import LANES
+from decoders.kernels.viterbi.segments import GAINS, LEAD, Windows
 
 
 @inline

@@ -4,10 +4,10 @@ import math
 from typing import NamedTuple
 
 from decoders.kernels.elementary import exp, log
+from decoders.kernels.emissions.tiles import load_tile, store_tile
 from decoders.kernels.jit import Floats2, Floats3, OutFloats1, OutFloats2, inline, kernel
 from decoders.kernels.lanes import any_lane, item, load, maximum, multiply_add, splat, store, where
 from decoders.kernels.strips import first_aligned
-from decoders.kernels.tiles import load_tile, store_tile
 from decoders.kernels.vector import LANES, Vector
 
 ROWS = 4  # of a whitening matrix, which are applied together

@@ -7,9 +7,9 @@ chain, every segment is one step long and `running` is the last row of P.
 import math
 from typing import NamedTuple
 
-from decoders.kernels.choices import recall
 from decoders.kernels.jit import Floats1, Floats2, OutInts1, OutShorts1, inline, kernel
 from decoders.kernels.lanes import item
+from decoders.kernels.viterbi.choices import recall
 
 
 class Window(NamedTuple):

@@ -1,0 +1,1 @@
+"""Checking and scoring observations, and the sums from which emissions are fitted."""

@@ -1,0 +1,1 @@
+"""Kernels that follow single paths: to score, enumerate, rank or draw them."""

@@ -1,0 +1,1 @@
+"""What a stream needs between two runs of Viterbi."""
