@@ -46,11 +46,14 @@ def read_features(
 def _names(groups: dict[type, Any]) -> tuple[str, ...]:
     """The keys of keyed steps and the names in lists, in the order in which they first come."""
     found: dict[Any, None] = {}
+    is_text = str.__instancecheck__
     for kind, group in groups.items():
         if issubclass(kind, list | tuple):
-            named = compress(group, map(str.__instancecheck__, first_cells(group)))
-            with suppress(TypeError):  # something is no name, which reading will point at
+            named = list(compress(group, map(is_text, first_cells(group))))
+            try:
                 found |= dict.fromkeys(chain.from_iterable(named))
+            except TypeError:  # something is no name, which reading will point at
+                found |= dict.fromkeys(filter(is_text, chain.from_iterable(named)))
         elif issubclass(kind, dict):
             found |= dict.fromkeys(chain.from_iterable(group))
     return tuple(dict.fromkeys(map(str, found)))
