@@ -148,6 +148,8 @@ def _join(parts: list[Any]) -> Any:
     if arrays and len({part.shape[1:] for part in parts}) == 1:
         return np.concatenate(parts)
     items = []
-    for part in parts:
+    parts.reverse()
+    while parts:  # Each part is freed in its turn, for all at once would hold the GIL too long.
+        part = parts.pop()
         items += part.tolist() if isinstance(part, np.ndarray) else part
     return items
