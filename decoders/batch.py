@@ -89,21 +89,18 @@ def _together(
     offsets = np.array(items.offsets[first : stop + 1]) - items.offsets[first]
     sweep = Sweep(whole.factors, len(data), offsets, "trellis" in whole.include)
     sweep.run(whole.evidence)
-    bounds, scores = offsets.tolist(), sweep.totals.tolist()
-    spans = list(map(slice, bounds, bounds[1:]))
+    bounds, path = offsets.tolist(), sweep.path
+    spans = zip(bounds, bounds[1:], sweep.totals.tolist(), strict=False)
 
     def finished(steps: slice, score: float) -> Result:
         result = result_of(sweep, steps, score, whole.include)
-        return complete(pose(model, data[steps], options), result)
+        return complete(pose(model, data[steps], options), result) if result.feasible else result
 
     outcomes: list[Outcome]
     if options.bare and whole.factors.plain_chain:
-        outcomes = list(map(Result, map(sweep.path.__getitem__, spans), scores))
+        outcomes = [Result(path[begin:end], score) for begin, end, score in spans]
     else:
-        outcomes = [
-            finished(steps, score) if score > -np.inf else Result(sweep.path[:0], score)
-            for steps, score in zip(spans, scores, strict=True)
-        ]
+        outcomes = [finished(slice(begin, end), score) for begin, end, score in spans]
     for index in np.flatnonzero(sweep.totals == -np.inf).tolist():
         outcomes[index] = _alone(model, items, first + index, options)  # for its error
     return outcomes

@@ -15,7 +15,9 @@ from decoders.factors.evidence import Block
 from decoders.observations.rows import Rows
 from decoders.schema import Schema
 
-SLICE_STEPS = 2**13
+# A slice takes a millisecond or two. Much shorter ones starve the other threads: a kernel call
+# frees the GIL too briefly for them to wake, yet restarts their wait to demand it.
+SLICE_CELLS = 2**16
 
 
 class Scorer(ABC):
@@ -38,10 +40,13 @@ class Scorer(ABC):
 
     def read_in_slices(self, observations: Any, lenient: bool) -> Any:
         """As `read`, but other threads get the GIL between the slices of a long list."""
-        if type(observations) is list and len(observations) > SLICE_STEPS:
-            starts = range(0, len(observations), SLICE_STEPS)
+        if type(observations) is not list:
+            return self.read(observations, lenient)
+        span = SLICE_CELLS // (16 if self.sparse else min(self.width or 1, 64))
+        if len(observations) > span:
+            starts = range(0, len(observations), span)
             with suppress(StatepathError):  # read whole, the fault is found at its true step
-                slices = (observations[start : start + SLICE_STEPS] for start in starts)
+                slices = (observations[start : start + span] for start in starts)
                 return self.join([self.read(steps, lenient) for steps in slices])
         return self.read(observations, lenient)
 
