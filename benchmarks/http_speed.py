@@ -16,7 +16,8 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 
-from benchmarks.traffic import N_SYMBOLS, Connection, post, random_hmm, saturate
+from benchmarks.models import SYMBOLS
+from benchmarks.traffic import Connection, post, random_document, saturate
 from decoders.arrays import is_packed, pack, unpack
 from tests.support.server import Server
 
@@ -44,7 +45,7 @@ JOBS = [
 
 def requests(job, rng):
     """Ours and the peer's."""
-    symbols = rng.integers(N_SYMBOLS, size=job.steps, dtype=np.uint8)
+    symbols = rng.integers(SYMBOLS, size=job.steps, dtype=np.uint8)
     packs = "arrays" in job.options
     body = {"model_id": "m", "observations": pack(symbols) if packs else symbols.tolist()}
     return post("/decode", body | job.options), post("/decode-packed" if packs else "/decode", body)
@@ -66,7 +67,7 @@ def check_agreement(servers, pair):
 def measure(seconds=1.0, turns=5):
     """Yield each job with the best rates of ours and the peer's."""
     rng = np.random.default_rng()
-    model = random_hmm(N_STATES, rng)
+    model = random_document(N_STATES, rng)
     with (
         tempfile.TemporaryDirectory() as folder,
         Server(Path(folder)) as ours,

@@ -17,21 +17,22 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from benchmarks.traffic import N_SYMBOLS, Connection, post, random_hmm, saturate
+from benchmarks.models import SYMBOLS
+from benchmarks.traffic import Connection, post, random_document, saturate
 from decoders.arrays import pack
 from tests.support.server import serving
 
 rng = np.random.default_rng()
-NAMES = [f"symbol{n}" for n in range(N_SYMBOLS)]
+NAMES = [f"symbol{n}" for n in range(SYMBOLS)]
 INTERVAL = 0.005  # Seconds between small requests.
 
 
 @contextmanager
 def service(**settings):
-    plain = random_hmm(16, rng)
+    plain = random_document(16, rng)
     models = {
         "plain": plain,
-        "wide": random_hmm(64, rng),
+        "wide": random_document(64, rng),
         "named": plain | {"states": NAMES[:16], "emission": plain["emission"] | {"symbols": NAMES}},
         "logits": {"kind": "crf", "initial": [0] * 16, "emission": {"type": "log_scores"}},
     }
@@ -42,7 +43,7 @@ def service(**settings):
 
 
 def symbols(steps):
-    return rng.integers(N_SYMBOLS, size=steps, dtype=np.uint8)
+    return rng.integers(SYMBOLS, size=steps, dtype=np.uint8)
 
 
 def decode(model_id, observations, **options):

@@ -7,21 +7,11 @@ import socket
 import time
 from contextlib import ExitStack
 
-import numpy as np
-
-N_SYMBOLS = 32
+from benchmarks.models import random_hmm
 
 
-def random_hmm(n_states, rng):
-    return {
-        "kind": "hmm",
-        "initial": rng.dirichlet(np.ones(n_states)).tolist(),
-        "transitions": rng.dirichlet(np.ones(n_states), n_states).tolist(),
-        "emission": {
-            "type": "categorical",
-            "probabilities": rng.dirichlet(np.ones(N_SYMBOLS), n_states).tolist(),
-        },
-    }
+def random_document(n_states, rng):
+    return random_hmm(rng, n_states).load().document()
 
 
 def post(path, document):

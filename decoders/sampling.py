@@ -83,7 +83,8 @@ def _draw_steered(factors: Factors, path: Ints, random: np.random.Generator) -> 
     unseen = Evidence(
         np.zeros(steps, np.int64), lambda rows: (np.zeros((1, states)), rows), states, steps
     )
-    forward = Forward(factors, unseen, np.array([0]), np.array([steps]), True, ["leaves"])
+    keep = ["leaves" if factors.lengths is None else "enters"]
+    forward = Forward(factors, unseen, np.array([0]), np.array([steps]), True, keep)
     if forward.log_likelihoods[0] == -np.inf:
         detail = f"The model has no path of {steps:,} steps; ask for another length."
         raise NoPath(detail, pointer="/length")

@@ -108,8 +108,9 @@ class Backward:
         count: bool = False,
         in_place: bool = False,
     ) -> None:
-        assert forward.scores, "it has kept a table"
         (steps, states), kept = forward.shape, forward.tables
+        assert forward.scores
+        assert len(kept.leaves if forward.chain else kept.enters) == steps, "the kernel reads it"
         course = forward.factors.courses.get(forward.logs, True)
         if forward.chain:
             shares = _overlaid(kept.leaves) if in_place else np.empty(forward.shape)
