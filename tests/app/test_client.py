@@ -10,7 +10,7 @@ from app.client import Client, ServiceError
 from app.registry import ModelNotFound
 from decoders.answers import ANSWERS
 from tests.support.http import example
-from tests.support.server import free_port
+from tests.support.server import free_port, serving
 
 
 @pytest.fixture
@@ -58,10 +58,11 @@ def test_an_id_is_only_ever_an_id(service, id):
         service.model(id)
 
 
-def test_models_are_listed_across_pages(service):
+def test_models_are_listed_across_pages(tmp_path):
     model = decoders.load(example("weather")["model"])
-    ids = {service.add_model(model, id=f"paged-{i}") for i in range(101)}
-    assert ids <= {summary["id"] for summary in service.models()}
+    with serving(tmp_path) as server, Client(server.url) as service:
+        ids = {service.add_model(model, id=f"paged-{i}") for i in range(101)}
+        assert ids == {summary["id"] for summary in service.models()}
 
 
 @pytest.mark.parametrize(
