@@ -1,6 +1,5 @@
 """python -m benchmarks.growth: what ten times the steps cost on each route, in time and memory."""
 
-import os
 import tempfile
 import timeit
 from pathlib import Path
@@ -41,32 +40,33 @@ def requests(steps: int) -> dict[str, tuple[str, dict[str, Any]]]:
     }
 
 
-def cost(server: Server, route: str, request: dict[str, Any]) -> tuple[float, int]:
-    body, process = orjson.dumps(request, option=orjson.OPT_SERIALIZE_NUMPY), server.process.pid
+def cost(route: str, request: dict[str, Any], warming: dict[str, Any]) -> tuple[float, int]:
+    """On a new server: memory that an earlier request has freed would hide part of the peak."""
+    with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
 
-    def post() -> None:
-        with server.client.stream("POST", route, content=body) as response:
-            for _ in response.raise_for_status().iter_raw():
-                pass
+        def post(body: bytes) -> None:
+            with server.client.stream("POST", route, content=body) as response:
+                for _ in response.raise_for_status().iter_raw():
+                    pass
 
-    post()
-    before = forget_peak(process)
-    post()
-    peak = resident("VmHWM", process) - before
-    return min(timeit.repeat(post, number=1, repeat=5)), peak
+        small, body = (
+            orjson.dumps(x, option=orjson.OPT_SERIALIZE_NUMPY) for x in (warming, request)
+        )
+        post(small)
+        before = forget_peak(server.process.pid)
+        post(body)
+        peak = resident("VmHWM", server.process.pid) - before
+        return min(timeit.repeat(lambda: post(body), number=1, repeat=5)), peak
 
 
 def main() -> None:
-    # glibc then hands freed memory back at once, so that each request's peak is its own.
-    os.environ["MALLOC_MMAP_THRESHOLD_"] = os.environ["MALLOC_TRIM_THRESHOLD_"] = "65536"
     print(f"| route | at {10 * STEPS:,} steps | time grew | memory grew |\n" + "| --- " * 4 + "|")
-    short, long = requests(STEPS), requests(10 * STEPS)
-    with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
-        for name in short:
-            before, after = cost(server, *short[name]), cost(server, *long[name])
-            time, memory = np.divide(after, before)
-            figures = f"{after[0] * 1e3:,.0f} ms, {after[1] / 1e6:,.0f} MB"
-            print(f"| {name} | {figures} | {time:.1f}× | {memory:.1f}× |", flush=True)
+    warming, short, long = map(requests, (100, STEPS, 10 * STEPS))
+    for name, (_, small) in warming.items():
+        before, after = cost(*short[name], small), cost(*long[name], small)
+        time, memory = np.divide(after, before)
+        figures = f"{after[0] * 1e3:,.0f} ms, {after[1] / 1e6:,.0f} MB"
+        print(f"| {name} | {figures} | {time:.1f}× | {memory:.1f}× |", flush=True)
 
 
 if __name__ == "__main__":

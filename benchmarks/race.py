@@ -1,9 +1,12 @@
 """One job, done by statepath and by its peers in turns, with the answers compared."""
 
+import argparse
+import importlib
+import json
 import statistics
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -71,3 +74,19 @@ def _turn(call: Callable[[], Any], repeats: int) -> float:
     for _ in range(repeats):
         call()
     return (time.perf_counter() - began) / repeats
+
+
+def run_suite(suite: str, arguments: argparse.Namespace) -> None:
+    races = importlib.import_module(f"benchmarks.suites.{suite}").races
+    outcomes = []
+    for one in races(np.random.default_rng(arguments.seed)):
+        if arguments.only in f"{one.job}, {one.size}":
+            outcomes.append(outcome := run(one))
+            times = ", ".join(f"{who} {ns:,.1f}" for who, ns in outcome.nanoseconds.items())
+            ratio = f"{outcome.ratio:.1f}× " if outcome.ratio else ""
+            target = f"(target {one.target:g}×) " if one.target else ""
+            print(f"{one.job}, {one.size}: {ratio}{target}[ns per {one.unit}: {times}]", flush=True)
+    if arguments.save:
+        arguments.save.mkdir(parents=True, exist_ok=True)
+        rows = [asdict(outcome) for outcome in outcomes]
+        (arguments.save / f"{suite}.json").write_text(json.dumps(rows, indent=1))

@@ -1,5 +1,6 @@
 """Viterbi on categorical HMMs."""
 
+import os
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,6 +15,9 @@ BETWEEN = [(4, 8), (17, 33), (33, 64), (80, 200), (300, 800)]
 
 
 def races(random: np.random.Generator) -> Iterator[Race]:
+    # dynamax's Viterbi is up to five times faster when XLA leaves AVX-512 alone.
+    os.environ["XLA_FLAGS"] += " --xla_cpu_max_isa=AVX2"
+
     def race(job: str, hmm: Hmm, include: list[str], target: float, steps: int = 0) -> Race:
         model = hmm.load()
         symbols = drawn(random, model, steps or steps_for(model.n_states))

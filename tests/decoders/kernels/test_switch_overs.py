@@ -11,7 +11,18 @@ from decoders.kernels.vector import LANES
 from decoders.kernels.viterbi.pruning import PRUNED_FROM
 
 SWITCHES = [LANES, 2 * LANES, SPARSE_STATES, PRUNED_FROM, 128]
-SIZES = sorted({1, 2, 3, 200, *(size + step for size in SWITCHES for step in (-1, 0, 1))})
+SIZES = sorted(
+    {
+        1,
+        2,
+        3,
+        4,
+        5,
+        200,
+        LANES * LANES + 3,
+        *(size + step for size in SWITCHES for step in (-1, 0, 1)),
+    }
+)
 TABLES = ["backpointers", "trellis", "step_scores"]
 
 
