@@ -69,7 +69,8 @@ def worker() -> "FastAPI":
     gc.freeze()
     gc.set_threshold(20_000, 5, 100)
     gc.enable()
-    sys.setswitchinterval(0.0005)
+    # Below a job's pieces of work: each brief release of the GIL restarts the wait to demand it.
+    sys.setswitchinterval(0.0001)
     return app
 
 

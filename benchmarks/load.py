@@ -106,7 +106,7 @@ def overload(seconds, threads=2, queue=8):
 
     clients = 10 * (threads + queue)
     with service(threads=threads, max_queue=queue) as server, ThreadPoolExecutor(clients) as pool:
-        process, until = psutil.Process(server.process.pid), time.perf_counter() + 5 * seconds
+        process, until = psutil.Process(server.process.pid), time.perf_counter() + 15 * seconds
         running = [pool.submit(insist, server.port, until) for _ in range(clients)]
         resident = []
         while time.perf_counter() < until:

@@ -33,6 +33,13 @@ def random_hmm(
     return Hmm(rows(1, states)[0], transitions, rows(states, SYMBOLS))
 
 
+def uniform_hmm(states: int) -> Hmm:
+    """Every path ties, so nothing can be pruned."""
+    return Hmm(
+        *(np.full(shape, 1 / shape[-1]) for shape in [[states], [states] * 2, [states, SYMBOLS]])
+    )
+
+
 def drawn(random: np.random.Generator, model: decoders.Model, steps: int) -> Any:
     return decoders.sample(model, steps, seed=int(random.integers(2**32))).observations
 

@@ -8,16 +8,17 @@ from decoders.kernels.lanes import largest, maximum, splat
 from decoders.kernels.vector import LANES
 
 ROUNDS = 10**7
-CHAINS = 4
+CHAINS = 6  # independent ones, enough to hide the latency without running out of registers
 
 
 @numba.njit
 def _spin(seed, step):
-    a, b, c, d = splat(seed), splat(2 * seed), splat(3 * seed), splat(4 * seed)
+    a, b, c = splat(seed), splat(2 * seed), splat(3 * seed)
+    d, e, f = splat(4 * seed), splat(5 * seed), splat(6 * seed)
     for _ in range(ROUNDS):
-        a, b = maximum(a + step, seed), maximum(b + step, seed)
-        c, d = maximum(c + step, seed), maximum(d + step, seed)
-    return largest(a + b + c + d)
+        a, b, c = maximum(a + step, seed), maximum(b + step, seed), maximum(c + step, seed)
+        d, e, f = maximum(d + step, seed), maximum(e + step, seed), maximum(f + step, seed)
+    return largest(a + b + c + d + e + f)
 
 
 def cells_per_nanosecond() -> float:

@@ -21,14 +21,15 @@ STEPS = {4: 100_000, 32: 10_000}  # by Q
 def races(random: np.random.Generator) -> Iterator[Race]:
     if installed("hmmlearn"):
         yield from (_race(random, law, states, width) for law, width in JOBS for states in STEPS)
+        yield _race(random, "Gaussian", 4, 1, steps=100)
 
 
-def _race(random: np.random.Generator, law: str, states: int, width: int) -> Race:
+def _race(random: np.random.Generator, law: str, states: int, width: int, steps: int = 0) -> Race:
     options = {"init_params": "", "n_iter": ITERATIONS, "tol": -np.inf, "implementation": "scaling"}
     no_prior = {"covars_prior": 0} if law == "Gaussian" else {}
     estimator = random_estimator(random, law, states, width, **options, **no_prior)
     start = from_hmmlearn(estimator)
-    data = drawn(random, start, STEPS[states] // (5 if width > 1 else 1))
+    data = drawn(random, start, steps or STEPS[states] // (5 if width > 1 else 1))
 
     def ours() -> decoders.Model:
         return decoders.fit(
@@ -46,5 +47,13 @@ def _race(random: np.random.Generator, law: str, states: int, width: int) -> Rac
         return bool(np.allclose(model.document()["transitions"], fitted.transmat_, atol=1e-7))
 
     peers = {"hmmlearn": lambda: deepcopy(estimator).fit(data.reshape(len(data), -1))}
-    size = f"Q = {states}, N = {width}"
-    return Race(f"One EM iteration, {law}", size, ITERATIONS * len(data), ours, peers, agree, 4)
+    size = f"Q = {states}, N = {width}" + (f", T = {steps}" if steps else "")
+    return Race(
+        f"One EM iteration, {law}",
+        size,
+        ITERATIONS * len(data),
+        ours,
+        peers,
+        agree,
+        2 if steps else 4,
+    )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import decoders
-from benchmarks.models import Hmm, drawn, random_hmm, steps_for
+from benchmarks.models import Hmm, drawn, random_hmm, steps_for, uniform_hmm
 from benchmarks.peers import same_score, viterbi_peers
 from benchmarks.race import Race
 
@@ -37,7 +37,7 @@ def races(random: np.random.Generator) -> Iterator[Race]:
     for states in (256, 1024):
         yield race("Viterbi, sticky states", random_hmm(random, states, 0.9), [], TARGETS[states])
     for states in TARGETS:
-        yield race("Viterbi, flat input", random_hmm(random, states, evenness=1e4), [], 3)
+        yield race("Viterbi, flat input", uniform_hmm(states), [], 3)
     for states in TARGETS:
         yield race("Viterbi, backpointers", random_hmm(random, states), ["backpointers"], 3)
     for states in (3, 16):
