@@ -11,7 +11,7 @@ def test_step_measures_agree_with_scikit_learn(seed):
     truth, predicted = np.random.default_rng(seed).integers([[0], [1]], [[4], [5]], (2, 60))
     scores = evaluation.step_scores(truth, predicted, 6)
     expected = metrics.precision_recall_fscore_support(
-        truth, predicted, labels=range(6), zero_division=0
+        truth, predicted, labels=range(6), average=None, zero_division=0
     )
     np.testing.assert_allclose([scores.precision, scores.recall, scores.f, scores.true], expected)
     assert evaluation.accuracy(truth, predicted) == metrics.accuracy_score(truth, predicted)
