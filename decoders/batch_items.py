@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from decoders.arrays import is_packed, numbers, unpack, unwrap
-from decoders.errors import OBSERVATIONS, REQUEST, StatepathError, hint, pointer_to, quoted
+from decoders.errors import OBSERVATIONS, REQUEST, StatepathError, no_field, pointer_to, quoted
 
 FIELDS = frozenset({"observations", "allowed_states", "step_transitions", "id"})
 PLAIN_FIELDS = ({"observations"}, {"observations", "id"})
@@ -54,8 +54,7 @@ class Ragged(Items):
             return {"observations": item}
         if not item.keys() <= FIELDS:
             name = next(key for key in item if key not in FIELDS)
-            detail = f"There is no field {quoted(name)}; {hint(name, sorted(FIELDS))}"
-            raise REQUEST.at(str(name)).refuse(detail)
+            raise REQUEST.at(str(name)).refuse(no_field(name, sorted(FIELDS)))
         if "observations" not in item:
             raise REQUEST.at("observations").refuse("Add the required field 'observations'.")
         return item

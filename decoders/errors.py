@@ -132,3 +132,7 @@ def hint(name: object, known: Iterable[str]) -> str:
     if nearest := get_close_matches(typed, ordered[first : first + COMPARED], n=1):
         return f"did you mean {quoted(folded[nearest[0]])}?"
     return "use one of " + ", ".join(map(quoted, names[:12])) + (", …" if names[12:] else ".")
+
+
+def no_field(name: object, known: Iterable[str]) -> str:
+    return f"There is no field {quoted(name)}; {hint(name, known)}"

@@ -17,7 +17,7 @@ from pydantic import (
 )
 from pydantic_core import CoreSchema, ErrorDetails, PydanticCustomError
 
-from decoders.errors import InvalidRequest, Place, StatepathError, hint, quoted
+from decoders.errors import InvalidRequest, Place, StatepathError, hint, no_field, quoted
 
 PACKED_TYPES = (
     *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
@@ -85,7 +85,7 @@ class Schema(BaseModel):
             return data
         if not data.keys() <= fields.keys():
             name = next(key for key in data if key not in fields)
-            detail = f"There is no field {quoted(name)}; {hint(name, fields)}"
+            detail = no_field(name, fields)
             raise PydanticCustomError("unknown", "unknown", {"field": str(name), "detail": detail})
         return {name: v.item() if isinstance(v, np.generic) else v for name, v in data.items()}
 

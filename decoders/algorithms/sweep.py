@@ -9,7 +9,7 @@ from decoders.arrays import Array, Floats, Ints
 from decoders.errors import NoPath
 from decoders.factors.evidence import Evidence
 from decoders.factors.structure import Factors
-from decoders.kernels.strips import MARGIN, padded
+from decoders.kernels.strips import MARGIN, on_cache_line, padded
 from decoders.kernels.vector import LANES
 from decoders.kernels.viterbi.driver import sweep
 from decoders.kernels.viterbi.segments import ring_cells
@@ -54,7 +54,7 @@ class Sweep:
     @property
     def carry(self) -> Floats:
         """A view of all that the next step needs: P of even and odd steps, then the rings."""
-        return self.work[-self.work.ctypes.data // 8 % 8 :][: len(self.work) - 8]
+        return on_cache_line(self.work)
 
     def carried(self) -> tuple[Floats, Floats]:
         """`carry` in its parts: P of even and of odd steps as two rows, and the rings."""

@@ -81,8 +81,7 @@ def _run(problem: Problem) -> Result:
 
 
 def _rank(problem: Problem, result: Result) -> list[Alternative]:
-    # An item of a batch has shared its sweep with its neighbours, and needs one of its own.
-    sweep = problem.shared.get(Sweep) or _swept(problem.factors, problem.evidence, trellis=True)
+    sweep = problem.shared[Sweep]
     return n_best.ranked(sweep, problem.evidence, result, problem.options.n_best or 1)
 
 

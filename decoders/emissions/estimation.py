@@ -12,6 +12,7 @@ from decoders.arrays import Array, Floats, Ints, log
 from decoders.document.axes import Axis
 from decoders.errors import REQUEST
 from decoders.kernels.emissions.moments import Weighted, add_moments, add_symbols
+from decoders.kernels.strips import padded
 from decoders.kernels.vector import LANES
 from decoders.observations.rows import Cell, Rows
 from decoders.observations.survey import find_features
@@ -55,10 +56,10 @@ class Shares(NamedTuple):
         If `full`, the last is Q×N×N: Σ weight·d·dᵀ, for data without NaN.
         """
         width = data.shape[1]
-        padded = np.zeros((self.n_states, -(-width // LANES) * LANES))
-        padded[:, :width] = centres
-        sums = np.zeros((self.n_states, 2 + (width if full else 1), padded.shape[1]))
-        add_moments(Weighted(data, self.firsts, self.weights, padded), full, sums.reshape(-1))
+        origins = np.zeros((self.n_states, padded(width)))
+        origins[:, :width] = centres
+        sums = np.zeros((self.n_states, 2 + (width if full else 1), origins.shape[1]))
+        add_moments(Weighted(data, self.firsts, self.weights, origins), full, sums.reshape(-1))
         sums = sums[:, :, :width]
         if not full:
             return sums[:, 0], sums[:, 1], sums[:, 2]

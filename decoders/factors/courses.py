@@ -5,7 +5,7 @@ import numpy as np
 from decoders.arrays import Floats
 from decoders.factors.lengths import Lengths
 from decoders.factors.moves import DenseMoves, Moves
-from decoders.kernels.strips import aligned, padded
+from decoders.kernels.strips import aligned, by_panels
 from decoders.kernels.sums.ages import PAIRS
 from decoders.kernels.sums.course import Course
 from decoders.kernels.vector import LANES
@@ -37,7 +37,7 @@ class Courses:
         start, moves, end, tables = self._start, self._moves, self._end, self._tables
         if backward:
             start, moves, end, tables = end, moves.transposed, start, tables[REVERSED_TABLES]
-        strips, lengths = moves.strips, _by_panels(tables)
+        strips, lengths = moves.strips, by_panels(tables, -np.inf)
         if not logs:
             weights = np.exp(strips.weights, out=aligned(len(strips.weights), 0.0))
             start, end, strips = np.exp(start), np.exp(end), strips._replace(weights=weights)
@@ -51,13 +51,3 @@ class Courses:
         tables, states, longest = self._tables.shape
         spread = counts.reshape(tables, -1, longest, LANES).transpose(0, 1, 3, 2)
         return spread.reshape(tables, -1, longest)[REVERSED_TABLES[:4], :states]
-
-
-def _by_panels(tables: Floats) -> Floats:
-    count, states, longest = tables.shape
-    panels = padded(states) // LANES
-    spread = np.full((count, panels * LANES, longest), -np.inf)
-    spread[:, :states] = tables
-    laid = aligned(spread.size, 0.0)
-    laid[:] = spread.reshape(count, panels, LANES, longest).transpose(0, 1, 3, 2).reshape(-1)
-    return laid

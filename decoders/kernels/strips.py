@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from decoders.kernels.jit import Floats1, Floats3, Ints1, Ints2, inline
-from decoders.kernels.lanes import gather, item, lane_numbers, load, splat
+from decoders.kernels.lanes import gather, item, load, splat
 from decoders.kernels.vector import LANES, Vector
 
 # How a panel's strips name their sources, and the relative cost of a strip of each kind.
@@ -40,8 +40,23 @@ def padded(states: int) -> int:
 
 def aligned(cells: int, fill: float) -> Floats1:
     """A new array that starts on a cache line, so that no load of a register spans two."""
-    block = np.full(cells + 8, fill)
-    return block[-block.ctypes.data // 8 % 8 :][:cells]
+    return on_cache_line(np.full(cells + 8, fill))
+
+
+def on_cache_line(block: Floats1) -> Floats1:
+    """All but eight cells of `block`, from its `first_aligned` on."""
+    return block[-block.ctypes.data // 8 % 8 :][: len(block) - 8]
+
+
+def by_panels(tables: Floats3, fill: float) -> Floats1:
+    """Q×D tables laid out as [table][panel][length - 1][lane], with `fill` in the spare lanes."""
+    count, states, longest = tables.shape
+    panels = padded(states) // LANES
+    spread = np.full((count, panels * LANES, longest), fill)
+    spread[:, :states] = tables
+    laid = aligned(spread.size, 0.0)
+    laid[:] = spread.reshape(count, panels, LANES, longest).transpose(0, 1, 3, 2).reshape(-1)
+    return laid
 
 
 @inline
@@ -105,12 +120,9 @@ def panel_of(strips: Strips, panel: int, step: int) -> tuple[int, int, int, int]
 @inline
 def arrivals(
     kind: int, sources: Ints1, first: int, strip: int, scores: Floats1, zero: int
-) -> tuple[Vector, Vector]:
-    """The score at each lane's source, and that source. `scores[zero]` is that of state 0."""
+) -> Vector:
+    """The score at each lane's source. `scores[zero]` is that of state 0."""
     if kind == SCATTERED:
-        each = load(sources, first + strip * LANES)
-        return gather(scores, each + zero), each
-    source = item(sources, first + strip)
-    if kind == SLANTED:
-        return load(scores, zero + source), lane_numbers() + source
-    return splat(item(scores, zero + source)), splat(source)
+        return gather(scores, load(sources, first + strip * LANES) + zero)
+    at = zero + item(sources, first + strip)
+    return load(scores, at) if kind == SLANTED else splat(item(scores, at))

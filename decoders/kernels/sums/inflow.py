@@ -40,10 +40,10 @@ def _panel(
     _, count, weights, sources = panel_of(strips, panel, matrix)
     peak, terms, others = splat(LOWEST), splat(0.0), splat(0.0)
     for strip in range(count if logs else 0):
-        mass = arrivals(kind, strips.sources, sources, strip, work, zero)[0]
+        mass = arrivals(kind, strips.sources, sources, strip, work, zero)
         peak = maximum(mass + load(strips.weights, weights + strip * strips.stride), peak)
     for strip in range(count):
-        mass = arrivals(kind, strips.sources, sources, strip, work, zero)[0]
+        mass = arrivals(kind, strips.sources, sources, strip, work, zero)
         weight = load(strips.weights, weights + strip * strips.stride)
         terms, others = others, add_term(logs, terms, mass, weight, peak)
     return sum_of(logs, terms + others, peak)

@@ -21,7 +21,7 @@ def _fold(
     _, count, first_weight, first_source = panel_of(strips, panel, step)
     best, source = splat(-math.inf), splat(-1.0)
     for strip in range(count):
-        score = arrivals(kind, strips.sources, first_source, strip, scores, zero)[0]
+        score = arrivals(kind, strips.sources, first_source, strip, scores, zero)
         if kind == SCATTERED:
             origin = load(strips.origins, first_source + strip * LANES)
         else:

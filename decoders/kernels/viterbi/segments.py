@@ -13,7 +13,7 @@ import numpy as np
 
 from decoders.kernels.jit import Floats1, Floats2, Floats3, OutFloats1, OutInts1, inline
 from decoders.kernels.lanes import any_lane, item, load, maximum, splat, store, where
-from decoders.kernels.strips import aligned, padded
+from decoders.kernels.strips import by_panels, padded
 from decoders.kernels.vector import LANES, Vector
 
 # A start is only dropped if it trails by this share of the score, far more than rounding can move.
@@ -32,12 +32,8 @@ NO_WINDOWS = Windows(np.empty(0), np.empty(0), 0)
 
 
 def windows_of(tables: Floats3, running: Floats2) -> Windows:
-    _, states, longest = tables.shape
-    gains = np.maximum(_gains(tables[1]), _gains(running))
-    spread = np.zeros((GAINS + 1, padded(states), longest))
-    spread[:, :states] = [*tables, gains]
-    laid = aligned(spread.size, 0.0)
-    laid[:] = spread.reshape(GAINS + 1, -1, LANES, longest).transpose(0, 1, 3, 2).reshape(-1)
+    longest, gains = tables.shape[2], np.maximum(_gains(tables[1]), _gains(running))
+    laid = by_panels(np.stack([*tables, gains]), 0.0)
     return Windows(laid, np.arange(1.0, longest + 1), longest)
 
 
