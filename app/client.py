@@ -21,8 +21,8 @@ from decoders import (
     StatepathError,
     load,
 )
-from decoders.answers import ANSWERS
-from decoders.arrays import is_packed, pack, unpack
+from decoders.api.answers import ANSWERS
+from decoders.common.arrays import is_packed, pack, unpack
 
 ModelOrId = Model | Mapping[str, Any] | str
 LONGEST_WAIT = 60.0
@@ -161,7 +161,8 @@ def _retry_after(response: httpx.Response) -> float | None:
 
 
 def _error(problem: dict[str, Any]) -> StatepathError:
-    from app import errors, registry  # noqa: F401  (loads their branches of the tree)
+    from app import registry  # noqa: F401  (these load their branches of the tree)
+    from app.server import errors  # noqa: F401
 
     classes = {each.code: each for each in StatepathError.__subclasses__()}
     error = classes.get(problem.get("code", ""), ServiceError)
@@ -171,7 +172,7 @@ def _error(problem: dict[str, Any]) -> StatepathError:
 
 
 def _result(item: dict[str, Any], about: dict[str, Any]) -> Result:
-    """The inverse of `app.encoding.Encoder`."""
+    """The inverse of `app.server.encoding.Encoder`."""
     index = {name: i for i, name in enumerate(about.get("states", ()))}
 
     def path(found: dict[str, Any]) -> tuple[Any, float]:

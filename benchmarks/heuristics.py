@@ -14,7 +14,7 @@ import numpy as np
 import decoders
 from benchmarks import house_a
 from benchmarks.models import random_hmm
-from decoders.arrays import Ints
+from decoders.common.arrays import Ints
 
 MODELS, STEPS = 20, 2000
 DECODERS = [("viterbi", "paper")] + [

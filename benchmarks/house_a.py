@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars
 
-from decoders.arrays import Ints
+from decoders.common.arrays import Ints
 
 STATES = 10
 PSEUDOCOUNT = 0.01

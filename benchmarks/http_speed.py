@@ -18,7 +18,7 @@ import psutil
 
 from benchmarks.models import SYMBOLS
 from benchmarks.traffic import Connection, post, random_document, saturate
-from decoders.arrays import is_packed, pack, unpack
+from decoders.common.arrays import is_packed, pack, unpack
 from tests.support.server import Server
 
 N_STATES = 16

@@ -19,7 +19,7 @@ import psutil
 
 from benchmarks.models import SYMBOLS
 from benchmarks.traffic import Connection, post, random_document, saturate
-from decoders.arrays import pack
+from decoders.common.arrays import pack
 from tests.support.server import serving
 
 rng = np.random.default_rng()

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import decoders
-from decoders.arrays import Floats
+from decoders.common.arrays import Floats
 
 SYMBOLS = 32
 

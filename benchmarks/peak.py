@@ -4,8 +4,8 @@ import timeit
 
 import numba
 
-from decoders.kernels.lanes import largest, maximum, splat
-from decoders.kernels.vector import LANES
+from decoders.simd.lanes import largest, maximum, splat
+from decoders.simd.vector import LANES
 
 ROUNDS = 10**7
 CHAINS = 6  # independent ones, enough to hide the latency without running out of registers

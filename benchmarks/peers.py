@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.models import Hmm
-from decoders.arrays import Ints
+from decoders.common.arrays import Ints
 
 
 def installed(name: str) -> bool:

@@ -1,9 +1,14 @@
 """Exact decoding of HMMs, HSMMs, CRFs and semi-Markov CRFs. The core of statepath, stateless."""
 
 from decoders import importers
-from decoders.batch import decode_batch
-from decoders.decoding import cost, decode
-from decoders.document.model import ModelDocument
+from decoders.api.batch import decode_batch
+from decoders.api.decode import cost, decode
+from decoders.api.options import Options
+from decoders.api.result import Entities, Result
+from decoders.api.sample import Sample, sample
+from decoders.api.stream import StreamResult, decode_stream
+from decoders.api.warming import warm_up
+from decoders.common.cost import Cost
 from decoders.errors import (
     DeadEnd,
     InvalidModel,
@@ -14,18 +19,14 @@ from decoders.errors import (
     TooLarge,
     Unsupported,
 )
-from decoders.kernels.warming import warm_up
+from decoders.inference.paths import Alternative, Spans
 from decoders.learning.budget import Progress
 from decoders.learning.fitting import fit
 from decoders.learning.report import Fit, FitReport
 from decoders.learning.request import FitRequest
-from decoders.limits import Limits
-from decoders.model import Model, load
-from decoders.options import Options
-from decoders.result import Alternative, Entities, Result, Spans
-from decoders.sampling import Sample, sample
-from decoders.size import Cost
-from decoders.streams.decoding import StreamResult, decode_stream
+from decoders.model.document import ModelDocument
+from decoders.model.limits import Limits
+from decoders.model.model import Model, load
 
 __all__ = [
     "Alternative",

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from decoders.errors import InvalidModel, InvalidRequest
-from decoders.factors.tagging import Tags
+from decoders.model.tagging import Tags
 
 
 @dataclass(frozen=True)

@@ -31,15 +31,18 @@ def test_a_new_emission_and_a_new_algorithm_are_a_file_each(tmp_path):
         shutil.copytree(ROOT / package, tmp_path / package)
     page = (ROOT / "docs/contributing.md").read_text("utf-8")
     emission, algorithm = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    (tmp_path / "decoders/emissions/exponential.py").write_text(emission, "utf-8")
-    (tmp_path / "decoders/algorithms/best_allowed.py").write_text(algorithm, "utf-8")
-    imported = "from decoders.emissions.exponential import Exponential"
+    (tmp_path / "decoders/model/emissions/exponential.py").write_text(emission, "utf-8")
+    (tmp_path / "decoders/api/algorithms/best_allowed.py").write_text(algorithm, "utf-8")
+    imported = "from decoders.model.emissions.exponential import Exponential"
     register(
-        tmp_path / "decoders/emissions/__init__.py", imported, "| Linear", "| Linear | Exponential"
+        tmp_path / "decoders/model/emissions/__init__.py",
+        imported,
+        "| Linear",
+        "| Linear | Exponential",
     )
-    imported = "from decoders.algorithms import best_allowed"
+    imported = "from decoders.api.algorithms import best_allowed"
     entry = '"best_allowed": best_allowed.ALGORITHM, "viterbi":'
-    register(tmp_path / "decoders/algorithms/__init__.py", imported, '"viterbi":', entry)
+    register(tmp_path / "decoders/api/algorithms/__init__.py", imported, '"viterbi":', entry)
 
     (tmp_path / "model.json").write_text(json.dumps(MODEL))
     (tmp_path / "waits.csv").write_text("wait\n9\n12\n0.1\n")

@@ -57,7 +57,7 @@ def decode(
         from app.files.documents import read_model
         from app.files.job import Job
         from decoders import InvalidRequest, Options
-        from decoders.schema import parse
+        from decoders.common.schema import parse
 
         if output_dir is None and (len(input) > 1 or scheduler):
             raise InvalidRequest("several inputs, or --scheduler, need --output-dir")

@@ -8,7 +8,7 @@ import numpy as np
 from app.cli.terminal import aligned
 from app.files.trials import Trial
 from decoders import evaluation
-from decoders.arrays import Ints
+from decoders.common.arrays import Ints
 
 MEASURES = ("precision", "recall", "f")
 

@@ -15,6 +15,6 @@ def serve(
     ] = None,
 ) -> None:
     """Run the HTTP service. Each setting is an environment variable under STATEPATH_."""
-    from app.server import run
+    from app.server.process import run
 
     run(host=host, port=port, workers=workers)

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
 
+from decoders.common.saving import write_whole
 from decoders.errors import InvalidRequest, StatepathError, quoted
-from decoders.saving import write_whole
 
 STANDARD = Path("-")
 WORKBOOKS = (".xlsx", ".xls", ".ods")

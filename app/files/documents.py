@@ -15,7 +15,7 @@ from app.files.answers import write_json, write_json_lines
 from app.files.layout import Layout
 from app.files.source import Item, Labels, Reading, Source
 from decoders import InvalidModel, InvalidRequest, Model, Result, load
-from decoders.arrays import is_packed
+from decoders.common.arrays import is_packed
 
 
 def parse_json(file: File, text: str, first_line: int = 1) -> Any:

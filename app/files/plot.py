@@ -12,7 +12,7 @@ from app.files.answers import joined, state_names
 from app.files.source import Item, Reading, Source
 from decoders import Model, Result
 from decoders.errors import InvalidRequest
-from decoders.observations.steps import steps_of
+from decoders.model.observations.steps import steps_of
 
 try:
     import matplotlib as mpl

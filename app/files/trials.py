@@ -13,7 +13,7 @@ from app.files.source import Labels, Source
 from app.files.table import inert, listed
 from app.files.training import Examples
 from decoders import InvalidRequest, Model
-from decoders.arrays import Ints
+from decoders.common.arrays import Ints
 
 MOST_STATES = 4096  # The confusion table grows with their square.
 

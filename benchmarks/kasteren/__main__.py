@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.kasteren.houses import FEATURES, HOUSES, House, published
 from benchmarks.kasteren.protocol import Learner, Setting, run
-from decoders.threads import spread
+from decoders.common.threads import spread
 
 # The pseudocount and the penalty (σ = 1) are the published ones.
 HMM = Learner("hmm", {"pseudocount": 0.01})

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from decoders.arrays import Array, Ints
+from decoders.common.arrays import Array, Ints
 
 HOUSES = "ABC"
 FEATURES = ("raw", "change", "last")

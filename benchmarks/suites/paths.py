@@ -9,7 +9,7 @@ import numpy as np
 import decoders
 from benchmarks.models import drawn, random_hmm
 from benchmarks.race import Race
-from decoders.arrays import Ints
+from decoders.common.arrays import Ints
 
 STEPS = 20_000
 

@@ -10,7 +10,7 @@ import decoders
 from benchmarks.models import Hmm, drawn, random_hmm, steps_for
 from benchmarks.peers import hmmlearn_estimator, installed
 from benchmarks.race import Race, close
-from decoders.arrays import Ints
+from decoders.common.arrays import Ints
 
 TARGETS = {3: 2, 16: 4, 64: 5, 256: 8}
 STEPS = 20_000

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from decoders.arrays import Array
+from decoders.common.arrays import Array
 from decoders.errors import InvalidModel, Unsupported, quoted
 
 FilePath: TypeAlias = str | os.PathLike[str]

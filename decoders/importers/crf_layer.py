@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from decoders.arrays import Array
+from decoders.common.arrays import Array
 from decoders.errors import InvalidModel, quoted
-from decoders.factors.tagging import Scheme
 from decoders.importers.archives import Archive, opened
-from decoders.model import Model, load
+from decoders.model.model import Model, load
+from decoders.model.tagging import Scheme
 
 FIELDS = {"initial": "start_transitions", "transitions": "transitions", "final": "end_transitions"}
 MASK = "_constraint_mask"

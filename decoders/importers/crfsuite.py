@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from decoders.errors import InvalidModel
-from decoders.factors.tagging import Scheme
 from decoders.importers.archives import FilePath, head, optional
-from decoders.model import Model, load
+from decoders.model.model import Model, load
+from decoders.model.tagging import Scheme
 
 MAGIC = b"lCRF"
 

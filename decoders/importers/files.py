@@ -9,7 +9,7 @@ from decoders.importers.archives import FilePath, head, opened
 from decoders.importers.crf_layer import from_crf_layer
 from decoders.importers.crfsuite import MAGIC, from_crfsuite
 from decoders.importers.hmmlearn import from_hmmlearn
-from decoders.model import Model
+from decoders.model.model import Model
 
 
 def from_file(path: FilePath, **options: Any) -> Model:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from decoders.arrays import Array
+from decoders.common.arrays import Array
 from decoders.errors import InvalidModel, Unsupported, quoted
 from decoders.importers.archives import Archive, opened
-from decoders.model import Model, load
+from decoders.model.model import Model, load
 
 # Attributes that mark the estimators whose scores no model here reproduces.
 UNSUPPORTED = {

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from decoders.limits import Limits
-from decoders.size import Cost
+from decoders.common.cost import Cost
+from decoders.model.limits import Limits
 
 
 class Progress(NamedTuple):

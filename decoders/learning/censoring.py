@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from decoders.arrays import Floats, log
-from decoders.factors.lengths import Censoring
+from decoders.common.arrays import Floats, log
+from decoders.factors.durations import Censoring
 
 
 def uncensored(counts: Floats, table: Floats, censoring: Censoring) -> Floats:
-    """Derivatives by `Lengths.of(table, censoring).tables`, as derivatives by `table`."""
+    """Derivatives by `Durations.of(table, censoring).tables`, as derivatives by `table`."""
     cut_start, cut_end = censoring in ("start", "both"), censoring in ("end", "both")
     # Each cut end replaces a segment's table by its tail sums: the law, then S, then ΣS.
     levels, by_level = [table], np.zeros((3, *table.shape))

@@ -7,17 +7,16 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from decoders.arrays import Bools, Ints
-from decoders.document.axes import Axis
-from decoders.emissions import FAMILIES
-from decoders.emissions.base import Scorer
+from decoders.common.arrays import Bools, Ints
 from decoders.errors import OBSERVATIONS, StatepathError, pointer_to
-from decoders.factors.paths import segments
+from decoders.inference.paths import Spans, segments
 from decoders.learning.labels import Labels
 from decoders.learning.request import FitRequest
-from decoders.limits import Limits
-from decoders.observations.steps import column_names, steps_of
-from decoders.result import Spans
+from decoders.model.emissions import FAMILIES
+from decoders.model.emissions.base import Scorer
+from decoders.model.limits import Limits
+from decoders.model.observations.steps import column_names, steps_of
+from decoders.model.tables.axes import Axis
 
 T = TypeVar("T")
 

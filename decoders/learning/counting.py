@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from decoders.arrays import Bools, Floats, Ints, log
-from decoders.emissions.base import Scorer
-from decoders.emissions.estimation import Shares, distributions
-from decoders.factors.evidence import Evidence, block_steps
-from decoders.factors.lengths import Lengths
+from decoders.common.arrays import Bools, Floats, Ints, log
+from decoders.common.cost import Cost
+from decoders.factors.durations import Durations
+from decoders.factors.emission_scores import EmissionScores, block_steps
 from decoders.learning.budget import Budget, Progress
 from decoders.learning.corpus import Corpus
 from decoders.learning.durations import Law, Likelihood, weighed
@@ -14,7 +13,8 @@ from decoders.learning.generative import LONGEST, Generative, Parameters, has_se
 from decoders.learning.labels import refusal
 from decoders.learning.report import Learned
 from decoders.learning.request import FitRequest
-from decoders.size import Cost
+from decoders.model.emissions.base import Scorer
+from decoders.model.emissions.estimation import Shares, distributions
 
 TOLERANCE = 1e-7
 ROUNDS = 100  # for the durations
@@ -30,7 +30,7 @@ def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
     if request.semi_markov:
         states, lasts, counts, cut = _segments(fit)
         law, prior = _durations(fit, counts, cut)
-        known = weighed(counts, Lengths.of(law.table, request.censoring).tables).sum()
+        known = weighed(counts, Durations.of(law.table, request.censoring).tables).sum()
     starts = np.bincount(states[np.roll(lasts, 1)], minlength=q).astype(float)
     pairs = (states[:-1] * q + states[1:])[~lasts[:-1]]
     moves = np.bincount(pairs, minlength=q * q).reshape(q, q).astype(float)
@@ -57,7 +57,7 @@ def _along_labels(fit: Generative, scorer: Scorer) -> float:
     assert corpus.labels is not None
     fit.budget.admit(Cost(corpus.steps * (1 if scorer.tabulated else q) * scorer.operations))
     scores = np.empty(corpus.steps)
-    for first, table, rows in Evidence(
+    for first, table, rows in EmissionScores(
         fit.estimator.data, scorer.score, q, block_steps(q)
     ).blocks():
         block = slice(first, first + len(rows))

@@ -1,6 +1,6 @@
 """Fits a duration law to counts of segment lengths, by its truncated and censored likelihood.
 
-Counts are 4×Q×D, numbered like `Lengths.tables`. A `prior` is Q×D further counts of whole segments.
+Counts are 4×Q×D, like `Durations.tables`. A `prior` is Q×D further counts of whole segments.
 """
 
 from collections.abc import Callable
@@ -9,14 +9,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from decoders.arrays import FINITE, Floats, log
-from decoders.document import durations
-from decoders.document.axes import Axis
-from decoders.document.tables import Reader
-from decoders.emissions.estimation import distributions, ratio
-from decoders.factors.lengths import Censoring, Lengths
+from decoders.common.arrays import FINITE, Floats, log
+from decoders.factors.durations import Censoring, Durations
 from decoders.learning.censoring import uncensored
-from decoders.limits import GENEROUS
+from decoders.model import durations
+from decoders.model.emissions.estimation import distributions, ratio
+from decoders.model.limits import GENEROUS
+from decoders.model.tables.axes import Axis
+from decoders.model.tables.reader import Reader
 
 SETTLED = 1e-10  # the relative gain at which a state's fit stops
 REACH = 20.0  # of a free parameter, which keeps each field between 2e-9 and 5e8
@@ -97,7 +97,7 @@ class Likelihood:
 
     def __call__(self, law: Law) -> Floats:
         """That of each state, with its prior."""
-        tables = Lengths.of(law.table, self.censoring).tables
+        tables = Durations.of(law.table, self.censoring).tables
         total: Floats = weighed(self.counts, tables).sum(axis=(0, 2))
         total += weighed(self.prior, law.table).sum(axis=1)
         return total

@@ -5,13 +5,15 @@ Each start climbs until its gains are small, and only the best goes on to the fu
 
 import numpy as np
 
-from decoders.arrays import Floats, log
-from decoders.emissions.estimation import Shares
+from decoders.common.arrays import Floats, log
+from decoders.common.cost import Cost, Size
+from decoders.common.threads import available, spread
 from decoders.errors import NoPath, pointer_to
-from decoders.factors.evidence import Evidence
-from decoders.factors.lengths import Lengths
-from decoders.factors.moves import moves_of
-from decoders.factors.structure import Factors
+from decoders.factors.durations import Durations
+from decoders.factors.emission_scores import EmissionScores
+from decoders.factors.factors import Factors
+from decoders.factors.transitions import transitions_of
+from decoders.inference.forward_backward import expectations
 from decoders.learning import starts
 from decoders.learning.budget import Budget, Progress
 from decoders.learning.corpus import Corpus
@@ -19,9 +21,8 @@ from decoders.learning.durations import Likelihood
 from decoders.learning.generative import Generative, Parameters, has_settled
 from decoders.learning.report import Learned
 from decoders.learning.request import FitRequest
-from decoders.size import Cost, Size
-from decoders.sums import expectations
-from decoders.threads import available, spread
+from decoders.model.emissions.estimation import Shares
+from decoders.model.tagging import tagged
 
 RESTARTS = 10
 TOLERANCE = 1e-9
@@ -108,11 +109,11 @@ class Climb:
     def _expected(self) -> tuple[Floats, Floats, Floats | None, Floats]:
         """The expected starts, moves and lengths under `model`, and the marginals."""
         fit, (initial, transitions, scorer, law), q = self.fit, self.model, self.fit.n_states
-        lengths = Lengths.of(law.table, fit.request.censoring) if law else None
-        factors = Factors(log(initial), moves_of(log(transitions)), self.end, lengths, q)
-        factors = factors.tagged(fit.tags) if fit.tags else factors
-        evidence = Evidence(fit.estimator.data, scorer.score, q, fit.corpus.steps)
-        expected = expectations(factors, evidence, fit.corpus.offsets)
+        lengths = Durations.of(law.table, fit.request.censoring) if law else None
+        factors = Factors(log(initial), transitions_of(log(transitions)), self.end, lengths, q)
+        factors = tagged(factors, fit.tags) if fit.tags else factors
+        emissions = EmissionScores(fit.estimator.data, scorer.score, q, fit.corpus.steps)
+        expected = expectations(factors, emissions, fit.corpus.offsets)
         self.log_likelihood = float(expected.log_likelihoods.sum())
         if self.log_likelihood == -np.inf:
             index = np.flatnonzero(fit.corpus.each(len))[expected.log_likelihoods.argmin()]
@@ -121,7 +122,7 @@ class Climb:
             )
             raise NoPath(detail, pointer=pointer_to("sequences", index, "observations"))
         moves = np.zeros((q, q))
-        moves[factors.moves.sources, factors.moves.targets] = expected.moves
+        moves[factors.transitions.sources, factors.transitions.targets] = expected.moves
         return expected.starts, moves, expected.lengths, expected.marginals
 
     def _maximized(

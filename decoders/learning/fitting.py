@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from decoders.emissions import FAMILIES
+from decoders.common.cost import Cost
+from decoders.common.schema import parse
 from decoders.errors import REQUEST, InvalidModel, Unsupported, quoted
 from decoders.learning.budget import Budget, Progress
 from decoders.learning.corpus import Corpus
 from decoders.learning.report import Fit, FitReport, Learned, Method
 from decoders.learning.request import FitRequest
-from decoders.limits import GENEROUS, Limits
-from decoders.model import Model, load
-from decoders.observations.steps import column_names
-from decoders.schema import parse
-from decoders.size import Cost
+from decoders.model.emissions import FAMILIES
+from decoders.model.limits import GENEROUS, Limits
+from decoders.model.model import Model, load
+from decoders.model.observations.steps import column_names
 
 # Each module has `learn(request, corpus, budget) -> Learned`. It is imported when first needed.
 LEARNERS: dict[Method, str] = {"counting": "counting", "em": "em", "lbfgs": "crf"}

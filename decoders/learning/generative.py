@@ -4,17 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from decoders.arrays import Bools, Floats, Ints
-from decoders.document.distributions import normalized
-from decoders.emissions import FAMILIES
-from decoders.emissions.base import Scorer
-from decoders.emissions.estimation import Training, distributions, free_entries, log_dirichlet
-from decoders.factors.tagging import Tags
+from decoders.common.arrays import Bools, Floats, Ints
+from decoders.common.cost import Cost
 from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
 from decoders.learning.durations import Law, weighed
 from decoders.learning.request import FitRequest
-from decoders.size import Cost
+from decoders.model.emissions import FAMILIES
+from decoders.model.emissions.base import Scorer
+from decoders.model.emissions.estimation import Training, distributions, free_entries, log_dirichlet
+from decoders.model.tables.distributions import normalized
+from decoders.model.tagging import Tags
 
 PSEUDOCOUNT = 0.01
 FIRST_PSEUDOCOUNT = 1.0  # for `initial`, which a single sequence must not dictate

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from decoders.arrays import Ints, unwrap
-from decoders.document.axes import Axis
+from decoders.common.arrays import Ints, unwrap
 from decoders.errors import REQUEST, InvalidRequest, StatepathError, hint, pointer_to, quoted
-from decoders.factors.tagging import Tags
 from decoders.learning.request import FitRequest
-from decoders.limits import Limits
+from decoders.model.limits import Limits
+from decoders.model.tables.axes import Axis
+from decoders.model.tagging import Tags
 
 Label = str | int
 

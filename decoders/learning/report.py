@@ -5,8 +5,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from pydantic import Field
 
-from decoders.model import Model
-from decoders.schema import Schema
+from decoders.common.schema import Schema
+from decoders.model.model import Model
 
 Method: TypeAlias = Literal["counting", "em", "lbfgs"]
 

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
-from decoders.document.model import Kind
-from decoders.emissions import FAMILIES
-from decoders.factors.lengths import Censoring
-from decoders.factors.tagging import Scheme
-from decoders.schema import Bulk, Names, Schema
+from decoders.common.schema import Bulk, Names, Schema
+from decoders.factors.durations import Censoring
+from decoders.model.document import Kind
+from decoders.model.emissions import FAMILIES
+from decoders.model.tagging import Scheme
 
 HUGE = 2**31
 

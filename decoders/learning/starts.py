@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from decoders.arrays import Floats
-from decoders.document.distributions import normalized
-from decoders.document.model import ModelDocument
-from decoders.emissions.clustering import SAMPLE, clusters
-from decoders.emissions.estimation import Shares
+from decoders.common.arrays import Floats
+from decoders.common.schema import parse
 from decoders.errors import REQUEST, Unsupported, quoted
 from decoders.learning.durations import Law
 from decoders.learning.generative import Generative, Parameters
-from decoders.model import Model
-from decoders.schema import parse
+from decoders.model.document import ModelDocument
+from decoders.model.emissions.clustering import SAMPLE, clusters
+from decoders.model.emissions.estimation import Shares
+from decoders.model.model import Model
+from decoders.model.tables.distributions import normalized
 
 STAY = 0.8  # in a guessed chain
 REPEAT = 0.01  # that a segment is followed by one of its own state, which lets a run outlast D
@@ -59,15 +59,17 @@ def given(fit: Generative, start: Model) -> Parameters:
     factors, asked, law = start.factors, fit.request.duration, None
     if factors.second_order:
         raise Unsupported("EM fits first-order models only.", pointer="/start/second_order")
-    if factors.lengths:
+    if factors.durations:
         duration = parse(ModelDocument, start.document()).duration
         assert duration
-        law = Law.written(duration, factors.lengths.closed.later)
+        law = Law.written(duration, factors.durations.closed.later)
         if asked and (asked.type != law.type or asked.max not in (None, law.table.shape[1])):
             detail = f"Remove 'duration': the starting model's law, {quoted(law.type)}, is kept."
             raise REQUEST.at("duration").refuse(detail)
     moves: Floats = np.zeros((start.n_states, start.n_states))
-    moves[factors.moves.sources, factors.moves.targets] = np.exp(factors.moves.weights)
+    moves[factors.transitions.sources, factors.transitions.targets] = np.exp(
+        factors.transitions.weights
+    )
     initial, moves = fit.allowed(np.exp(factors.start), moves)
     fit.may_start, fit.may_follow = initial > 0, moves > 0
     return Parameters(initial, moves, start.emission, law)

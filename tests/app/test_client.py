@@ -8,7 +8,7 @@ import pytest
 import decoders
 from app.client import Client, ServiceError
 from app.registry import ModelNotFound
-from decoders.answers import ANSWERS
+from decoders.api.answers import ANSWERS
 from tests.support.http import example
 from tests.support.server import free_port, serving
 

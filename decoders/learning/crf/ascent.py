@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.optimize import minimize
 
-from decoders.arrays import Floats
+from decoders.common.arrays import Floats
+from decoders.common.cost import Cost
 from decoders.learning.budget import Budget, Progress
 from decoders.learning.crf.blas import serial_blas
 from decoders.learning.crf.likelihood import Likelihood
 from decoders.learning.request import FitRequest
-from decoders.size import Cost
 
 L2 = 1.0
 TOLERANCE = 1e-4

@@ -7,15 +7,15 @@ segments is one step, as in a chain. So no run forces a large D, and none is imp
 
 import numpy as np
 
-from decoders.arrays import Bools, Floats
+from decoders.common.arrays import Bools, Floats
+from decoders.common.cost import Cost
 from decoders.errors import REQUEST
-from decoders.factors.lengths import Lengths
-from decoders.factors.paths import segments
+from decoders.factors.durations import Durations
+from decoders.inference.paths import segments
 from decoders.learning.budget import Budget
 from decoders.learning.censoring import uncensored
 from decoders.learning.corpus import Corpus
 from decoders.learning.request import DurationRequest, FitRequest
-from decoders.size import Cost
 
 LONGEST = 32  # the largest D that is chosen unasked
 LONG_SHARE = 0.25  # a state is stepwise if runs longer than D hold more of its steps than this
@@ -54,11 +54,11 @@ class DurationWeights:
         heights = weights.reshape(len(self.allowed), len(self.ramps))
         return np.where(self.allowed, heights @ self.ramps, -np.inf)
 
-    def lengths(self, weights: Floats) -> Lengths:
-        return Lengths.of(self.table(weights), self.censoring)
+    def lengths(self, weights: Floats) -> Durations:
+        return Durations.of(self.table(weights), self.censoring)
 
     def gradient(self, weights: Floats, counts: Floats) -> Floats:
-        """The chain rule, from the four tables back through `Lengths.of` and the ramps."""
+        """The chain rule, from the four tables back through `Durations.of` and the ramps."""
         table = self.table(weights)
         by_table = uncensored(counts.reshape(self.counts.shape), table, self.censoring)
         return (by_table @ self.ramps.T).ravel()

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from decoders.arrays import Floats, Ints
-from decoders.kernels.emissions.gradients import add_products, sparse_credits
+from decoders.common.arrays import Floats, Ints
+from decoders.common.cost import Cost
 from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
 from decoders.learning.crf.vocabulary import read_features
-from decoders.observations.sparse import SparseRows
-from decoders.size import Cost
+from decoders.model.kernels.gradients import add_products, sparse_credits
+from decoders.model.observations.sparse import SparseRows
 
 # Rough costs, for the budget.
 BYTES_PER_ENTRY = 64

@@ -5,15 +5,15 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from decoders.arrays import Floats, Ints
-from decoders.factors.evidence import Evidence
-from decoders.factors.structure import Factors
+from decoders.common.arrays import Floats, Ints
+from decoders.common.cost import Cost
+from decoders.common.threads import spread
+from decoders.factors.emission_scores import EmissionScores
+from decoders.factors.factors import Factors
+from decoders.inference.forward_backward import expectations
 from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
 from decoders.learning.crf.structure import StructureWeights
-from decoders.size import Cost
-from decoders.sums import expectations
-from decoders.threads import spread
 
 # Sequences go through in blocks that stay in the cache. Blocks are dealt to shares, each with a
 # gradient of its own. The data alone fix both, so the sums do not depend on the number of threads.
@@ -94,8 +94,8 @@ class Likelihood:
         log_z, counts, credits = 0.0, np.zeros_like(self.structure.observed), np.zeros(len(weights))
         for offsets in share:
             steps = slice(offsets[0], offsets[-1])
-            evidence = Evidence.of_table(self.scores.score(weights, steps))
-            expected = expectations(factors, evidence, offsets - offsets[0])
+            emissions = EmissionScores.of_table(self.scores.score(weights, steps))
+            expected = expectations(factors, emissions, offsets - offsets[0])
             log_z += expected.log_likelihoods.sum()
             counts += self.structure.flat(expected)
             self.scores.credit(expected.marginals, steps, credits)

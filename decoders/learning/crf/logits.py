@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from decoders.arrays import Floats
-from decoders.emissions.log_scores import SCORE, LogScoresScorer
+from decoders.common.arrays import Floats
+from decoders.common.cost import Cost
 from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
 from decoders.learning.labels import refusal
-from decoders.observations.rows import Rows
-from decoders.size import Cost
+from decoders.model.emissions.log_scores import SCORE, LogScoresScorer
+from decoders.model.observations.rows import Rows
 
 
 class Logits:

@@ -4,22 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from decoders.arrays import Floats
-from decoders.factors.moves import DenseMoves
-from decoders.factors.structure import Factors
-from decoders.factors.tagging import Tags
+from decoders.common.arrays import Floats
+from decoders.common.cost import Cost, Size
+from decoders.factors.factors import Factors
+from decoders.factors.transitions import DenseTransitions
+from decoders.inference.forward_backward import Expectations
 from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
 from decoders.learning.crf.durations import DurationWeights
 from decoders.learning.request import FitRequest
-from decoders.size import Cost, Size
-from decoders.sums import Expectations
+from decoders.model.tagging import Tags, tagged
 
 
 class StructureWeights:
     """A vector of weights holds Q for starts, Q for ends, Q×Q for moves, and then the durations'.
 
-    A vector of counts is alike, but ends with one for each cell of `Lengths.tables`.
+    A vector of counts is alike, but ends with one for each cell of `Durations.tables`.
     """
 
     def __init__(self, request: FitRequest, corpus: Corpus, budget: Budget) -> None:
@@ -50,8 +50,8 @@ class StructureWeights:
     def factors(self, weights: Floats) -> Factors:
         start, end, moves, rest = self._parts(weights)
         lengths = self.durations.lengths(rest) if self.durations else None
-        factors = Factors(start, DenseMoves(moves), end, lengths, self.q)
-        return factors.tagged(self.tags) if self.tags else factors
+        factors = Factors(start, DenseTransitions(moves), end, lengths, self.q)
+        return tagged(factors, self.tags) if self.tags else factors
 
     def label_score(self, factors: Factors) -> float:
         """The sum of these factors along the labels."""
@@ -83,8 +83,10 @@ class StructureWeights:
 
 def _flat(factors: Factors) -> Floats:
     """The factors in the order of the counts."""
-    lengths = [factors.lengths.tables] if factors.lengths else []
-    return np.concatenate([factors.start, factors.end, factors.moves.weights, *lengths], axis=None)
+    lengths = [factors.durations.tables] if factors.durations else []
+    return np.concatenate(
+        [factors.start, factors.end, factors.transitions.weights, *lengths], axis=None
+    )
 
 
 def _cost(corpus: Corpus, longest: int) -> Cost:

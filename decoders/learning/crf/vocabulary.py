@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from decoders.document.axes import Axis
+from decoders.common.cost import Cost
 from decoders.errors import REQUEST, InvalidObservation
 from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
-from decoders.observations.sparse import Features, SparseRows
-from decoders.observations.steps import by_kind, first_cells
-from decoders.size import Cost
+from decoders.model.observations.sparse import Features, SparseRows
+from decoders.model.observations.steps import by_kind, first_cells
+from decoders.model.tables.axes import Axis
 
 BYTES_PER_CELL = 120  # at the height of reading
 SIZED = (list, tuple, dict, np.ndarray)

@@ -11,7 +11,7 @@ import pytest
 
 import decoders
 from app.files import layout
-from decoders.algorithms import ALGORITHMS
+from decoders.api.algorithms import ALGORITHMS
 from tests.support.command import output, refusal, run
 from tests.support.server import ROOT
 

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from decoders.arrays import pack
+from decoders.common.arrays import pack
 from tests.support.http import example
 
 WEATHER = {"type": "categorical", "symbols": ["dry", "very wet", "NA"]}

@@ -7,9 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import decoders
-from decoders.emissions.estimation import Shares
 from decoders.errors import InvalidRequest, NoPath
 from decoders.importers import from_hmmlearn
+from decoders.model.emissions.estimation import Shares
 from tests.support.data import data_path
 from tests.support.laws import LAWS, random_emission, request_of, with_gaps
 
@@ -144,7 +144,9 @@ def test_a_large_sample_gives_back_its_durations(law):
         "tolerance": 1e-7,
     }
     found = em("gaussian", drawn(truth, 20_000), n_states=3, **options).model
-    tables = (np.exp(model.factors.lengths.closed.later) for model in (found, decoders.load(truth)))
+    tables = (
+        np.exp(model.factors.durations.closed.later) for model in (found, decoders.load(truth))
+    )
     assert_allclose(*tables, atol=0.04)
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import decoders
-from decoders.arrays import pack
+from decoders.common.arrays import pack
 from decoders.learning.corpus import Corpus
-from decoders.limits import GENEROUS
+from decoders.model.limits import GENEROUS
 
 
 def request(*labels, **options):

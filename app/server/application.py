@@ -1,0 +1,88 @@
+"""The application factory."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.responses import Response
+from starlette.routing import Match
+
+import decoders
+from app.server import metrics, openapi
+from app.server.errors import MethodNotAllowed, NotFound
+from app.server.gateway import Gateway
+from app.server.routes import decoding, fitting, models, operations, pages, sampling
+from app.server.service import Service
+from app.server.settings import Settings
+from app.server.wire.transport import problem_response
+from decoders.errors import InvalidRequest, quoted
+
+DESCRIPTION = """\
+Exact, fast decoding of hidden Markov models, hidden semi-Markov models, CRFs and semi-Markov CRFs.
+
+Logarithms are natural, steps and states count from 0, matrices are `[from][to]` and ranges are
+`[start, end)`. Q is the number of states, T of steps, N of features and D the longest duration.
+Minus infinity is written `null`.
+"""
+
+ROUTERS = (decoding.router, sampling.router, fitting.router, models.router, operations.router)
+ROUTES = [route for router in ROUTERS for route in router.routes]
+
+
+def create_app(settings: Settings | None = None) -> FastAPI:
+    """Opens the registry and loads every kernel, so that no request waits for the compiler."""
+    service = Service(settings or Settings())
+    service.registry.open()
+    decoders.warm_up()
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        following = asyncio.create_task(metrics.follow_cache(service.registry.statistics))
+        yield
+        following.cancel()
+        service.close()
+
+    app = FastAPIOffline(
+        title="statepath",
+        version="1",  # Of the contract, whatever the release.
+        description=DESCRIPTION,
+        routes=ROUTES,
+        middleware=[Middleware(Gateway, service=service, routes=ROUTES)],
+        exception_handlers={HTTPException: _no_route, RequestValidationError: _bad_parameter},
+        lifespan=lifespan,
+        redoc_url=None,
+        static_url="/docs/static",
+        swagger_ui_parameters={"validatorUrl": None},
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
+    app.router.routes += pages.routes
+    app.openapi = partial(openapi.describe, app)  # type: ignore[method-assign]
+    return app
+
+
+async def _no_route(request: Request, error: HTTPException) -> Response:
+    path = quoted(request.scope["path"])
+    if error.status_code != 405:
+        raise NotFound(f"There is nothing at {path}. /docs lists the routes.")
+    allowed = ", ".join(
+        method for method in ("DELETE", "GET", "POST", "PUT") if _takes(request, method)
+    )
+    response = problem_response(MethodNotAllowed(f"{path} takes {allowed}."))
+    response.headers["Allow"] = allowed
+    return response
+
+
+def _takes(request: Request, method: str) -> bool:
+    scope = {**request.scope, "method": method}
+    return any(route.matches(scope)[0] is Match.FULL for route in request.app.routes)
+
+
+async def _bad_parameter(_: Request, error: RequestValidationError) -> Response:
+    fault = error.errors()[0]
+    raise InvalidRequest(f"The parameter {quoted(fault['loc'][-1])}: {fault['msg']}.")

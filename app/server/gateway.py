@@ -1,0 +1,101 @@
+"""What every request passes through: its id, access, errors as problems, metrics and the log."""
+
+import logging
+import random
+import re
+import time
+from collections.abc import Iterable
+
+from starlette.requests import ClientDisconnect
+from starlette.routing import BaseRoute
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from app.server import metrics
+from app.server.access import Access
+from app.server.admission import Job
+from app.server.call import CallRoute
+from app.server.errors import InternalError
+from app.server.logs import log, log_request
+from app.server.service import Service
+from app.server.wire.transport import problem_response
+from decoders.errors import StatepathError
+
+CLIENT_GONE = 499  # As nginx logs it.
+METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
+REQUEST_ID = re.compile(rb"[\w.:-]{1,128}")
+
+
+class Gateway:
+    """Plain ASGI middleware. It leaves the service, a job and the headers in the scope."""
+
+    def __init__(self, app: ASGIApp, service: Service, routes: Iterable[BaseRoute]) -> None:
+        self._app = app
+        self._service = service
+        self._access = Access(service.settings)
+        self._shortcuts = {
+            (method, route.path): route
+            for route in routes
+            if isinstance(route, CallRoute)
+            for method in route.methods or ()
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        began = time.perf_counter()
+        headers = dict(scope["headers"])
+        request_id = headers.get(b"x-request-id", b"")
+        if not REQUEST_ID.fullmatch(request_id):
+            request_id = b"%016x" % random.getrandbits(64)
+        job = Job(self._service.pool, receive)
+        scope.update(service=self._service, job=job, header_values=headers)
+        status, code = CLIENT_GONE, None
+
+        async def send_with_id(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message["headers"], (b"x-request-id", request_id)]
+                job.release_thread()
+            await send(message)
+
+        try:
+            self._access.check(scope["method"], scope["path"], headers)
+            if route := self._shortcuts.get((scope["method"], scope["path"])):
+                scope["route"] = route
+            await (route.handle if route else self._app)(scope, receive, send_with_id)
+        except ClientDisconnect:
+            pass
+        except Exception as error:
+            if status != CLIENT_GONE:  # An answer has begun, so Uvicorn can only hang up.
+                raise
+            refusal = error if isinstance(error, StatepathError) else _fault(request_id)
+            code = refusal.code
+            await problem_response(refusal)(scope, receive, send_with_id)
+            del refusal  # Through its traceback, it would keep the request's data in a cycle.
+        finally:
+            job.release_thread()
+            job.release_memory()
+            _record(scope, request_id, status, code, time.perf_counter() - began)
+
+
+def _fault(request_id: bytes) -> InternalError:
+    log.exception("fault", extra={"fields": {"request_id": request_id.decode()}})
+    return InternalError(f"The service failed. Its log has more under {request_id.decode()}.")
+
+
+def _record(scope: Scope, request_id: bytes, status: int, code: str | None, seconds: float) -> None:
+    method = scope["method"] if scope["method"] in METHODS else "other"
+    route = getattr(scope.get("route"), "path", "other")
+    metrics.count_request(method, route, status, seconds)
+    level = logging.DEBUG if route.startswith(("/health/", "/metrics")) else logging.INFO
+    log_request(
+        level,
+        request_id=request_id.decode(),
+        method=method,
+        route=route,
+        status=status,
+        code=code,
+        seconds=round(seconds, 6),
+    )

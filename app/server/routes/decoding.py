@@ -1,0 +1,136 @@
+"""Decoding: one sequence, a batch, or a stream."""
+
+from typing import Any
+
+from fastapi import APIRouter
+from starlette.responses import Response
+
+import decoders
+from app.server import estimates, metrics
+from app.server.call import Call, CallRoute
+from app.server.encoding import Encoder
+from app.server.openapi import example, exchanges
+from app.server.schemas.requests import BatchRequest, DecodeRequest, StreamRequest, item_ids
+from app.server.schemas.responses import BatchResponse, DecodeResponse, StreamResponse
+from decoders import Options, Result, StatepathError
+
+router = APIRouter(route_class=CallRoute, tags=["decoding"])
+
+KINDS = {"hmm": "weather", "hsmm": "activity", "crf": "entities", "semi_crf": "phrases"}
+WEATHER, ENTITIES = example("weather"), example("entities")
+BATCHES = {
+    "ragged": {
+        "model": WEATHER["model"],
+        "sequences": [
+            {"id": "last week", "observations": ["soggy", "dry", "dryish"]},
+            {"id": "this week", "observations": ["damp", "soggy"]},
+        ],
+        "include": [],
+    },
+    "padded": {
+        "model": ENTITIES["model"],
+        "observations": [ENTITIES["observations"]] * 2,
+        "mask": [[1, 1, 1, 1, 1], [1, 1, 1, 0, 0]],
+        "include": ["entities"],
+    },
+}
+
+
+@router.post(
+    "/decode",
+    summary="Decode a sequence",
+    openapi_extra=exchanges(
+        DecodeRequest, DecodeResponse, {kind: example(name) for kind, name in KINDS.items()}
+    ),
+)
+async def decode(call: Call) -> Response:
+    """The best state path, with the parts that `include` asks for."""
+    request = await call.read(DecodeRequest)
+    model = await call.model(request)
+
+    def work() -> object:
+        result = decoders.decode(
+            model,
+            request.observations,
+            allowed_states=request.allowed_states,
+            step_transitions=request.step_transitions,
+            **_options(request),
+        )
+        metrics.STEPS.inc(len(result.path))
+        return Encoder(model, request.arrays).response(result, request.model_id)
+
+    return await call.answer(estimates.of_decode(model, request), work)
+
+
+@router.post(
+    "/decode/batch",
+    summary="Decode many sequences",
+    openapi_extra=exchanges(BatchRequest, BatchResponse, BATCHES),
+)
+async def decode_batch(call: Call) -> Response:
+    """As `/decode` for each sequence. One that fails holds `error`, and spoils no other."""
+    request = await call.read(BatchRequest)
+    model = await call.model(request)
+    estimate = await call.job.run(lambda: estimates.of_batch(model, request))
+
+    def work() -> object:
+        outcomes = decoders.decode_batch(
+            model,
+            request.sequences,
+            observations=request.observations,
+            mask=request.mask,
+            threads=call.service.threads if call.job.has_thread else 1,
+            **_options(request),
+        )
+        metrics.STEPS.inc(sum(len(o.path) for o in outcomes if isinstance(o, Result)))
+        ids: dict[int, str | int] = {}
+        for n, label in item_ids(request.sequences):
+            if isinstance(label, StatepathError):
+                outcomes[n] = label
+            else:
+                ids[n] = label
+        encoder = Encoder(model, request.arrays)
+        results = encoder.batch(outcomes, ids, estimate.response_numbers)
+        return encoder.about(request.model_id) | {
+            "algorithm": request.algorithm,
+            "results": results,
+        }
+
+    return await call.answer(estimate, work)
+
+
+@router.post(
+    "/decode/stream",
+    summary="Decode a sequence while it arrives",
+    openapi_extra=exchanges(StreamRequest, StreamResponse, {"first call": WEATHER}),
+)
+async def decode_stream(call: Call) -> Response:
+    """Online Viterbi. The `cursor` holds all the state, so any replica can take the next call.
+
+    Without `max_lag`, the `settled` pieces joined are the `/decode` path of the whole sequence.
+    """
+    request = await call.read(StreamRequest)
+    model = await call.model(request)
+    estimate = estimates.of_stream(model, request)
+
+    def work() -> object:
+        offset, settled, tentative, cursor = decoders.decode_stream(
+            model,
+            request.observations,
+            cursor=request.cursor,
+            final=request.final,
+            max_lag=request.max_lag,
+            unknown_symbols=request.unknown_symbols,
+            allowed_states=request.allowed_states,
+            step_transitions=request.step_transitions,
+        )
+        metrics.STEPS.inc(estimate.steps)
+        encoder = Encoder(model, request.arrays)
+        paths = {"settled": encoder.path(settled), "tentative": encoder.path(tentative)}
+        return {**encoder.about(request.model_id), "offset": offset, **paths, "cursor": cursor}
+
+    return await call.answer(estimate, work)
+
+
+def _options(request: Options) -> dict[str, Any]:
+    return {name: getattr(request, name) for name in Options.__pydantic_fields__}

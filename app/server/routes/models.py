@@ -1,0 +1,140 @@
+"""The registry's routes."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Header, Path, Query, Request
+from starlette.responses import JSONResponse, Response
+
+import decoders
+from app.registry import ID_PATTERN
+from app.registry.precondition import Precondition
+from app.server.call import SMALL_BODY_BYTES, Call, as_document
+from app.server.openapi import example, gives, takes
+from app.server.schemas.responses import ModelPage, Registration
+
+router = APIRouter(tags=["models"])
+
+
+async def _call(request: Request) -> Call:
+    return Call(request.scope, request.receive)
+
+
+def _condition(meaning: str) -> Any:
+    return Header(description=f"ETags, or `*` for any model: {meaning}")
+
+
+Calling = Annotated[Call, Depends(_call)]
+ModelId = Annotated[
+    str,
+    Path(
+        alias="id",
+        description="The model's id.",
+        json_schema_extra={"pattern": ID_PATTERN},
+        openapi_examples={"weather": {"value": "weather"}},
+    ),
+]
+IfMatch = Annotated[str | None, _condition("go on only if the id holds one of them.")]
+IfNoneMatch = Annotated[str | None, _condition("go on only if the id holds none of them.")]
+
+DOCUMENT = takes(decoders.ModelDocument, {"weather": example("weather")["model"]})
+
+
+@router.post(
+    "/models",
+    summary="Register a model",
+    status_code=201,
+    response_model=Registration,
+    response_description="Registered.",
+    responses={200: {"model": Registration, "description": "It was registered already."}},
+    openapi_extra=DOCUMENT,
+)
+async def add_model(call: Calling) -> Response:
+    """The id derives from the content, so a repeat is harmless."""
+    model = await _read_model(call)
+    model_id, created = await call.ask(lambda: call.service.registry.add(model))
+    return _registered(model_id, model.digest, created)
+
+
+@router.get("/models", summary="List the models", response_model=ModelPage)
+async def list_models(
+    call: Calling,
+    after: Annotated[str | None, Query(description="The `next` of the page before.")] = None,
+    limit: Annotated[int, Query(ge=1, le=1000, description="The most models to list.")] = 100,
+) -> Response:
+    """A page at a time, in the order of their ids."""
+    page = await call.ask(lambda: call.service.registry.page(after, limit))
+    return JSONResponse({"models": [model._asdict() for model in page.models], "next": page.next})
+
+
+@router.put(
+    "/models/{id}",
+    summary="Register or replace a model under a chosen id",
+    status_code=201,
+    response_model=Registration,
+    response_description="Registered.",
+    responses={200: {"model": Registration, "description": "Replaced."}},
+    openapi_extra=DOCUMENT,
+)
+async def put_model(
+    call: Calling, model_id: ModelId, if_match: IfMatch = None, if_none_match: IfNoneMatch = None
+) -> Response:
+    """Once this is acknowledged, no worker or replica answers from the old model."""
+    model = await _read_model(call)
+    conditions = _conditions(if_match, if_none_match)
+    created = await call.ask(lambda: call.service.registry.put(model_id, model, **conditions))
+    return _registered(model_id, model.digest, created)
+
+
+@router.get(
+    "/models/{id}",
+    summary="Read a model's document",
+    openapi_extra=gives(decoders.ModelDocument),
+    responses={304: {"description": "`If-None-Match` names the model that the id holds."}},
+)
+async def get_model(
+    call: Calling, model_id: ModelId, if_none_match: IfNoneMatch = None
+) -> Response:
+    """Its `ETag` is the model's digest. To try it, first register `weather` with PUT."""
+    document, digest = await call.ask(lambda: call.service.registry.document(model_id))
+    etag = {"ETag": f'"{digest}"'}
+    if not Precondition(**_conditions(None, if_none_match)).holds(digest):
+        return Response(status_code=304, headers=etag)
+    if len(document) > SMALL_BODY_BYTES:
+        call.job.reserve(2 * len(document))
+    starts = range(0, len(document), SMALL_BODY_BYTES)
+    response = call.respond([document[start : start + SMALL_BODY_BYTES] for start in starts])
+    response.headers.update(etag)
+    return response
+
+
+@router.delete("/models/{id}", summary="Remove a model", status_code=204)
+async def delete_model(
+    call: Calling, model_id: ModelId, if_match: IfMatch = None, if_none_match: IfNoneMatch = None
+) -> Response:
+    """Once this is acknowledged, no worker or replica answers from the model."""
+    conditions = _conditions(if_match, if_none_match)
+    await call.ask(lambda: call.service.registry.delete(model_id, **conditions))
+    return Response(status_code=204)
+
+
+async def _read_model(call: Call) -> decoders.Model:
+    document = as_document(await call.json())
+    model = await call.prepare(lambda: decoders.load(document, limits=call.service.limits))
+    call.job.release_thread()
+    return model
+
+
+def _registered(model_id: str, digest: str, created: bool) -> Response:
+    headers = {"ETag": f'"{digest}"', "Location": f"/models/{model_id}"}
+    return JSONResponse({"id": model_id, "digest": digest}, 201 if created else 200, headers)
+
+
+def _conditions(if_match: str | None, if_none_match: str | None) -> dict[str, list[str] | None]:
+    """Each header's digests. One that a compressing proxy marked weak still names its model."""
+
+    def digests(header: str | None) -> list[str] | None:
+        if header is None:
+            return None
+        return [tag.strip().removeprefix("W/").strip('"') for tag in header.split(",")]
+
+    return {"if_match": digests(if_match), "if_none_match": digests(if_none_match)}

@@ -1,0 +1,38 @@
+"""Drawing a sequence from a model."""
+
+from fastapi import APIRouter
+from starlette.responses import Response
+
+import decoders
+from app.server import estimates
+from app.server.call import Call, CallRoute
+from app.server.encoding import Encoder
+from app.server.openapi import example, exchanges
+from app.server.schemas.requests import SampleRequest
+from app.server.schemas.responses import SampleResponse
+
+router = APIRouter(route_class=CallRoute, tags=["sampling and fitting"])
+
+EXAMPLES = {
+    name: {"model": example(name)["model"], "length": 10, "seed": 1}
+    for name in ("weather", "activity")
+}
+
+
+@router.post(
+    "/sample",
+    summary="Draw a sequence",
+    openapi_extra=exchanges(SampleRequest, SampleResponse, EXAMPLES),
+)
+async def sample(call: Call) -> Response:
+    """A path drawn from an `hmm` or `hsmm`, and observations that can be decoded as they are."""
+    request = await call.read(SampleRequest)
+    model = await call.model(request)
+
+    def work() -> object:
+        path, observations = decoders.sample(model, request.length, seed=request.seed)
+        encoder = Encoder(model, request.arrays)
+        drawn = {"path": encoder.path(path), "observations": encoder.observations(observations)}
+        return encoder.about(request.model_id) | drawn
+
+    return await call.answer(estimates.of_sample(model, request), work)

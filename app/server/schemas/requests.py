@@ -1,0 +1,116 @@
+"""The requests. Bulk fields pass through untouched; the core reads each in one vectorised pass."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, SkipValidation, WithJsonSchema, model_validator
+
+from app.server.encoding import Arrays
+from decoders import Options
+from decoders.common.schema import Bulk, OptionalTable, Schema
+from decoders.errors import REQUEST, StatepathError
+
+ID_LENGTH = 256
+
+Document = Annotated[
+    Any,
+    WithJsonSchema({"anyOf": [{"$ref": "#/components/schemas/ModelDocument"}, {"type": "null"}]}),
+]
+Observations = Annotated[Any, Bulk("string")]
+AllowedStates = Annotated[
+    Any,
+    WithJsonSchema({"type": ["object", "null"], "additionalProperties": {"type": "array"}}),
+    Field(description='`{"step": [states]}`: hard limits on single steps; -1 is the last.'),
+]
+
+
+class ModelRequest(Schema):
+    """What every request that uses a model holds."""
+
+    model: Document = Field(None, description="An inline model document. Or give `model_id`.")
+    model_id: str | None = Field(None, description="The id of a registered model.")
+    arrays: Arrays = Field(
+        "json", description="The form of the response's arrays. A packed path holds indices."
+    )
+
+    @model_validator(mode="after")
+    def _one_model(self) -> Self:
+        if (self.model is None) == (self.model_id is None):
+            raise ValueError("Give exactly one of 'model' and 'model_id'.")
+        return self
+
+
+class Sequence(Schema):
+    observations: Observations = Field(
+        description="The sequence, in the form that the model's emission takes. A null is missing."
+    )
+    allowed_states: AllowedStates = None
+    step_transitions: OptionalTable = Field(
+        None,
+        description="For first-order chains: (T-1)×Q×Q, in place of the model's `transitions`. "
+        "Matrix t leads from step t to t+1.",
+    )
+
+
+class DecodeRequest(Options, Sequence, ModelRequest):
+    """A model, a sequence, and what to find out about it."""
+
+
+class BatchItem(Sequence):
+    """One sequence of a batch."""
+
+    id: str | int | None = Field(
+        None, description=f"A label of up to {ID_LENGTH} characters, echoed in the result."
+    )
+
+
+class BatchRequest(Options, ModelRequest):
+    """Many sequences under one model: either `sequences`, or padded `observations`."""
+
+    # The core checks each item by itself, so that a bad one spoils no other.
+    sequences: SkipValidation[list[BatchItem] | None] = Field(
+        None, description="The sequences, of any lengths."
+    )
+    observations: OptionalTable = Field(None, description="B×T×…: sequences padded to one length.")
+    mask: OptionalTable = Field(
+        None, description="B×T, with `observations`. Steps at its zeros are removed."
+    )
+
+
+def item_ids(sequences: Any) -> Iterator[tuple[int, str | int | StatepathError]]:
+    """The index and `id` of each sequence that has one; or the refusal of that id."""
+    for n, item in enumerate(sequences if isinstance(sequences, list) else ()):
+        match item.get("id") if isinstance(item, dict) else None:
+            case None:
+                pass
+            case str(label) if len(label) <= ID_LENGTH:
+                yield n, label
+            case int(label) if not isinstance(label, bool) and abs(label) < 2**63:
+                yield n, label
+            case _:
+                detail = f"Give an integer or up to {ID_LENGTH} characters as the id."
+                yield n, REQUEST.at("sequences", n, "id").refuse(detail)
+
+
+class StreamRequest(Sequence, ModelRequest):
+    """The next observations of a stream. Steps count from the start of the stream."""
+
+    step_transitions: OptionalTable = Field(
+        None, description="For first-order chains: a Q×Q matrix into each new step but step 0."
+    )
+    cursor: str | None = Field(None, description="That of the previous answer; none at the start.")
+    final: bool = Field(False, description="True on the last call, which settles every step.")
+    max_lag: int | None = Field(
+        None,
+        ge=0,
+        lt=2**31,
+        description="Settle a step that falls further behind than this, as the best path has it.",
+    )
+    unknown_symbols: Annotated[Literal["error", "missing"], Options.model_fields["unknown_symbols"]]
+
+
+class SampleRequest(ModelRequest):
+    """A model, and how much to draw from it."""
+
+    length: int = Field(ge=0, lt=2**63, description="The number of steps.")
+    seed: int | None = Field(None, ge=0, description="The same seed draws the same sequence.")

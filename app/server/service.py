@@ -1,0 +1,34 @@
+"""What the requests of one worker share."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import fields
+
+import decoders
+from app.registry import Registry
+from app.server.admission import Pool
+from app.server.settings import Settings
+from decoders.common.threads import available
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        names = [field.name for field in fields(decoders.Limits)]
+        self.limits = decoders.Limits(**{name: getattr(settings, f"max_{name}") for name in names})
+        self.registry = Registry(
+            settings.database_url.get_secret_value(),
+            cache_bytes=settings.cache_bytes,
+            limits=self.limits,
+        )
+        # With two threads at least, one long job never stands in the way of all others.
+        self.threads = settings.threads or max(available() // settings.workers, 2)
+        self.pool = Pool(settings, self.threads)
+        # A small request may need the database, or a model prepared. Neither waits for large jobs,
+        # nor for the other.
+        self.store_threads = ThreadPoolExecutor(32, "store")
+        self.model_thread = ThreadPoolExecutor(1, "model")
+
+    def close(self) -> None:
+        for executor in (self.pool.executor, self.store_threads, self.model_thread):
+            executor.shutdown(cancel_futures=True)
+        self.registry.close()

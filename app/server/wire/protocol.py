@@ -1,0 +1,60 @@
+"""Uvicorn's HTTP protocol, with problem documents and one write for a short answer."""
+
+import asyncio
+from typing import Any
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from app.server.errors import MalformedHttp
+from app.server.wire.transport import problem_response
+
+
+class Corked:
+    """A transport that holds back the head of a 200 answer until its body follows.
+
+    Uvicorn writes them one by one, and each write costs as much as decoding a short sequence.
+    """
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._head = b""
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if self._head:
+            self._transport.writelines((self._head, data))
+            self._head = b""
+        elif data.startswith(b"HTTP/1.1 200"):
+            self._head = data
+        else:
+            self._transport.write(data)
+
+    def flush(self) -> None:
+        if self._head and not self.is_closing():
+            self.write(b"")
+
+    def close(self) -> None:
+        self.flush()
+        self._transport.close()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+
+class HttpProtocol(HttpToolsProtocol):
+    transport: Any
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.transport = Corked(transport)
+
+    def on_response_complete(self) -> None:
+        self.transport.flush()  # The answer to HEAD has no body.
+        super().on_response_complete()
+
+    def send_400_response(self, msg: str) -> None:
+        response = problem_response(MalformedHttp("Send a well-formed HTTP/1.1 request."))
+        headers = [b"%s: %s" % header for header in response.raw_headers]
+        lines = [b"HTTP/1.1 400 Bad Request", *headers, b"connection: close", b"", response.body]
+        self.transport.write(b"\r\n".join(lines))
+        self.transport.close()

@@ -1,0 +1,78 @@
+"""Nguyen's two longest-path heuristics, for first-order chains. They may miss the best path."""
+
+from functools import partial
+
+import numpy as np
+
+from decoders.api.algorithms import viterbi
+from decoders.api.algorithms.base import Algorithm
+from decoders.api.problem import Problem
+from decoders.api.result import Result
+from decoders.common.cost import Cost, Size
+from decoders.errors import DeadEnd, Unsupported
+from decoders.inference.arcs import Arcs, arcs_of
+from decoders.inference.heuristics import Graph, follow_heaviest
+from decoders.inference.paths import NO_DURATIONS, NO_SEGMENTATION
+from decoders.inference.scoring import running_totals
+from decoders.inference.viterbi.pruning import bounds_of
+
+
+def _run(problem: Problem, pairs: bool) -> Result:
+    graph, emissions = _graph(problem), problem.emissions
+    path, totals = np.empty(emissions.steps, np.int64), np.empty(emissions.steps)
+    span = emissions.span + emissions.span % 2  # no block ends within a pair
+    for first in range(0, emissions.steps, span):
+        block = *emissions.block(first, min(first + span, emissions.steps)), first, path
+        if (stuck := follow_heaviest(graph, pairs, *block)) >= 0:
+            viterbi.best_path(problem.factors, emissions)  # raises where there is no path at all
+            raise DeadEnd(
+                f"'{problem.options.algorithm}' took a state from which no arc leads into step "
+                f"{stuck}. A path exists: use 'viterbi' to find it.",
+                pointer=f"/observations/{stuck}",
+                step=stuck,
+            )
+        running_totals(
+            graph.start, graph.end, graph.arcs, NO_DURATIONS, *block, NO_SEGMENTATION, totals
+        )
+    result = Result(path, totals.item(-1))
+    if "step_scores" in problem.include:
+        result.step_scores = totals
+    return result
+
+
+def _graph(problem: Problem) -> Graph:
+    factors, paper = problem.factors, problem.options.arc_weights == "paper"
+    if factors.durations is not None or factors.second_order:
+        raise Unsupported(
+            f"'{problem.options.algorithm}' applies to first-order chains only; use 'viterbi'.",
+            pointer="/algorithm",
+        )
+    if paper and factors.start.min() == -np.inf:
+        raise Unsupported(
+            "The paper's arc weights hold each state's initial factor, so state "
+            f"{factors.start.argmin()}, which cannot start a path, could never be visited. "
+            "Set 'arc_weights' to 'joint'.",
+            pointer="/arc_weights",
+        )
+    offsets = np.array((0, factors.n_states))
+    opening = Arcs(offsets, offsets[:0], factors.start, 0)
+    transitions, steps = factors.transitions, problem.emissions.steps
+    return Graph(
+        factors.start,
+        factors.end,
+        opening,
+        arcs_of(transitions),
+        bounds_of(transitions),
+        paper,
+        steps,
+    )
+
+
+def _cost(size: Size, pairs: bool) -> Cost:
+    """With a run of Viterbi, which tells a dead end from a sequence that has no path."""
+    per_step = 150 + 20 * size.states + (5 * size.arcs if pairs else 0)
+    return Cost(size.steps * per_step, 16 * size.steps) + viterbi.cost(size)
+
+
+ALGORITHM = Algorithm(partial(_run, pairs=False), partial(_cost, pairs=False))
+ADVANCED = Algorithm(partial(_run, pairs=True), partial(_cost, pairs=True))

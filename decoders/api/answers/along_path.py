@@ -1,0 +1,36 @@
+"""The parts of a result that need only the path."""
+
+import numpy as np
+
+from decoders.api.answers.base import Answer
+from decoders.api.problem import Problem
+from decoders.api.result import Entities, Result
+from decoders.common.cost import Cost
+from decoders.errors import Unsupported
+from decoders.inference import paths
+
+
+def _step_scores(problem: Problem, result: Result) -> None:
+    if result.step_scores is None:
+        result.step_scores = paths.step_scores(
+            problem.factors, problem.emissions, result.path, result.segmentation
+        )
+
+
+def _segments(problem: Problem, result: Result) -> None:
+    result.segments = paths.segments(problem.factors.labels(result.path), result.segmentation)
+
+
+def _entities(problem: Problem, result: Result) -> None:
+    if problem.tags is None:
+        detail = "Entities need a model with a 'tag_scheme'; add one, or leave 'entities' out."
+        raise Unsupported(detail, pointer="/include")
+    path = problem.factors.labels(result.path)
+    start, end = problem.tags.spans(path)
+    labels = np.array(problem.tags.labels, object)[path[start]]
+    result.entities = Entities(labels.tolist(), start, end)
+
+
+STEP_SCORES = Answer(_step_scores, lambda size: Cost(50 * size.steps, 8 * size.steps, size.steps))
+SEGMENTS = Answer(_segments, lambda size: Cost(50 * size.steps, 32 * size.steps, 4 * size.steps))
+ENTITIES = Answer(_entities, SEGMENTS.cost)

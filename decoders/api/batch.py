@@ -1,0 +1,106 @@
+"""`decode_batch`: many sequences under one model. One bad item spoils no other.
+
+Neighbouring items are read as one concatenation and share one run of the Viterbi kernel. Those
+with options of their own, and those beside a bad item, are decoded one by one.
+"""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from itertools import chain, pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from decoders.api.algorithms.viterbi import result_of
+from decoders.api.batch_items import Items, items_of
+from decoders.api.decode import complete, cost, options_of, solve
+from decoders.api.options import Options
+from decoders.api.problem import pose
+from decoders.api.result import Result
+from decoders.common.threads import spread
+from decoders.errors import StatepathError, TooLarge, Unsupported
+from decoders.inference.viterbi.sweep import Sweep
+from decoders.model.model import Model
+
+Outcome: TypeAlias = Result | StatepathError
+
+# A part of a batch takes a millisecond or two: enough to be worth a thread's while.
+PART_OPERATIONS = 2**24
+
+
+def decode_batch(
+    model: Model,
+    sequences: Sequence[Any] | None = None,
+    *,
+    observations: Any = None,
+    mask: Any = None,
+    algorithm: str = "viterbi",
+    include: Collection[str] | None = None,
+    n_best: int | None = None,
+    unknown_symbols: str = "error",
+    arc_weights: str = "paper",
+    threads: int | None = None,
+) -> list[Outcome]:
+    """A result for each sequence, in order; or in its place the error that `decode` would raise.
+
+    `sequences` holds each one's observations, or a dict of `observations` and its own
+    `allowed_states` and `step_transitions`. Instead, `observations` may be padded to B×T×…, with a
+    B×T `mask` whose zeros remove steps. A large batch is spread over `threads`, by default one
+    for each core.
+    """
+    options = options_of(algorithm, include, n_best, unknown_symbols, arc_weights)
+    items = items_of(sequences, observations, mask)
+    per_step = cost(model, 1024, algorithm=algorithm, include=include).operations // 1024
+    shares = np.array(items.offsets[1:]) // max(PART_OPERATIONS // per_step, 1)
+    cuts = [0, *(np.flatnonzero(np.diff(shares)) + 1).tolist(), len(shares)]
+    parts = spread(lambda cut: _decode(model, items, *cut, options), [*pairwise(cuts)], threads)
+    return list(chain.from_iterable(parts))
+
+
+def _decode(model: Model, items: Items, first: int, stop: int, options: Options) -> list[Outcome]:
+    if stop - first < 2 or options.algorithm != "viterbi" or options.n_best:
+        return [_alone(model, items, index, options) for index in range(first, stop)]
+    with suppress(StatepathError):
+        if (observations := items.joined(first, stop)) is not None:
+            data = model.emission.read(observations, options.unknown_symbols == "missing")
+            return _together(model, items, first, stop, data, options)
+    # Halving sets apart the items that are bad or have options, and keeps the rest together.
+    half = (first + stop) // 2
+    return _decode(model, items, first, half, options) + _decode(model, items, half, stop, options)
+
+
+def _alone(model: Model, items: Items, index: int, options: Options) -> Outcome:
+    try:
+        item = items.one(index)
+        data = model.emission.read(item["observations"], options.unknown_symbols == "missing")
+        own = item.get("allowed_states"), item.get("step_transitions")
+        return solve(pose(model, data, options, *own))
+    except StatepathError as error:
+        # An option of the whole batch that does not apply keeps its place, which is in no item.
+        shared = isinstance(error, Unsupported | TooLarge) and error.pointer != "/step_transitions"
+        error.__traceback__ = None
+        return error if shared else items.locate(index, error)
+
+
+def _together(
+    model: Model, items: Items, first: int, stop: int, data: Any, options: Options
+) -> list[Outcome]:
+    whole = pose(model, data, options)
+    offsets = np.array(items.offsets[first : stop + 1]) - items.offsets[first]
+    sweep = Sweep(whole.factors, len(data), offsets, "trellis" in whole.include)
+    sweep.run(whole.emissions)
+    bounds, path = offsets.tolist(), sweep.path
+    spans = zip(bounds, bounds[1:], sweep.totals.tolist(), strict=False)
+
+    def finished(steps: slice, score: float) -> Result:
+        result = result_of(sweep, steps, score, whole.include)
+        return complete(pose(model, data[steps], options), result) if result.feasible else result
+
+    outcomes: list[Outcome]
+    if options.bare and whole.factors.plain_chain:
+        outcomes = [Result(path[begin:end], score) for begin, end, score in spans]
+    else:
+        outcomes = [finished(slice(begin, end), score) for begin, end, score in spans]
+    for index in np.flatnonzero(sweep.totals == -np.inf).tolist():
+        outcomes[index] = _alone(model, items, first + index, options)  # for its error
+    return outcomes

@@ -1,0 +1,124 @@
+"""`decode`: observations → log factors → algorithm → the parts that were asked for."""
+
+from collections.abc import Collection
+from functools import lru_cache
+from typing import Any
+
+from decoders.api.algorithms import ALGORITHMS
+from decoders.api.algorithms.viterbi import bare_path
+from decoders.api.answers import ANSWERS
+from decoders.api.options import Options
+from decoders.api.problem import Problem, pose
+from decoders.api.result import Result
+from decoders.common.cost import Cost
+from decoders.common.schema import parse
+from decoders.errors import Unsupported
+from decoders.inference.paths import Alternative, segments
+from decoders.model.model import Model, check_loaded
+
+
+def decode(
+    model: Model,
+    observations: Any,
+    *,
+    algorithm: str = "viterbi",
+    include: Collection[str] | None = None,
+    n_best: int | None = None,
+    allowed_states: Any = None,
+    step_transitions: Any = None,
+    unknown_symbols: str = "error",
+    arc_weights: str = "paper",
+) -> Result:
+    """The state path of one sequence. `include=[]` gives the bare path and score."""
+    check_loaded(model)
+    options = options_of(algorithm, include, n_best, unknown_symbols, arc_weights)
+    data = model.emission.read_in_slices(observations, unknown_symbols == "missing")
+    # A short call has only some microseconds to spend, so its commonest form goes straight there.
+    if (
+        options.bare
+        and allowed_states is step_transitions is None
+        and model.factors.plain_chain
+        and len(data) <= model.span
+        and (result := bare_path(model.factors, *model.emission.score(data)))
+    ):
+        return result
+    return solve(pose(model, data, options, allowed_states, step_transitions))
+
+
+def solve(problem: Problem) -> Result:
+    name = problem.options.algorithm
+    if problem.emissions.steps:
+        return complete(problem, ALGORITHMS[name].run(problem))
+    # The empty path is the only one, so every algorithm finds what Viterbi does.
+    result = ALGORITHMS["viterbi"].run(problem)
+    if name != "viterbi":
+        result.backpointers = result.durations = result.trellis = None
+    return complete(problem, result)
+
+
+def complete(problem: Problem, result: Result) -> Result:
+    """Add the parts that were asked for to an algorithm's path."""
+    options = problem.options
+    result.algorithm, result.include = options.algorithm, problem.include
+    for part in problem.include:
+        if fill := ANSWERS[part].fill:
+            fill(problem, result)
+    if options.n_best:
+        result.alternatives = _alternatives(problem, result)
+    result.path = problem.factors.labels(result.path)
+    return result
+
+
+def _alternatives(problem: Problem, result: Result) -> list[Alternative]:
+    rank = ALGORITHMS[problem.options.algorithm].rank
+    assert rank, "`options_of` lets no other algorithm through"
+    if problem.emissions.steps:
+        ranked = rank(problem, result)
+        if not problem.factors.second_order:
+            return ranked
+        return [other._replace(path=problem.factors.labels(other.path)) for other in ranked]
+    spans = None if result.segmentation is None else segments(result.path, result.segmentation)
+    return [Alternative(result.path, result.score, spans)]
+
+
+def options_of(
+    algorithm: str = "viterbi",
+    include: Collection[str] | None = None,
+    n_best: int | None = None,
+    unknown_symbols: str = "error",
+    arc_weights: str = "paper",
+) -> Options:
+    """The validated options. They are remembered, since validation outlasts a short decoding."""
+    parts: Any = tuple(include) if isinstance(include, list) else include
+    try:
+        return _options_of(algorithm, parts, n_best, unknown_symbols, arc_weights)
+    except TypeError:  # something cannot be hashed
+        return _options_of.__wrapped__(algorithm, parts, n_best, unknown_symbols, arc_weights)
+
+
+@lru_cache(256, typed=True)
+def _options_of(*values: Any) -> Options:
+    options = parse(Options, dict(zip(Options.model_fields, values, strict=True)))
+    if options.n_best and ALGORITHMS[options.algorithm].rank is None:
+        able = " or ".join(repr(name) for name, one in ALGORITHMS.items() if one.rank)
+        raise Unsupported(f"Remove 'n_best', or use the algorithm {able}.", pointer="/n_best")
+    return options
+
+
+def cost(
+    model: Model,
+    steps: int,
+    *,
+    algorithm: str = "viterbi",
+    include: Collection[str] | None = None,
+    n_best: int | None = None,
+) -> Cost:
+    """An upper estimate of what `decode` takes for a sequence of this many steps."""
+    check_loaded(model)
+    options, size = options_of(algorithm, include, n_best), model.factors.size(steps, n_best or 0)
+    parts = options.segment_parts if model.semi_markov else options.chain_parts
+    scoring = 2 * steps * model.n_states * model.emission.operations  # `step_scores` scores again
+    width = 1 if model.emission.sparse else model.emission.width or 1
+    total = Cost(scoring, 16 * steps * width)  # read in slices, then joined
+    total += ALGORITHMS[algorithm].cost(size)
+    return sum((ANSWERS[part].cost(size) for part in parts), total)

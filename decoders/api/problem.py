@@ -1,0 +1,73 @@
+"""One sequence to decode, reduced to log factors: what every algorithm and answer is given."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from decoders.common.arrays import Floats
+from decoders.errors import Unsupported
+from decoders.factors.emission_scores import EmissionScores
+from decoders.factors.factors import Factors
+from decoders.factors.transitions import DenseTransitions
+from decoders.model.constraints import restricted
+from decoders.model.model import Model
+from decoders.model.tagging import Tags
+from decoders.model.transitions import read_step_transitions
+
+if TYPE_CHECKING:
+    from decoders.api.options import Options
+
+
+class Problem:
+    """`shared` holds what one algorithm or answer computes and another can use again."""
+
+    __slots__ = ("emissions", "factors", "include", "options", "shared", "tags")
+
+    def __init__(
+        self,
+        factors: Factors,
+        emissions: EmissionScores,
+        options: "Options",
+        tags: Tags | None = None,
+    ) -> None:
+        self.factors, self.emissions, self.options, self.tags = factors, emissions, options, tags
+        self.include = options.chain_parts if factors.durations is None else options.segment_parts
+        self.shared: dict[Any, Any] = {}
+
+
+def pose(
+    model: Model,
+    data: Any,
+    options: "Options",
+    allowed_states: Any = None,
+    step_transitions: Any = None,
+    first: int = 0,
+) -> Problem:
+    """The problem for `data`, which the model's emission has read. It begins at step `first`."""
+    factors = model.factors
+    emissions = EmissionScores(data, model.emission.score, factors.n_labels, model.span)
+    if allowed_states is not None:
+        emissions = restricted(emissions, allowed_states, model.state_axis, first)
+    if step_transitions is not None:
+        matrices = step_matrices(model, step_transitions, max(emissions.steps - (first == 0), 0))
+        factors = (
+            replace(factors, transitions=DenseTransitions(matrices)) if len(matrices) else factors
+        )
+    if factors.n_states > factors.n_labels:
+        emissions = emissions.over(factors.n_states)
+    return Problem(factors, emissions, options, model.tags)
+
+
+def step_matrices(model: Model, step_transitions: Any, count: int) -> Floats:
+    """`count` matrices of log factors, in which the tag scheme holds."""
+    if model.semi_markov or model.factors.second_order:
+        raise Unsupported(
+            "Remove 'step_transitions': they apply to first-order chains only.",
+            pointer="/step_transitions",
+        )
+    matrices = read_step_transitions(step_transitions, count, model.state_axis, model.exits)
+    if model.tags is None:
+        return matrices
+    states = np.arange(model.n_states)
+    return np.where(model.tags.may_follow(states[:, None], states), matrices, -np.inf)

@@ -1,0 +1,35 @@
+"""Threads for large jobs. Kernels release the GIL, so plain threads run them side by side."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from pathlib import Path
+from typing import TypeVar
+
+CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
+
+
+def available() -> int:
+    """The number of cores that this process may use, within its container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    try:
+        quota, period = map(int, CPU_QUOTA.read_text().split())
+    except (OSError, ValueError):  # no such file, or "max"
+        return cores or 1
+    return min(cores or 1, math.ceil(quota / period))
+
+
+def spread(
+    work: Callable[[Job], Outcome], jobs: Sequence[Job], threads: int | None = None
+) -> list[Outcome]:
+    """`work` on each job, in order, on `threads` threads: by default one for each core."""
+    if len(jobs) < 2 or (threads := threads or available()) <= 1:
+        return list(map(work, jobs))
+    context = copy_context()  # it holds what may stop the work
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(lambda job: context.copy().run(work, job), jobs))

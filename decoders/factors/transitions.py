@@ -1,0 +1,90 @@
+"""`move[i][j]`, the log factors between steps: a dense matrix or a list of arcs.
+
+Both hand kernels the same layouts, each made on first use, so algorithms never tell them apart.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from decoders.common.arrays import Bools, Floats, Ints
+
+# A matrix of at least so many states, with at most this share of its arcs allowed, is sparse.
+SPARSE_STATES = 48
+SPARSE_SHARE = 0.25
+
+
+class Transitions(ABC):
+    n_states: int
+    sources: Ints  # these three broadcast together: each arc's ends, and its log factor
+    targets: Ints
+    weights: Floats
+    per_step = False  # whether the weights have one matrix for each step
+
+    @abstractmethod
+    def with_weights(self, weights: Floats) -> "Transitions":
+        """The same arcs with other weights."""
+
+    @property
+    @abstractmethod
+    def transposed(self) -> "Transitions":
+        """Every arc reversed. Matrices for single steps keep their order."""
+
+    def block(self, first: int, stop: int) -> "Transitions":
+        """Those into the steps from `first` up to `stop`. Matrix k leads into step `first + k`."""
+        return self
+
+    @cached_property
+    def count(self) -> int:
+        """The number of arcs held for one step."""
+        return np.broadcast(self.sources, self.targets).size
+
+    def only(self, allowed: Callable[[Ints, Ints], Bools]) -> "Transitions":
+        """Forbid the arcs that `allowed(sources, targets)` turns down."""
+        kept = allowed(self.sources, self.targets)
+        return self.with_weights(np.where(kept, self.weights, -np.inf))
+
+
+class DenseTransitions(Transitions):
+    """A Q×Q matrix, or a stack of them in which matrix t leads from step t to t + 1."""
+
+    def __init__(self, weights: Floats) -> None:
+        self.n_states = weights.shape[-1]
+        self.weights = np.ascontiguousarray(weights).reshape(-1, self.n_states, self.n_states)
+        self.targets = np.arange(self.n_states)
+        self.sources = self.targets[:, None]
+        self.per_step = len(self.weights) > 1
+
+    def with_weights(self, weights: Floats) -> Transitions:
+        return DenseTransitions(weights)
+
+    @cached_property
+    def transposed(self) -> Transitions:
+        return DenseTransitions(self.weights.transpose(0, 2, 1))
+
+
+class SparseTransitions(Transitions):
+    """Distinct arcs in any order. All others are forbidden."""
+
+    def __init__(self, n_states: int, sources: Ints, targets: Ints, weights: Floats) -> None:
+        order = np.argsort(sources * n_states + targets, kind="stable")
+        self.n_states = n_states
+        self.sources, self.targets, self.weights = sources[order], targets[order], weights[order]
+
+    def with_weights(self, weights: Floats) -> Transitions:
+        return SparseTransitions(self.n_states, self.sources, self.targets, weights)
+
+    @cached_property
+    def transposed(self) -> Transitions:
+        return SparseTransitions(self.n_states, self.targets, self.sources, self.weights)
+
+
+def transitions_of(matrix: Floats) -> Transitions:
+    """A matrix of log factors in the form that suits it: a band is sparse, however written."""
+    allowed = matrix > -np.inf
+    if len(matrix) < SPARSE_STATES or allowed.mean() > SPARSE_SHARE:
+        return DenseTransitions(matrix)
+    sources, targets = np.nonzero(allowed)
+    return SparseTransitions(len(matrix), sources, targets, matrix[allowed])

@@ -1,0 +1,1 @@
+"""The algorithms, on arrays alone. Each owns its kernels, their layout and their workspace."""

@@ -1,0 +1,67 @@
+"""Scores candidates one by one, each from its number. Nothing is maximised or shared.
+
+A number has a digit for each step, the last step's being the most significant. The digit is the
+step's label. In a semi-Markov model it may also be Q, for a step whose segment runs on into the
+next. So counting upwards meets tied candidates in the order of Viterbi's tie rule.
+"""
+
+import math
+
+from decoders.inference.arcs import Arcs
+from decoders.inference.scoring import add_up
+from decoders.simd.jit import (
+    Floats1,
+    Floats2,
+    Floats3,
+    Ints1,
+    OutFloats1,
+    OutInts1,
+    OutInts2,
+    inline,
+    kernel,
+)
+
+
+@kernel
+def score_each(
+    start: Floats1,
+    end: Floats1,
+    arcs: Arcs,
+    lengths: Floats3,
+    table: Floats2,
+    rows: Ints1,
+    n_labels: int,
+    numbers: Ints1,
+    paths: OutInts2,
+    segmentations: OutInts2,
+    totals: OutFloats1,
+    scores: OutFloats1,
+) -> None:
+    """Spell each candidate out in its row of `paths` and `divisions`, or in their only row."""
+    for n in range(len(numbers)):
+        row = min(n, len(paths) - 1)
+        path, segmentation = paths[row], segmentations[row]
+        scores[n] = -math.inf
+        if (
+            _spell(numbers[n], n_labels, len(start) > n_labels, path, segmentation)
+            <= lengths.shape[2]
+        ):
+            add_up(start, end, arcs, lengths, table, rows, 0, path, segmentation, totals)
+            scores[n] = totals[-1]
+
+
+@inline
+def _spell(number: int, labels: int, pairs: bool, path: OutInts1, segmentation: OutInts1) -> int:
+    """Fill in a candidate's states and division. Its longest segment is returned; 0 for a chain."""
+    base = labels + (len(segmentation) > 0)
+    previous, opened, longest = labels, 0, 0
+    for t in range(len(path)):
+        number, label = divmod(number, base)
+        path[t] = previous * labels + label if pairs else label
+        previous = label
+        if len(segmentation):
+            segmentation[t] = 0
+            if label < labels:
+                path[opened:t], segmentation[t] = label, t + 1 - opened
+                opened, longest = t + 1, max(longest, segmentation[t])
+    return longest

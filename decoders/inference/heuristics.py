@@ -1,0 +1,109 @@
+"""Nguyen's longest-path heuristics: follow the heaviest arc, or the heaviest pair of arcs.
+
+    w[0][j]    = start[j] + obs[0][j]
+    w[t][i][j] = move[i][j] + 2·obs[t][j] + start[j]     as in the paper
+    w[t][i][j] = move[i][j] + obs[t][j]                  joint
+
+`end[j]` is added to the arcs into the last step. A tie goes to the lowest state.
+"""
+
+import math
+from typing import NamedTuple
+
+from decoders.inference.arcs import Arcs, target_of, weight_of
+from decoders.inference.viterbi.max_step import relax
+from decoders.inference.viterbi.pruning import Bounds
+from decoders.simd.jit import Floats1, Floats2, Ints1, OutInts1, inline, kernel
+from decoders.simd.lanes import item, lane_numbers, largest, load_some, smallest, splat, where
+from decoders.simd.vector import LANES
+
+VECTORS_FROM = 8  # states; a shorter row of a dense matrix is quicker cell by cell
+
+
+class Graph(NamedTuple):
+    start: Floats1
+    end: Floats1
+    opening: Arcs  # the arcs into step 0, as if from a state 0 before it
+    arcs: Arcs
+    bounds: Bounds
+    paper: bool
+    steps: int
+
+
+@kernel
+def follow_heaviest(
+    graph: Graph, pairs: bool, table: Floats2, rows: Ints1, first: int, path: OutInts1
+) -> int:
+    """Choose the block of steps from `first` on. The step of a dead end is returned, or -1."""
+    t, stop = first, first + len(rows)
+    state = path[t - 1] if t else 0
+    while t < stop:
+        row = item(rows, t - first) * len(graph.start)
+        if pairs and t + 1 < stop:
+            next_row = item(rows, t + 1 - first) * len(graph.start)
+            state = _midpoint(graph, t, state, table, row, next_row)
+            if state < 0:
+                return t
+            path[t], t, row = state, t + 1, next_row
+        weight, state = _heaviest(graph, t, state, table, row)
+        if weight == -math.inf:
+            return t
+        path[t], t = state, t + 1
+    return -1
+
+
+@inline
+def _midpoint(graph: Graph, t: int, source: int, table: Floats2, row: int, next_row: int) -> int:
+    """The state at t on the heaviest pair of arcs; if none has a way on, the first within reach."""
+    arcs = graph.arcs if t else graph.opening
+    ceilings, loops = graph.bounds.ceilings, graph.bounds.loops
+    best, midpoint, top_gain = -math.inf, -1, -math.inf
+    for state in range(len(graph.start) if len(ceilings) else 0):
+        top_gain = max(top_gain, _gain(graph, t + 1, table, next_row, state))
+    for arc in range(item(arcs.offsets, source), item(arcs.offsets, source + 1)):
+        state = target_of(arcs, source, arc)
+        weight = weight_of(arcs, t - 1, arc) + _gain(graph, t, table, row, state)
+        if len(ceilings) and midpoint >= 0:  # a large matrix has bounds that spare most rows
+            staying = item(loops, state) + _gain(graph, t + 1, table, next_row, state)
+            if weight + max(staying, item(ceilings, state) + top_gain) <= best:
+                continue
+        if weight > -math.inf:
+            weight += _heaviest(graph, t + 1, state, table, next_row)[0]
+            if weight > best or midpoint < 0:
+                best, midpoint = weight, state
+    return midpoint
+
+
+@inline
+def _heaviest(graph: Graph, t: int, source: int, table: Floats2, row: int) -> tuple[float, int]:
+    """The weight and the target of the heaviest arc from `source` into step t."""
+    arcs = graph.arcs if t else graph.opening
+    low, high = item(arcs.offsets, source), item(arcs.offsets, source + 1)
+    if len(arcs.targets) or high - low < VECTORS_FROM:
+        top, target = -math.inf, 0
+        for arc in range(low, high):
+            state = target_of(arcs, source, arc)
+            weight = weight_of(arcs, t - 1, arc) + _gain(graph, t, table, row, state)
+            target, top = state if weight > top else target, max(top, weight)
+        return top, target
+    best, targets = splat(-math.inf), splat(0.0)
+    for at in range(0, high - low, LANES):
+        left = high - low - at
+        gains = load_some(table, row + at, left, -math.inf)
+        if graph.paper and t:
+            gains = 2.0 * gains + load_some(graph.start, at, left, 0.0)
+        if t == graph.steps - 1:
+            gains += load_some(graph.end, at, left, 0.0)
+        moves = load_some(arcs.weights, (t - 1) * arcs.per_step + low + at, left, 0.0)
+        best, targets = relax(best, targets, moves + gains, lane_numbers() + float(at))
+    top = largest(best)
+    return top, int(smallest(where(best == top, targets, math.inf)))
+
+
+@inline
+def _gain(graph: Graph, t: int, table: Floats2, row: int, state: int) -> float:
+    """All of an arc's weight but its move."""
+    gain: float = item(table, row + state)
+    if graph.paper and t:
+        gain = 2.0 * gain + item(graph.start, state)
+    return gain + graph.end[state] if t == graph.steps - 1 else gain

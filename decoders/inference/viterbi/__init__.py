@@ -1,0 +1,1 @@
+"""The best path, by the max-plus recursion."""

@@ -1,0 +1,171 @@
+"""The Viterbi step for a large dense matrix, which skips the sources that cannot win. It is exact.
+
+No arc out of i, its loop aside, gives more than the bound score[i] + ceiling[i]. Each destination
+starts from its own loop. Sources are then visited in bands of falling bound, until the bounds that
+are left lie below all that the destinations hold. Within a band, a panel is only offered the
+sources whose largest arc into that panel can reach its floor, the least that it holds.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from decoders.common.memo import derived
+from decoders.factors.transitions import DenseTransitions, Transitions
+from decoders.inference.strips import Strips, panel_of
+from decoders.inference.viterbi.max_step import relax
+from decoders.simd.jit import Floats1, Floats2, Ints1, OutFloats1, OutInts1, inline
+from decoders.simd.lanes import (
+    item,
+    lane_at,
+    lane_bits,
+    lane_numbers,
+    largest,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    smallest,
+    splat,
+    store,
+    where,
+)
+from decoders.simd.memory import aligned, padded
+from decoders.simd.vector import LANES
+
+PRUNED_FROM = 96  # states; below, the whole matrix is cheaper than the search
+BANDS = 8
+WORD = 64  # bits, one for each of so many sources
+LOWEST = float(np.finfo(float).min)  # no band holds a source that is unreachable
+
+
+class Bounds(NamedTuple):
+    ceilings: Floats1  # the largest entry of each row, off the diagonal; empty for no pruning
+    by_panel: Floats2  # the same for each row and panel, with the panels padded to whole vectors
+    loops: Floats1  # the diagonal
+    depth: float  # of the first band, on the scale of the matrix's own spread
+
+
+NO_BOUNDS = Bounds(np.empty(0), np.empty((0, 0)), np.empty(0), 0.0)
+
+
+@derived
+def bounds_of(transitions: Transitions) -> Bounds:
+    states, dense = transitions.n_states, isinstance(transitions, DenseTransitions)
+    if states < PRUNED_FROM or not dense or transitions.per_step:
+        return NO_BOUNDS
+    matrix = transitions.weights[0]
+    ceilings, loops = (aligned(padded(states), -math.inf) for _ in range(2))
+    others = np.where(np.eye(states, dtype=bool), -math.inf, matrix)
+    tops = np.maximum.reduceat(others, np.arange(0, states, LANES), axis=1)
+    by_panel = aligned(states * padded(tops.shape[1]), -math.inf).reshape(states, -1)
+    by_panel[:, : tops.shape[1]], ceilings[:states] = tops, tops.max(axis=1)
+    loops[:states] = matrix.diagonal()
+    some = slice(0, states, states // 16)
+    with np.errstate(invalid="ignore"):
+        gaps = ceilings[some, None] - matrix[some]
+    gaps = np.sort(gaps[np.isfinite(gaps)])
+    depth = max(float(gaps[len(gaps) // 2]) / 3, 1e-3) if len(gaps) else 1.0
+    return Bounds(ceilings, by_panel, loops, depth)
+
+
+@inline
+def pruned_arrivals(
+    strips: Strips,
+    bounds: Bounds,
+    work: OutFloats1,
+    old: int,
+    new: int,
+    spare: int,
+    notes: OutInts1,
+) -> None:
+    """From the scores at `work[old]`, put the best arrivals at `work[new]`.
+
+    Their sources go to `work[spare]`, with the bounds after them. `notes` is scratch, for a band's
+    sources and then the panels' floors.
+    """
+    states, size = len(strips.sources), len(bounds.ceilings)
+    floors = notes[states : states + bounds.by_panel.shape[1]].view(np.float64)
+    floors[:], highest = math.inf, splat(-math.inf)
+    for at in range(0, size, LANES):
+        score, state = load(work, old + at), lane_numbers() + at
+        bound = score + load(bounds.ceilings, at)
+        highest = maximum(bound, highest)
+        # Spare lanes are beyond beating, so that they lower no floor.
+        held = where(state < states, score + load(bounds.loops, at), math.inf)
+        floors[at // LANES] = smallest(held)
+        store(work, new + at, held)
+        store(work, spare + at, state)
+        store(work, spare + size + at, bound)
+
+    top, upper, floor = largest(highest), math.inf, LOWEST
+    for number in range(1, BANDS + 1):
+        lower = max(floor, top - bounds.depth * number) if number < BANDS else floor
+        count = _select(work, spare + size, size, lower, upper, notes)
+        for first in range(0, count, WORD):
+            some = notes[first : min(first + WORD, count)]
+            for group in range(0, len(floors), LANES):
+                _offer(strips, bounds.by_panel, work, (old, new, spare), some, floors, group)
+        least = splat(math.inf)
+        for group in range(0, len(floors), LANES):
+            least = minimum(load(floors, group), least)
+        upper, floor = lower, max(smallest(least), LOWEST)
+        if floor >= lower:
+            break
+
+
+@inline
+def _offer(
+    strips: Strips,
+    by_panel: Floats2,
+    work: OutFloats1,
+    vectors: tuple[int, int, int],
+    sources: Ints1,
+    floors: OutFloats1,
+    group: int,
+) -> None:
+    """Offer up to a word of sources to the `LANES` panels from `group` on.
+
+    Each panel has a lane of `reached`, with a bit for every source that can reach its floor.
+    """
+    old, new, spare = vectors
+    reached, floor = splat(0), load(floors, group)
+    for k in range(len(sources)):
+        row = item(sources, k)
+        hope = load(by_panel, row * len(floors) + group) + item(work, old + row)
+        reached = where(hope >= floor, reached | (1 << k), reached)
+    for panel in range(group, min(group + LANES, len(strips.panels))):
+        bits, at = lane_at(reached, panel - group), panel * LANES
+        if not bits:
+            continue
+        weights = panel_of(strips, panel, 0)[2]
+        best, source = splat(-math.inf), splat(-1.0)
+        while bits:
+            row = item(sources, lowest_bit(bits))
+            bits &= bits - 1
+            arrival = load(strips.weights, weights + row * LANES) + item(work, old + row)
+            best, source = relax(best, source, arrival, splat(item(strips.origins, row)))
+        held, holder = load(work, new + at), load(work, spare + at)
+        wins = (best > held) | ((best == held) & (source < holder))
+        store(work, spare + at, where(wins, source, holder))
+        store(work, new + at, maximum(best, held))
+        floors[panel] = smallest(maximum(best, held))
+
+
+@inline
+def _select(
+    work: Floats1, bounds: int, size: int, lower: float, upper: float, band: OutInts1
+) -> int:
+    """List the sources whose bound is from `lower` up to `upper`, in order, and count them."""
+    count = 0
+    for word in range(0, size, WORD):
+        bits = 0
+        for at in range(word, min(word + WORD, size), LANES):
+            bound = load(work, bounds + at)
+            bits |= lane_bits((bound >= lower) & (bound < upper)) << (at - word)
+        while bits:
+            band[count] = word + lowest_bit(bits)
+            bits &= bits - 1
+            count += 1
+    return count

@@ -1,1 +1,0 @@
-"""Compiled loops: arrays in, arrays out. Callers allocate, and validate every index beforehand."""

@@ -1,1 +1,0 @@
-"""Kernels that follow single paths: to score, enumerate, rank or draw them."""

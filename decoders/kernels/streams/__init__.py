@@ -1,1 +1,0 @@
-"""What a stream needs between two runs of Viterbi."""

@@ -1,0 +1,1 @@
+"""From users' documents and observations to log factors."""

@@ -1,0 +1,113 @@
+"""One symbol at each step."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field, StrictStr
+
+from decoders.common.arrays import Floats, Ints, log
+from decoders.common.schema import Names, Table
+from decoders.errors import REQUEST, Place, quoted
+from decoders.factors.emission_scores import Block
+from decoders.model.emissions.base import Emission, Scorer, draw
+from decoders.model.emissions.estimation import (
+    Estimator,
+    Shares,
+    Training,
+    distributions,
+    free_entries,
+    log_dirichlet,
+)
+from decoders.model.kernels.moments import add_symbols
+from decoders.model.observations.survey import find_symbols
+from decoders.model.observations.symbols import Symbols
+from decoders.model.tables.axes import Axis
+from decoders.model.tables.reader import Reader
+
+CELLS_PER_SYMBOL = 40  # its entries in the tables that translate names and integers
+
+
+class Categorical(Emission):
+    """An observation is one of M symbols."""
+
+    type: Literal["categorical"] = Field(description="The emission family.")
+    symbols: Names | None = Field(None, description="M unique names.")
+    missing_symbols: Annotated[list[StrictStr], Field(strict=False, fail_fast=True)] | None = Field(
+        None, description="Names that stand for a missing observation, such as N in DNA."
+    )
+    probabilities: Table = Field(description="Q×M: each state's distribution over the symbols.")
+
+    def prepare(self, reader: Reader) -> Scorer:
+        symbols = reader.axis("symbol", self.symbols, [self.probabilities])
+        reader.reserve((reader.states.size + CELLS_PER_SYMBOL) * (symbols.size + 1))
+        table = reader.distributions("probabilities", self.probabilities, [reader.states, symbols])
+        return CategoricalScorer(_alphabet(symbols, self.missing_symbols, reader.place), table)
+
+    @classmethod
+    def estimator(cls, training: Training) -> Estimator:
+        return CategoricalEstimator(training)
+
+
+class CategoricalScorer(Scorer):
+    type = "categorical"
+    tabulated = True
+
+    def __init__(self, alphabet: Symbols, probabilities: Floats) -> None:
+        self.alphabet, self.symbols = alphabet, alphabet.axis.names
+        self.probabilities = probabilities
+        self.table = np.zeros((alphabet.size + 1, len(probabilities)))  # the last row is missing
+        self.table[:-1] = log(probabilities.T)
+
+    def read(self, observations: Any, lenient: bool) -> Ints:
+        return self.alphabet.read(observations, lenient)
+
+    def score(self, data: Ints) -> Block:
+        return self.table, data
+
+    def sample(self, path: Ints, random: np.random.Generator) -> Any:
+        indices = draw(self.probabilities, path, random)
+        return np.array(self.symbols, object)[indices].tolist() if self.symbols else indices
+
+
+class CategoricalEstimator(Estimator):
+    def __init__(self, training: Training) -> None:
+        request, place = training.request, REQUEST.at("emission")
+        if training.start:
+            self.alphabet: Symbols = training.start.alphabet
+        else:
+            if request.symbols:
+                axis = Axis.named("symbol", request.symbols, place.at("symbols"))
+            else:
+                axis = find_symbols(training.sequences, request.missing_symbols or ())
+            self.alphabet = _alphabet(axis, request.missing_symbols, place)
+        training.reserve(training.states.size * self.alphabet.size)
+        self.data = training.read(self.alphabet)
+        self.pseudocount, self.start = training.pseudocount, training.start
+
+    def estimate(self, shares: Shares, previous: Any, random: np.random.Generator) -> Scorer:
+        size = self.alphabet.size
+        counts = np.zeros((size + 1, shares.n_states))
+        add_symbols(self.data, shares.firsts, shares.weights, counts)
+        old = previous.probabilities if previous else np.full((1, size), 1 / size)
+        return CategoricalScorer(self.alphabet, distributions(counts[:-1].T, self.pseudocount, old))
+
+    def document(self, scorer: CategoricalScorer) -> dict[str, Any]:
+        names = {"symbols": scorer.symbols, "missing_symbols": self.alphabet.missing or None}
+        return names | {"probabilities": scorer.probabilities}
+
+    def count(self, scorer: CategoricalScorer) -> int:
+        return free_entries(self.start.probabilities if self.start else scorer.probabilities >= 0)
+
+    def levels(self, scorer: CategoricalScorer) -> Floats:
+        return scorer.probabilities @ np.arange(self.alphabet.size)
+
+    def log_prior(self, scorer: CategoricalScorer) -> float:
+        return log_dirichlet(scorer.probabilities, self.pseudocount)
+
+
+def _alphabet(symbols: Axis, missing: list[str] | None, place: Place) -> Symbols:
+    for index, name in enumerate(missing or ()):
+        if name in symbols.positions:
+            detail = f"{quoted(name)} is a symbol, so it cannot also mean missing."
+            raise place.at("missing_symbols", index).refuse(detail)
+    return Symbols(symbols, missing or ())

@@ -1,0 +1,122 @@
+"""What the two Gaussian families share: reading, scoring and drawing from normal components."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from decoders.common.arrays import FINITE, POSITIVE, Floats, Ints, log
+from decoders.factors.emission_scores import Block, in_order
+from decoders.model.emissions.base import RowScorer, draw
+from decoders.model.kernels.normal import (
+    DIAGONAL,
+    FACTORED,
+    ROWS,
+    WHITENED,
+    Normals,
+    normal_scores,
+    tile_cells,
+)
+from decoders.model.observations.rows import Cell, Rows
+from decoders.model.tables.axes import Axis, keys_to
+from decoders.model.tables.reader import Reader
+from decoders.simd.vector import LANES
+
+MEASUREMENT = Cell("a number from -1e100 to 1e100, or null")
+ASYMMETRY = 1e-6  # in a correlation, which rounding to float32 explains
+SINGULAR = 1e-13  # the least share of a feature's variance that the others leave unexplained
+
+
+def read_normals(
+    emission: Any, leading: Sequence[Axis], reader: Reader
+) -> tuple[Rows, Floats, Floats]:
+    """The observations' reader, and the `means` and the `variances` or `covariances`."""
+    if (emission.variances is None) == (emission.covariances is None):
+        raise reader.place.refuse("Give either 'variances' or 'covariances'.")
+    tables = [emission.means, emission.variances, emission.covariances]
+    features = reader.axis("feature", emission.features, tables, len(leading), optional=True)
+    axes, rows = [*leading, features], Rows(features, MEASUREMENT)
+    cells = math.prod(axis.size for axis in axes)
+    means = reader.table("means", emission.means, axes, FINITE)
+    if emission.covariances is None:
+        reader.reserve(3 * cells)
+        return rows, means, reader.table("variances", emission.variances, axes, POSITIVE)
+    reader.reserve((4 * cells + LANES * features.size) * (features.size + ROWS))
+    matrices = reader.table("covariances", emission.covariances, [*axes, features], FINITE)
+    if _fault(matrices):
+        index = next(index for index in np.ndindex(means.shape[:-1]) if _fault(matrices[index]))
+        name = ", ".join(axis.label(i) for axis, i in zip(leading, index, strict=True))
+        place = reader.place.at("covariances", *keys_to(emission.covariances, leading, index))
+        raise place.refuse(f"The covariance matrix of {name} {_fault(matrices[index])}.")
+    return rows, means, (matrices + matrices.swapaxes(-1, -2)) / 2
+
+
+def _fault(matrices: Floats) -> str | None:
+    variances = np.diagonal(matrices, axis1=-2, axis2=-1)
+    if not POSITIVE.holds(variances):
+        return "needs variances of 1e-100 or more on its diagonal"
+    correlations = matrices / np.sqrt(variances[..., None] * variances[..., None, :])
+    mirrored = correlations.swapaxes(-1, -2)
+    if np.abs(correlations - mirrored).max() > ASYMMETRY:
+        return "is not symmetric"
+    try:
+        np.linalg.cholesky((correlations + mirrored) / 2 - SINGULAR * np.eye(matrices.shape[-1]))
+    except np.linalg.LinAlgError:
+        return "is not positive definite; drop a redundant feature, or add a little to the diagonal"
+    return None
+
+
+class NormalScorer(RowScorer):
+    """`weights` are Q×K, `means` Q×K×N, and `spreads` Q×K×N variances or Q×K×N×N covariances."""
+
+    def __init__(self, rows: Rows, weights: Floats, means: Floats, spreads: Floats) -> None:
+        super().__init__(rows)
+        self.weights, self.means, self.spreads = weights, means, spreads
+        self.full, width = spreads.ndim == 4, rows.axis.size
+        head = log(weights), means.reshape(-1, width)
+        if self.full:
+            matrices = spreads.reshape(-1, width, width)
+            self.roots = np.asarray(np.linalg.cholesky(matrices), np.float64)
+            self.laws = Normals(*head, _whitening(self.roots), WHITENED)
+            self.gappy_laws = Normals(*head, matrices, FACTORED)
+        else:
+            variances = spreads.reshape(-1, width)
+            self.roots = np.sqrt(variances)
+            terms = np.stack([1 / variances, log(math.tau * variances)], axis=-1)
+            self.laws = Normals(*head, terms, DIAGONAL)
+        self.cells = tile_cells(self.laws)
+        self.operations = weights.shape[1] * (12 + width * (2 + self.full * width**2 // 12))
+
+    def score(self, data: Floats) -> Block:
+        out = np.empty((len(data), len(self.weights)))
+        if normal_scores(data, self.laws, np.empty(self.cells), out) and self.full:
+            gaps = np.isnan(data)
+            partial = np.flatnonzero(gaps.any(axis=1) & ~gaps.all(axis=1))
+            rest, tile = out[partial], np.empty(tile_cells(self.gappy_laws))
+            normal_scores(data[partial], self.gappy_laws, tile, rest)
+            out[partial] = rest
+        return in_order(out)
+
+    def sample(self, path: Ints, random: np.random.Generator) -> Any:
+        laws = path * self.weights.shape[1] + draw(self.weights, path, random)
+        noise = random.standard_normal((len(path), self.rows.axis.size))
+        if not self.full:
+            return self.laws.means[laws] + noise * self.roots[laws]
+        order = laws.argsort(kind="stable")
+        drawn, starts = np.unique(laws[order], return_index=True)
+        for law, steps in zip(drawn, np.split(order, starts[1:]), strict=False):
+            noise[steps] = noise[steps] @ self.roots[law].T
+        return self.laws.means[laws] + noise
+
+
+def _whitening(roots: Floats) -> Floats:
+    """The layout of `WHITENED`, from the Cholesky factors."""
+    count, width, _ = roots.shape
+    scales = np.diagonal(roots, axis1=1, axis2=2)
+    table = np.zeros((count, width + 1, -(-width // ROWS) * ROWS))
+    # With rows of one scale, features in very different units cost the inverse no digits.
+    inverses = np.tril(np.linalg.inv(roots / scales[:, :, None])) / scales[:, None, :]
+    table[:, :width, :width] = inverses.swapaxes(1, 2)
+    table[:, -1, -1] = log(math.tau * scales**2).sum(axis=1)
+    return table

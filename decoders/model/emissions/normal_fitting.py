@@ -1,0 +1,135 @@
+"""The means and spreads of normal components, from weighted steps that may have gaps."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from decoders.common.arrays import POSITIVE, Floats, Ints
+from decoders.model.emissions.estimation import RowEstimator, Shares, Training, ratio
+from decoders.model.emissions.normal import NormalScorer
+from decoders.model.observations.rows import Cell
+
+FLOOR = 1e-6  # the least variance, as a share of the feature's own
+CHUNK_CELLS = 2**19
+
+
+class NormalEstimator(RowEstimator):
+    """Here components are numbered through all states: means are QK×N, spreads QK×N or QK×N×N."""
+
+    cell = Cell(
+        "a number from -1e45 to 1e45 (so that a model can hold its square) or null", -1e45, 1e45
+    )
+
+    def __init__(self, training: Training, components: int = 1) -> None:
+        super().__init__(training)
+        start, width = training.start, self.data.shape[1]
+        self.full = start.full if start else training.request.covariance == "full"
+        training.keep("covariance", "full" if self.full else "diagonal")
+        laws = training.states.size * components
+        training.reserve(laws * (width + 16) * (width if self.full else 1))
+        self.gaps = np.isnan(self.data).sum(axis=1) if self.full else np.zeros(1, np.int64)
+        gappy = int(((self.gaps > 0) & (self.gaps < width)).sum())
+        self.exact = not gappy
+        # Each matrix is decomposed, and solved again for each step that has gaps.
+        training.admit_work(self.full * laws * width**3 * (200 + 10 * gappy))
+        self.floors = self._floors(training).repeat(components, axis=0)
+
+    def _floors(self, training: Training) -> Floats:
+        """Q×N. Labels show the variance within states, which a state seen only once gets whole."""
+        means, variances = self.overall
+        noise = (1e-12 * means) ** 2  # what rounding makes of a constant
+        scales = np.where(variances > noise, variances, np.maximum(noise / FLOOR, 1.0))
+        shares = np.full((training.states.size, 1), FLOOR)
+        if training.labels is not None:
+            labels = Shares.of_labels(training.labels, training.states.size)
+            counts, sums, _ = labels.moments(self.data)
+            squares = labels.moments(self.data, ratio(sums, counts, 0.0))[2]
+            within = ratio(squares.sum(axis=0), counts.sum(axis=0), 0.0)
+            scales = np.where(within > noise, within, scales)
+            shares = np.where(counts > 1, FLOOR, 1.0)
+        floors: Floats = np.maximum(shares * scales, noise)
+        return floors.clip(2 * POSITIVE.low, POSITIVE.high)
+
+    def guess(self, shares: Shares, data: Floats, floors: Floats) -> tuple[Floats, Floats]:
+        """Means and spreads with no correlation, where there is no earlier estimate."""
+        counts, sums, _ = shares.moments(data)
+        means = ratio(sums, counts, self.overall[0])
+        variances = ratio(shares.moments(data, means)[2], counts, self.overall[1])
+        variances = variances.clip(floors, POSITIVE.high)
+        return means, variances[:, :, None] * np.eye(data.shape[1]) if self.full else variances
+
+    def improve(self, shares: Shares, means: Floats, spreads: Floats) -> tuple[Floats, Floats]:
+        """The step of EM. Sums are taken around the old means, so that no digits cancel."""
+        if self.full:
+            return self._improve_full(shares, means, spreads)
+        counts, sums, squares = shares.moments(self.data, means)
+        shifts = ratio(sums, counts, 0.0)
+        variances = ratio(squares, counts, spreads) - shifts**2
+        return means + shifts, variances.clip(np.minimum(self.floors, spreads), POSITIVE.high)
+
+    def _improve_full(self, shares: Shares, means: Floats, old: Floats) -> tuple[Floats, Floats]:
+        complete, data = shares, self.data
+        if self.gaps.any():
+            complete = shares._replace(weights=shares.weights * (self.gaps == 0)[:, None])
+            data = np.nan_to_num(data)
+        counts, sums, squares = complete.moments(data, means, full=True)
+        for steps, seen, pattern in self._gappy:
+            for law in range(len(means)):
+                if (weights := shares.of(law, steps)).any():
+                    gaps, unexplained = _filled(
+                        self.data[steps] - means[law], seen, pattern, old[law]
+                    )
+                    counts[law] += weights.sum()
+                    sums[law] += np.einsum("t,tn->n", weights, gaps)
+                    squares[law] += np.einsum("ti,tj->ij", weights[:, None] * gaps, gaps)
+                    squares[law] += np.einsum(
+                        "p,pij->ij", np.bincount(pattern, weights), unexplained
+                    )
+        shifts = ratio(sums, counts, 0.0)
+        new = ratio(squares, counts[:, :, None], old) - shifts[:, :, None] * shifts[:, None, :]
+        return means + shifts, self._floored((new + new.mT) / 2, old)
+
+    def _floored(self, matrices: Floats, old: Floats) -> Floats:
+        """The likeliest matrices with no variance below the floor in any direction."""
+        units = np.sqrt(self.floors[:, :, None] * self.floors[:, None, :])
+        values, vectors = np.linalg.eigh(matrices / units)
+        if values.min() >= 1:
+            return matrices
+        least = np.minimum(np.linalg.eigvalsh(old / units)[:, :1], 1.0)
+        raised = (vectors * np.maximum(least - values, 0.0)[:, None, :]) @ vectors.mT
+        floored: Floats = matrices + (raised + raised.mT) / 2 * units
+        return floored
+
+    @cached_property
+    def _gappy(self) -> list[tuple[Ints, Any, Ints]]:
+        """Chunks of partly seen steps, with their patterns of what is seen, and each one's."""
+        width, chunks = self.data.shape[1], []
+        steps = np.flatnonzero((self.gaps > 0) & (self.gaps < width))
+        steps = steps[np.lexsort(np.isnan(self.data[steps]).T)]
+        size = CHUNK_CELLS // width**2 + 1
+        for first in range(0, len(steps), size):
+            seen = ~np.isnan(self.data[chunk := steps[first : first + size]])
+            fresh = np.append(True, (seen[1:] != seen[:-1]).any(axis=1))
+            chunks.append((chunk, seen[fresh], fresh.cumsum() - 1))
+        return chunks
+
+    def count(self, scorer: NormalScorer) -> int:
+        width = self.rows.axis.size
+        return scorer.weights.size * (width * (width + 3) // 2 if self.full else 2 * width)
+
+    def levels(self, scorer: NormalScorer) -> Floats:
+        levels: Floats = (scorer.weights * scorer.means[:, :, 0]).sum(axis=1)
+        return levels
+
+    def fields(self, means: Floats, spreads: Floats) -> dict[str, Any]:
+        name = "covariances" if self.full else "variances"
+        return {"features": self.rows.axis.names, "means": means, name: spreads}
+
+
+def _filled(gaps: Floats, seen: Any, pattern: Ints, covariance: Floats) -> tuple[Floats, Floats]:
+    """x - μ with its missing parts expected from the rest; and each pattern's covariance left."""
+    known = np.where(seen[:, :, None] & seen[:, None, :], covariance, np.eye(len(covariance)))
+    regressions = np.linalg.solve(known, seen[:, :, None] * covariance)
+    filled = np.einsum("ti,tij->tj", np.nan_to_num(gaps), regressions[pattern])
+    return filled, covariance - covariance @ regressions

@@ -1,0 +1,139 @@
+"""Log densities of mixtures of normal laws. A single law is a mixture of one component."""
+
+import math
+from typing import NamedTuple
+
+from decoders.model.kernels.tiles import load_tile, store_tile
+from decoders.simd.elementary import exp, log
+from decoders.simd.jit import Floats2, Floats3, OutFloats1, OutFloats2, inline, kernel
+from decoders.simd.lanes import any_lane, item, load, maximum, multiply_add, splat, store, where
+from decoders.simd.memory import first_aligned
+from decoders.simd.vector import LANES, Vector
+
+ROWS = 4  # of a whitening matrix, which are applied together
+DIAGONAL, WHITENED, FACTORED = range(3)
+LOG_TAU = math.log(math.tau)
+
+
+class Normals(NamedTuple):
+    """Q×K components of N features. Each piece below gives -2·ln(density) of one component."""
+
+    log_weights: Floats2  # Q×K
+    means: Floats2  # QK×N
+    spreads: Floats3  # for each component, what the piece for the form says
+    form: int
+
+
+@inline
+def _diagonal(laws: Normals, law: int, tile: OutFloats1) -> Vector:
+    """Σ (x - μ)²/σ² + ln 2πσ² over the components that are there. Spreads: N×(1/σ², ln 2πσ²)."""
+    width, total = laws.means.shape[1], splat(0.0)
+    for n in range(width):
+        x, at = load(tile, n * LANES), law * width + n
+        gap = x - item(laws.means, at)
+        term = multiply_add(gap * item(laws.spreads, 2 * at), gap, item(laws.spreads, 2 * at + 1))
+        total = where(x == x, total + term, total)
+    return total
+
+
+@inline
+def _whitened(laws: Normals, law: int, tile: OutFloats1, free: int) -> Vector:
+    """|W(x - μ)|² + ln|2πΣ|, for complete steps.
+
+    Spreads: the lower triangular W, transposed and padded to a multiple of `ROWS`; and in the last
+    cell of a further row, the logarithm.
+    """
+    width, padded = laws.means.shape[1], laws.spreads.shape[2]
+    for n in range(width):
+        store(tile, free + n * LANES, load(tile, n * LANES) - item(laws.means, law * width + n))
+    matrix = law * (width + 1) * padded
+    total = splat(item(laws.spreads, matrix + (width + 1) * padded - 1))
+    for row in range(0, width, ROWS):
+        a = b = c = d = splat(0.0)
+        for n in range(min(row + ROWS, width)):
+            gap, at = load(tile, free + n * LANES), matrix + n * padded + row
+            a = multiply_add(gap, item(laws.spreads, at), a)
+            b = multiply_add(gap, item(laws.spreads, at + 1), b)
+            c = multiply_add(gap, item(laws.spreads, at + 2), c)
+            d = multiply_add(gap, item(laws.spreads, at + 3), d)
+        total += (a * a + b * b) + (c * c + d * d)
+    return total
+
+
+@inline
+def _factored(laws: Normals, law: int, tile: OutFloats1, free: int) -> Vector:
+    """For steps with gaps: each lane factors its own part of Σ as L·D·Lᵀ. Spreads: Σ.
+
+    The row x - μ is factored as if it were a last row of Σ, which solves for it. A missing
+    component has 0 in place of 1/D, and so drops out of all later rows.
+    """
+    width, total = laws.means.shape[1], splat(0.0)
+    inverses, scaled, lower = free, free + width * LANES, free + 2 * width * LANES
+    for i in range(width + 1):
+        for j in range(min(i + 1, width)):
+            x, row = load(tile, j * LANES), lower + j * (j + 1) // 2 * LANES
+            if i < width:
+                cell = splat(item(laws.spreads, (law * width + i) * width + j))
+            else:
+                cell = where(x == x, x - item(laws.means, law * width + j), 0.0)
+            for k in range(j):
+                cell -= load(tile, scaled + k * LANES) * load(tile, row + k * LANES)
+            if i == j:
+                store(tile, inverses + j * LANES, where(x == x, 1.0 / cell, 0.0))
+                total += where(x == x, log(cell) + LOG_TAU, 0.0)
+                continue
+            ratio = cell * load(tile, inverses + j * LANES)
+            store(tile, scaled + j * LANES, cell)
+            if i < width:
+                store(tile, lower + (i * (i + 1) // 2 + j) * LANES, ratio)
+            else:
+                total += cell * ratio
+    return total
+
+
+@inline
+def _log_sum(tile: OutFloats1, at: int, count: int) -> Vector:
+    top, total = splat(-1e308), splat(0.0)
+    for k in range(count):
+        top = maximum(load(tile, at + k * LANES), top)
+    for k in range(count):
+        total += exp(load(tile, at + k * LANES) - top)
+    return top + log(total)
+
+
+def tile_cells(laws: Normals) -> int:
+    width = laws.means.shape[1]
+    scratch = width * (width + 5) // 2 if laws.form == FACTORED else width
+    return int(LANES * (width + sum(laws.log_weights.shape) + scratch + 1))
+
+
+@kernel
+def normal_scores(data: Floats2, laws: Normals, cells: OutFloats1, out: OutFloats2) -> bool:
+    """obs[t][j] = ln Σₖ weight[j][k]·density[j][k](x), and 0 for a step of NaNs.
+
+    Returns whether a step may have some components but not all, which `WHITENED` does not score.
+    """
+    (states, components), width = laws.log_weights.shape, data.shape[1]
+    scores, parts = width * LANES, (width + states) * LANES
+    tile, free, partial = cells[first_aligned(cells) :], parts + components * LANES, False
+    for first in range(0, len(data), LANES):
+        present = load_tile(data, first, tile)
+        partial |= any_lane((present > 0.0) & (present < width))
+        for state in range(states):
+            score = splat(0.0)
+            for k in range(components):
+                law = state * components + k
+                if laws.form == DIAGONAL:
+                    deviance = _diagonal(laws, law, tile)
+                elif laws.form == WHITENED:
+                    deviance = _whitened(laws, law, tile, free)
+                else:
+                    deviance = _factored(laws, law, tile, free)
+                # The maximum turns the NaN of an overflow into minus infinity.
+                score = maximum(item(laws.log_weights, law) - 0.5 * deviance, -math.inf)
+                store(tile, parts + k * LANES, score)
+            if components > 1:
+                score = _log_sum(tile, parts, components)
+            store(tile, scores + state * LANES, where(present > 0.0, score, 0.0))
+        store_tile(tile, scores, first, out)
+    return partial

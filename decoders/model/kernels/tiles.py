@@ -1,0 +1,77 @@
+"""Observations are scored a tile of `LANES` steps at a time, with a step in each lane.
+
+So the lanes are full however few the states are, and no step's score depends on its neighbours.
+In the last tile, the lanes past the last step hold anything.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+
+from decoders.simd.jit import Floats2, OutFloats1, OutFloats2, inline
+from decoders.simd.lanes import I32, I64, load, load_some, splat, store, where
+from decoders.simd.vector import LANES, Emitter, Vector, primitive
+
+SIDE = LANES // 2  # one register
+ROW = ir.VectorType(ir.DoubleType(), SIDE)
+
+
+@primitive(lambda *operands: types.none)
+def _transpose(emit: Emitter, source: Any, origin: Any, target: Any, goal: Any, shape: Any) -> None:
+    """Copy up to `SIDE`×`SIDE` cells, transposed. Places are (first cell, cells between rows)."""
+    builder = emit.builder
+    rows, columns = (
+        emit.call("llvm.smin.i64", I64, builder.extract_value(shape[0], axis), I64(SIDE))
+        for axis in range(2)
+    )
+
+    def access(array: Any, place: Any, row: int, count: Any, length: Any) -> tuple[Any, ...]:
+        """The operands that move `length` cells of a row; the last row stands for those after."""
+        index = emit.call("llvm.smin.i64", I64, I64(row), builder.sub(count, I64(1)))
+        first, stride = (builder.extract_value(place[0], part) for part in range(2))
+        address = emit.address(array, builder.add(first, builder.mul(index, stride)), length)
+        bits = builder.trunc(builder.sub(builder.shl(I64(1), length), I64(1)), ir.IntType(SIDE))
+        mask = builder.bitcast(bits, ir.VectorType(ir.IntType(1), SIDE))
+        return builder.bitcast(address, ROW.as_pointer()), I32(8), mask
+
+    loads = (access(source, origin, row, rows, columns) for row in range(SIDE))
+    block = [emit.call(f"llvm.masked.load.v{SIDE}f64.p0", ROW, *one, ROW(None)) for one in loads]
+    zipped = [lane + side for lane in range(SIDE) for side in (0, SIDE)]
+    halves = [ir.VectorType(I32, SIDE)(lanes) for lanes in (zipped[:SIDE], zipped[SIDE:])]
+    for _ in range(SIDE.bit_length() - 1):
+        pairs = zip(block[: SIDE // 2], block[SIDE // 2 :], strict=True)
+        block = [builder.shuffle_vector(*pair, half) for pair in pairs for half in halves]
+    for row in reversed(range(SIDE)):  # so the true last row overwrites its stand-ins
+        operands = access(target, goal, row, columns, rows)
+        emit.call(f"llvm.masked.store.v{SIDE}f64.p0", ir.VoidType(), block[row], *operands)
+
+
+@inline
+def load_tile(data: Floats2, first: int, tile: OutFloats1) -> Vector:
+    """Fill `tile` with a vector for each feature, and count the numbers at each step."""
+    steps, width = min(len(data) - first, LANES), data.shape[1]
+    if width == 1:
+        store(tile, 0, load_some(data, first, steps, 0.0))
+    for n in range(0, width if width > 1 else 0, SIDE):
+        for lane in range(0, steps, SIDE):
+            origin, goal = ((first + lane) * width + n, width), (n * LANES + lane, LANES)
+            _transpose(data, origin, tile, goal, (steps - lane, width - n))
+    present = splat(0.0)
+    for n in range(width):
+        x = load(tile, n * LANES)
+        present = where(x == x, present + 1.0, present)
+    return present
+
+
+@inline
+def store_tile(tile: OutFloats1, at: int, first: int, out: OutFloats2) -> None:
+    """Write the vectors of `tile` from `at` on, one for each state, as rows of `out`."""
+    steps, states = min(len(out) - first, LANES), out.shape[1]
+    for state in range(0, states, SIDE):
+        for lane in range(0, steps, SIDE):
+            origin, goal = (
+                (at + state * LANES + lane, LANES),
+                ((first + lane) * states + state, states),
+            )
+            _transpose(tile, origin, out, goal, (states - state, steps - lane))

@@ -1,0 +1,195 @@
+"""A model: its document validated and reduced to log factors, once."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+import pydantic_core
+
+from decoders.common.arrays import MASS, PROBABILITY, WEIGHT, Floats, log, pack, unwrap
+from decoders.common.saving import write_whole
+from decoders.common.schema import Schema, parse
+from decoders.errors import DOCUMENT, InvalidModel, quoted
+from decoders.factors.durations import Durations
+from decoders.factors.emission_scores import block_steps
+from decoders.factors.factors import Factors
+from decoders.model.document import FORMAT_VERSION, Kind, ModelDocument
+from decoders.model.emissions.base import Scorer
+from decoders.model.limits import GENEROUS, Limits
+from decoders.model.tables.axes import Axis, extent
+from decoders.model.tables.reader import Reader
+from decoders.model.tagging import Scheme, Tags, tagged
+from decoders.model.transitions import read_second_order, read_transitions
+
+CELLS_PER_STATE = 64  # its name, its key and its share of the vectors
+PACKED_FROM = 2**16  # a NumPy array of this many cells is stored packed
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """What `load` returns. It is immutable, so threads may share it."""
+
+    kind: Kind
+    state_axis: Axis
+    factors: Factors
+    emission: Scorer
+    tags: Tags | None
+    exits: Floats | None  # `final` as probabilities, 0 where absent; None for CRF kinds
+    span: int  # the steps that are scored at a time
+    json: bytes = field(repr=False)
+    digest: str
+    nbytes: int  # an upper estimate of its memory, with all the layouts that algorithms add
+
+    @property
+    def states(self) -> tuple[str, ...] | None:
+        return self.state_axis.names
+
+    @property
+    def n_states(self) -> int:
+        return self.state_axis.size
+
+    @property
+    def semi_markov(self) -> bool:
+        return self.factors.durations is not None
+
+    @property
+    def tag_scheme(self) -> Scheme | None:
+        return self.tags.scheme if self.tags else None
+
+    def document(self) -> dict[str, Any]:
+        """A new copy of the document, as plain JSON values."""
+        document: dict[str, Any] = orjson.loads(self.json)
+        return document
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the document to a file, whole or not at all."""
+        with write_whole(Path(path)) as draft:
+            draft.write_bytes(self.json + b"\n")
+
+    def __repr__(self) -> str:
+        return f"<Model {self.kind}, {self.n_states} states, {self.emission.type} emission>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Layouts depend on the processor, so another process prepares its own.
+        return load, (self.document(),)
+
+
+def load(
+    document: Mapping[str, Any] | str | os.PathLike[str] | Model, *, limits: Limits | None = None
+) -> Model:
+    """Validate and prepare a model, from its document or the path of a JSON file that holds it."""
+    if isinstance(document, Model):
+        return document
+    data = _read_file(Path(document)) if isinstance(document, str | os.PathLike) else document
+    parsed = parse(ModelDocument, dict(data) if isinstance(data, Mapping) else data, InvalidModel)
+    _check_fields_of_kind(parsed)
+    limits = limits or GENEROUS
+    reader = Reader(_state_axis(parsed, limits), parsed.generative, parsed.normalize, limits)
+    reader.reserve(CELLS_PER_STATE * reader.states.size)
+    factors, exits = _factors(parsed, reader)
+    tags = Tags(parsed.tag_scheme, parsed.states) if parsed.tag_scheme else None
+    emission = parsed.emission.prepare(reader.at("emission"))
+    json, digest = _serialize(parsed)
+    return Model(
+        kind=parsed.kind,
+        state_axis=reader.states,
+        factors=tagged(factors, tags) if tags else factors,
+        emission=emission,
+        tags=tags,
+        exits=exits if parsed.generative else None,
+        span=2**62 if emission.tabulated else block_steps(reader.states.size),
+        json=json,
+        digest=digest,
+        nbytes=sum(reader.reserved) + len(json),
+    )
+
+
+def check_loaded(model: object) -> None:
+    if not isinstance(model, Model):
+        raise TypeError(f"Give a Model first, as `decoders.load` returns it, not {quoted(model)}.")
+
+
+def _read_file(path: Path) -> Any:
+    try:
+        return pydantic_core.from_json(path.read_text("utf-8-sig"))
+    except ValueError as fault:
+        raise InvalidModel(f"{path} is not JSON in UTF-8: {fault}.") from None
+
+
+def _check_fields_of_kind(document: ModelDocument) -> None:
+    kind, semi_markov = quoted(document.kind), document.semi_markov
+    if semi_markov and document.duration is None:
+        raise DOCUMENT.at("duration").refuse(f"Add a 'duration': the kind {kind} needs one.")
+    if semi_markov and document.second_order is not None:
+        raise DOCUMENT.at("second_order").refuse(f"Remove 'second_order': {kind} is no chain.")
+    if not semi_markov and (document.duration or document.censoring != "none"):
+        name = "duration" if document.duration else "censoring"
+        raise DOCUMENT.at(name).refuse(f"Remove '{name}', or use the kind 'hsmm' or 'semi_crf'.")
+
+
+def _state_axis(document: ModelDocument, limits: Limits) -> Axis:
+    size = len(document.states) if document.states else extent(document.state_tables(), 0)
+    if size is None or size < 1:
+        raise DOCUMENT.at("states").refuse("The model has no states; list them in 'states'.")
+    limits.check("sparse_states", size, "The number of states is")
+    if document.states:
+        return Axis.named("state", document.states, DOCUMENT.at("states"))
+    return Axis("state", size)
+
+
+def _factors(document: ModelDocument, reader: Reader) -> tuple[Factors, Floats]:
+    states, q = [reader.states], reader.states.size
+    start = np.full(q, -np.log(q) if reader.generative else 0.0)
+    end, exits = np.zeros(q), np.zeros(q)
+    if document.initial is not None:
+        start = reader.log_factors("initial", document.initial, states)
+    if document.final is not None and reader.generative:
+        domain = MASS if reader.normalize else PROBABILITY
+        end = log(exits := reader.table("final", document.final, states, domain))
+    elif document.final is not None:
+        end = reader.table("final", document.final, states, WEIGHT)
+    transitions = read_transitions(document.transitions, exits, reader)
+    durations = None
+    if document.duration is not None:
+        table = document.duration.log_factors(reader.at("duration"))
+        durations = Durations.of(table, document.censoring)
+    factors = Factors(start, transitions, end, durations, q)
+    if document.second_order is not None:
+        factors = factors.over_pairs(read_second_order(document.second_order, exits, reader))
+    return factors, exits
+
+
+def _serialize(document: ModelDocument) -> tuple[bytes, str]:
+    """The JSON to store, and a digest that the order of keys does not change."""
+    plain = {"format_version": FORMAT_VERSION} | _plain(document)
+    try:
+        json, ordered = (
+            orjson.dumps(plain, _plain, orjson.OPT_NON_STR_KEYS | order)
+            for order in (0, orjson.OPT_SORT_KEYS)
+        )
+    except orjson.JSONEncodeError as fault:
+        advice = "Write huge integers as floats, and keys as text."
+        raise DOCUMENT.refuse(f"The model cannot be stored as JSON ({fault}). {advice}") from None
+    return json, hashlib.sha256(ordered).hexdigest()
+
+
+def _plain(value: Any) -> Any:
+    """What orjson does not write itself. A float32 is widened, to be read back the same."""
+    if isinstance(value, Schema):
+        defaults = type(value).__pydantic_fields__
+        return {
+            name: given
+            for name, given in value
+            if type(given) is not type(defaults[name].default) or given != defaults[name].default
+        }
+    if not hasattr(value, "__array__"):
+        raise TypeError
+    array = unwrap(value, DOCUMENT)
+    if not isinstance(array, np.ndarray):
+        return array
+    return pack(array) if array.size >= PACKED_FROM else array.tolist()

@@ -1,0 +1,103 @@
+"""A busy service: one thread, one place in the queue, and a job that outlasts the test."""
+
+import asyncio
+import json
+import socket
+
+import numpy as np
+import pytest
+
+from app.server.admission import Job, Pool
+from app.server.errors import Overloaded
+from app.server.settings import Settings
+from decoders.errors import TooLarge
+from tests.support.http import begin_post, example, metric, read_response, refusal, wait_until
+from tests.support.server import serving
+
+WEATHER = example("weather")
+LARGE = json.dumps(WEATHER | {"observations": ["dry"] * 50_000, "include": []}).encode()
+ENDLESS = {
+    "model": {"kind": "crf", "initial": [0] * 2000, "emission": {"type": "log_scores"}},
+    "observations": [None] * 10_000,
+    "include": ["marginals"],
+    "arrays": "packed",
+}
+
+
+@pytest.fixture(scope="module")
+def narrow(tmp_path_factory):
+    settings = {"threads": 1, "max_queue": 1, "stall_seconds": 1, "fit_seconds": 0.001}
+    settings["max_operations"] = 1e15
+    with serving(tmp_path_factory.mktemp("narrow"), **settings) as server:
+        yield server
+        server.kill()
+
+
+def test_a_stalled_upload_is_timed_out_and_its_memory_given_back(narrow):
+    connection = begin_post(narrow, "/decode", LARGE[:-1], length=len(LARGE))
+    problem = refusal(read_response(connection), 408, "request_timeout")
+    assert "STATEPATH_STALL_SECONDS" in problem["detail"]
+    assert metric(narrow.client, "reserved_bytes") == 0
+
+
+def test_a_client_that_stops_reading_gives_its_memory_back(narrow):
+    request = WEATHER | {"observations": [0] * 1_000_000}
+    with begin_post(narrow, "/decode", json.dumps(request).encode()) as connection:
+        assert connection.recv(12, socket.MSG_WAITALL) == b"HTTP/1.1 200"
+        wait_until(lambda: metric(narrow.client, "reserved_bytes") == 0)
+
+
+def test_a_fit_that_runs_out_of_time_says_so(narrow):
+    counts = np.random.default_rng(0).poisson(5, 2_000).tolist()
+    request = {"kind": "hmm", "emission": {"type": "poisson"}, "n_states": 3, "tolerance": 0}
+    fit = narrow.client.post(
+        "/fit", json=request | {"sequences": [{"observations": counts}]}
+    ).json()
+    assert (fit["report"]["stopped_by_budget"], fit["report"]["converged"]) == (True, False)
+    answer = narrow.client.post("/decode", json={"model": fit["model"], "observations": [4]})
+    assert answer.status_code == 200
+
+
+def test_the_queue_is_bounded_and_drops_clients_that_have_gone(narrow):
+    client = narrow.client
+    assert client.post("/decode", content=LARGE).status_code == 200
+    with begin_post(narrow, "/decode", json.dumps(ENDLESS).encode()):
+        wait_until(lambda: metric(client, "jobs_running") == 1)
+        with begin_post(narrow, "/decode", LARGE):
+            wait_until(lambda: metric(client, "jobs_queued") == 1)
+            response = client.post("/decode", content=LARGE)
+            refusal(response, 503, "overloaded")
+            assert response.headers["retry-after"] == "1"
+            assert client.post("/decode", json=example("entities")).status_code == 200
+            assert client.get("/health/ready").status_code == 200
+        wait_until(lambda: metric(client, "requests_total", status="499") == 1)
+        assert (metric(client, "jobs_queued"), metric(client, "jobs_running")) == (0, 1)
+
+
+def test_jobs_share_one_memory_budget():
+    pool = Pool(Settings(memory_bytes=100), threads=2)
+    first, second = Job(pool, None), Job(pool, None)
+    first.reserve(60)
+    with pytest.raises(Overloaded):
+        second.reserve(41)
+    with pytest.raises(TooLarge, match="STATEPATH_MEMORY_BYTES"):
+        first.reserve(41)
+    first.release_memory()
+    second.reserve(100)
+
+
+def test_queued_jobs_take_their_turns_in_order():
+    async def scenario():
+        pool, done = Pool(Settings(), threads=1), []
+
+        async def request(number):
+            job = Job(pool, asyncio.Event().wait)
+            for _ in range(2):
+                await job.run(lambda: done.append(number), large=True)
+            job.release_thread()
+
+        with pool.executor:
+            await asyncio.gather(*map(request, range(3)))
+        return done
+
+    assert asyncio.run(scenario()) == [0, 0, 1, 1, 2, 2]

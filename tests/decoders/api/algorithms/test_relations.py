@@ -1,0 +1,67 @@
+"""What must hold between algorithms and between kinds, on sequences too long to enumerate."""
+
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import decoders
+from decoders.api.algorithms import ALGORITHMS
+from tests.support.oracle import ROUNDING, close
+from tests.support.strategies import decode, requests
+
+LONG = st.integers(1, 40)
+INAPPLICABLE = decoders.Unsupported, decoders.DeadEnd, decoders.TooLarge
+
+
+@settings(max_examples=150)
+@given(requests(steps=LONG), st.sampled_from(["paper", "joint"]))
+def test_no_algorithm_scores_above_viterbi(request_, arc_weights):
+    try:
+        best = decode(request_).score
+    except decoders.NoPath:
+        best = None
+    # Brute force has its own tests, and at these lengths is slow where it is not refused.
+    for algorithm in ALGORITHMS.keys() - {"brute_force"}:
+        with suppress(*INAPPLICABLE):
+            if best is None:
+                with pytest.raises(decoders.NoPath):
+                    decode(request_, algorithm=algorithm, arc_weights=arc_weights)
+            else:
+                assert decode(request_, algorithm=algorithm, arc_weights=arc_weights).score <= best
+
+
+def as_hsmm(hmm, longest):
+    """Stays become geometric lengths. The last column holds the whole tail."""
+    moves = np.array(hmm["transitions"])
+    stay = moves.diagonal()[:, None]
+    lengths = stay ** np.arange(longest)
+    lengths[:, :-1] *= 1 - stay
+    leave = (moves - np.diagflat(stay)) / np.where(stay < 1, 1 - stay, 1)
+    duration = {"type": "table", "probabilities": lengths}
+    return hmm | {"kind": "hsmm", "transitions": leave, "duration": duration, "censoring": "end"}
+
+
+@settings(max_examples=100)
+@given(
+    requests(["hmm"], without=["second_order", "step_transitions"], steps=LONG), st.integers(0, 3)
+)
+def test_an_hmm_equals_the_hsmm_with_geometric_lengths(chain, spare):
+    twin = chain | {"model": as_hsmm(chain["model"], len(chain["observations"]) + spare)}
+    options = {"n_best": 3, "include": ["log_likelihood", "marginals", "filtered"]}
+    try:
+        expected = decode(chain, **options)
+    except decoders.NoPath as error:
+        with pytest.raises(decoders.NoPath) as refusal:
+            decode(twin)
+        assert refusal.value.step == error.step  # noqa: PT017
+        return
+    result = decode(twin, **options)
+    scores = [one.score for one in expected.alternatives]
+    assert [one.score for one in result.alternatives] == close(scores)
+    for part in options["include"]:
+        assert getattr(result, part) == close(getattr(expected, part))
+    if len(scores) == 1 or scores[0] - scores[1] > ROUNDING:
+        assert result.path.tolist() == expected.path.tolist()
