@@ -166,9 +166,10 @@ def _error(problem: dict[str, Any]) -> StatepathError:
 
     classes = {each.code: each for each in StatepathError.__subclasses__()}
     error = classes.get(problem.get("code", ""), ServiceError)
-    return error(
-        problem.get("detail", ""), pointer=problem.get("pointer"), step=problem.get("step")
-    )
+    path = None
+    if (pointer := problem.get("pointer")) is not None:
+        path = tuple(key.replace("~1", "/").replace("~0", "~") for key in pointer.split("/")[1:])
+    return error(problem.get("detail", ""), path=path, step=problem.get("step"))
 
 
 def _result(item: dict[str, Any], about: dict[str, Any]) -> Result:

@@ -4,7 +4,9 @@ from bisect import bisect
 from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import islice
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self, TypeAlias
+
+Keys: TypeAlias = tuple[str | int, ...]
 
 COMPARED = 32  # the most names among which a hint looks for the nearest
 
@@ -12,23 +14,32 @@ COMPARED = 32  # the most names among which a hint looks for the nearest
 class StatepathError(Exception):
     """Something that the caller can put right; `detail` says what to change.
 
-    `pointer` is a JSON pointer to the place, and `step` the step of the sequence, where they apply.
+    Where they apply, `path` holds the keys and indices that lead to the place in the input, and
+    `step` is the step of the sequence.
     """
 
     code: ClassVar[str]
 
-    def __init__(self, detail: str, *, pointer: str | None = None, step: int | None = None) -> None:
+    def __init__(self, detail: str, *, path: Keys | None = None, step: int | None = None) -> None:
         super().__init__(detail)
         self.detail = detail
-        self.pointer = pointer
+        self.path = path
         self.step = step
+
+    @property
+    def pointer(self) -> str | None:
+        """The place as a JSON pointer (RFC 6901). Overlong keys are cut short."""
+        if self.path is None:
+            return None
+        keys = (str(key)[:80].replace("~", "~0").replace("/", "~1") for key in self.path)
+        return "".join(f"/{key}" for key in keys)
 
     def __str__(self) -> str:
         return f"{self.pointer}: {self.detail}" if self.pointer else self.detail
 
-    def within(self, prefix: str) -> Self:
-        """Make the pointer relative to an enclosing document, where `prefix` leads to this one."""
-        self.pointer = prefix + (self.pointer or "")
+    def within(self, *keys: str | int) -> Self:
+        """Make the path start in an enclosing document, in which `keys` lead to this one."""
+        self.path = keys + (self.path or ())
         return self
 
 
@@ -74,11 +85,6 @@ class TooLarge(StatepathError):
     code = "too_large"
 
 
-def pointer_to(*parts: str | int) -> str:
-    """The JSON pointer (RFC 6901) with these keys and indices; overlong keys are cut short."""
-    return "".join("/" + str(part)[:80].replace("~", "~0").replace("/", "~1") for part in parts)
-
-
 def quoted(value: object) -> str:
     """A short form of the caller's value for a message, which never echoes bulk input."""
     match value:
@@ -105,7 +111,7 @@ class Place(NamedTuple):
     """A place in the caller's input, and the error that a fault there raises."""
 
     error: type[StatepathError]
-    path: tuple[str | int, ...] = ()
+    path: Keys = ()
 
     def at(self, *parts: str | int) -> "Place":
         return Place(self.error, self.path + parts)
@@ -114,7 +120,7 @@ class Place(NamedTuple):
         """The error to raise. Under `OBSERVATIONS`, the first index is the step."""
         in_step = self.error is InvalidObservation and len(self.path) > 1
         step = self.path[1] if in_step and isinstance(self.path[1], int) else None
-        return self.error(detail, pointer=pointer_to(*self.path), step=step)
+        return self.error(detail, path=self.path, step=step)
 
 
 DOCUMENT = Place(InvalidModel)

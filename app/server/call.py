@@ -53,7 +53,7 @@ class Call(Request):
         ):
             limit = self.service.settings.max_n_best
             raise TooLarge(
-                past_limit("`n_best` is too high", limit, "max_n_best"), pointer="/n_best"
+                past_limit("`n_best` is too high", limit, "max_n_best"), path=("n_best",)
             )
         return request
 
@@ -68,7 +68,7 @@ class Call(Request):
                 return model
             return await self.prepare(lambda: registry.inline(document))
         except StatepathError as error:
-            raise error.within("/model") from None
+            raise error.within("model") from None
 
     async def prepare(self, load: Callable[[], Model]) -> Model:
         """Never on the event loop, since a short document may describe a large model."""

@@ -77,7 +77,7 @@ def _alone(model: Model, items: Items, index: int, options: Options) -> Outcome:
         return solve(pose(model, data, options, *own))
     except StatepathError as error:
         # An option of the whole batch that does not apply keeps its place, which is in no item.
-        shared = isinstance(error, Unsupported | TooLarge) and error.pointer != "/step_transitions"
+        shared = isinstance(error, Unsupported | TooLarge) and error.path != ("step_transitions",)
         error.__traceback__ = None
         return error if shared else items.locate(index, error)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from decoders.common.arrays import is_packed, numbers, unpack, unwrap
-from decoders.errors import OBSERVATIONS, REQUEST, StatepathError, no_field, pointer_to, quoted
+from decoders.errors import OBSERVATIONS, REQUEST, StatepathError, no_field, quoted
 
 FIELDS = frozenset({"observations", "allowed_states", "step_transitions", "id"})
 PLAIN_FIELDS = ({"observations"}, {"observations", "id"})
@@ -63,7 +63,7 @@ class Ragged(Items):
         return _join(self.parts[first:stop])
 
     def locate(self, index: int, error: StatepathError) -> StatepathError:
-        return error.within(pointer_to("sequences", index))
+        return error.within("sequences", index)
 
 
 class Padded(Items):
@@ -93,7 +93,7 @@ class Padded(Items):
 
     def locate(self, index: int, error: StatepathError) -> StatepathError:
         step = [] if error.step is None else [int(np.flatnonzero(self.kept[index])[error.step])]
-        error.pointer = pointer_to("observations", index, *step)
+        error.path = ("observations", index, *step)
         return error
 
 

@@ -38,7 +38,7 @@ def write_cursor(frontier: Frontier, model: Model) -> str:
         raise TooLarge(
             f"{frontier.unsettled:,} steps are unsettled, and a cursor holds {most:,} under this "
             f"model (a fixed {MOST_WINDOW_BYTES:,} bytes). Set 'max_lag' to that or less.",
-            pointer="/max_lag",
+            path=("max_lag",),
         )
     finite = scores > -np.inf
     # No survivor meets an unreachable cell. With those made valid too, any cursor can be traced.

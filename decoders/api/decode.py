@@ -101,7 +101,7 @@ def _options_of(*values: Any) -> Options:
     options = parse(Options, dict(zip(Options.model_fields, values, strict=True)))
     if options.n_best and ALGORITHMS[options.algorithm].rank is None:
         able = " or ".join(repr(name) for name, one in ALGORITHMS.items() if one.rank)
-        raise Unsupported(f"Remove 'n_best', or use the algorithm {able}.", pointer="/n_best")
+        raise Unsupported(f"Remove 'n_best', or use the algorithm {able}.", path=("n_best",))
     return options
 
 

@@ -64,7 +64,7 @@ def step_matrices(model: Model, step_transitions: Any, count: int) -> Floats:
     if model.semi_markov or model.factors.second_order:
         raise Unsupported(
             "Remove 'step_transitions': they apply to first-order chains only.",
-            pointer="/step_transitions",
+            path=("step_transitions",),
         )
     matrices = read_step_transitions(step_transitions, count, model.state_axis, model.exits)
     if model.tags is None:

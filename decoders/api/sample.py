@@ -88,7 +88,7 @@ def _draw_steered(factors: Factors, path: Ints, random: np.random.Generator) -> 
     forward = Forward(factors, unseen, np.array([0]), np.array([steps]), True, keep)
     if forward.log_likelihoods[0] == -np.inf:
         detail = f"The model has no path of {steps:,} steps; ask for another length."
-        raise NoPath(detail, pointer="/length")
+        raise NoPath(detail, path=("length",))
     tables = Backward(forward, ["enters", "leaves"]).tables
     # The backward pass leaves a cell that a path enters, and the reverse.
     entering, leaving = (table.reshape(steps, states) for table in (tables.leaves, tables.enters))

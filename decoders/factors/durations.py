@@ -3,13 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from decoders.common.arrays import Floats
+from decoders.simd.jit import shared
 
 Censoring: TypeAlias = Literal["none", "end", "start", "both"]
+
+
+@shared
+def table_number(starts_later: Any, ends_sequence: Any) -> Any:
+    """Which of `Durations.tables` holds a segment's factor. It takes flags, or arrays of them."""
+    return 2 * ends_sequence + starts_later
 
 
 class ByStart(NamedTuple):
@@ -53,7 +60,7 @@ class Durations:
 
     @cached_property
     def tables(self) -> Floats:
-        """4×Q×D: the table of a segment is number 2·(it ends the sequence) + (it starts later)."""
+        """4×Q×D: one table for each `table_number`."""
         return np.stack([*self.closed, *self.last])
 
 

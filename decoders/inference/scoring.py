@@ -1,5 +1,6 @@
 """Running totals along a given path, added in Viterbi's order so that they end in its score."""
 
+from decoders.factors.durations import table_number
 from decoders.inference.arcs import Arcs, move
 from decoders.simd.jit import Floats1, Floats2, Floats3, Ints1, OutFloats1, inline, kernel
 from decoders.simd.lanes import item
@@ -30,7 +31,7 @@ def _add_up(
         total += item(table, item(rows, t - first) * states + state)
         length = item(segmentation, t) if len(segmentation) else 0
         if length:
-            total += lengths[2 * last + (length <= t), state, length - 1]
+            total += lengths[table_number(length <= t, last), state, length - 1]
         totals[t] = total + end[state] if last else total
 
 

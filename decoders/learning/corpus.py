@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from decoders.common.arrays import Bools, Ints
-from decoders.errors import OBSERVATIONS, StatepathError, pointer_to
+from decoders.errors import OBSERVATIONS, StatepathError
 from decoders.inference.paths import Spans, segments
 from decoders.learning.labels import Labels
 from decoders.learning.request import FitRequest
@@ -34,7 +34,7 @@ class Corpus:
         observations = list(_each(partial(_unpacked, request.emission.features), given))
         lengths = np.fromiter(map(len, observations), np.int64, len(observations))
         if not lengths.any():
-            raise OBSERVATIONS.refuse("There is no step to learn from.").within("/sequences/0")
+            raise OBSERVATIONS.refuse("There is no step to learn from.").within("sequences", 0)
         states, labels = Labels(request, lengths, limits).read()
         fields = FAMILIES[request.emission.type].model_fields
         if fields.keys().isdisjoint(["features", "symbols"]) and any(map(column_names, given)):
@@ -71,7 +71,7 @@ def _each(read: Callable[[Any], T], sequences: Sequence[Any]) -> Iterator[T]:
         try:
             yield read(sequence)
         except StatepathError as error:
-            raise error.within(pointer_to("sequences", index)) from None
+            raise error.within("sequences", index) from None
 
 
 def _unpacked(names: Sequence[str] | None, observations: Any) -> Any:

@@ -4,7 +4,7 @@ import numpy as np
 
 from decoders.common.arrays import Bools, Floats, Ints, log
 from decoders.common.cost import Cost
-from decoders.factors.durations import Durations
+from decoders.factors.durations import Durations, table_number
 from decoders.factors.emission_scores import EmissionScores, block_steps
 from decoders.learning.budget import Budget, Progress
 from decoders.learning.corpus import Corpus
@@ -85,7 +85,7 @@ def _segments(fit: Generative) -> tuple[Ints, Bools, Floats, Ints]:
     lengths = (spans[run] + rank) // pieces[run]
     states, lasts = runs.state[run], fit.corpus.lasts[lengths.cumsum() - 1]
     counts = np.zeros((4, fit.n_states, longest))
-    np.add.at(counts, (2 * lasts + ~np.roll(lasts, 1), states, lengths - 1), 1.0)
+    np.add.at(counts, (table_number(~np.roll(lasts, 1), lasts), states, lengths - 1), 1.0)
     cut = np.bincount(states[pieces[run] > 1], minlength=fit.n_states)
     return states, lasts, counts, cut
 

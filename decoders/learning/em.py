@@ -8,7 +8,7 @@ import numpy as np
 from decoders.common.arrays import Floats, log
 from decoders.common.cost import Cost, Size
 from decoders.common.threads import available, spread
-from decoders.errors import NoPath, pointer_to
+from decoders.errors import NoPath
 from decoders.factors.durations import Durations
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
@@ -120,7 +120,7 @@ class Climb:
             detail = (
                 "No path explains this sequence. Check it, and the zeros of any starting model."
             )
-            raise NoPath(detail, pointer=pointer_to("sequences", index, "observations"))
+            raise NoPath(detail, path=("sequences", index, "observations"))
         moves = np.zeros((q, q))
         moves[factors.transitions.sources, factors.transitions.targets] = expected.moves
         return expected.starts, moves, expected.lengths, expected.marginals

@@ -96,7 +96,7 @@ def _check_options(request: FitRequest, method: Method) -> None:
     for name, methods in METHODS_OF.items():
         if getattr(request, name) is not None and method not in methods:
             users = ", and to ".join(WORDS[method] for method in methods)
-            raise Unsupported(f"Remove {name!r}: it applies to {users}.", pointer=f"/{name}")
+            raise Unsupported(f"Remove {name!r}: it applies to {users}.", path=(name,))
     for name in request.emission.model_dump(exclude_defaults=True):
         if FIELDS_OF.get(name, {name}).difference(FAMILIES[request.emission.type].model_fields):
             detail = f"Remove {name!r}: {quoted(request.emission.type)} has no use for it."
@@ -118,7 +118,7 @@ def _with_start(request: FitRequest, limits: Limits) -> FitRequest:
     try:
         model = load(_named(document, request) | {"normalize": True}, limits=limits)
     except InvalidModel as error:
-        raise error.within("/start") from None
+        raise error.within("start") from None
     asked = request.kind, request.emission.type, request.n_states or model.n_states
     named = request.states is None or len(request.states) == model.n_states
     if not named or asked != (model.kind, model.emission.type, model.n_states):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from decoders.common.arrays import Ints, unwrap
-from decoders.errors import REQUEST, InvalidRequest, StatepathError, hint, pointer_to, quoted
+from decoders.errors import REQUEST, InvalidRequest, StatepathError, hint, quoted
 from decoders.learning.request import FitRequest
 from decoders.model.limits import Limits
 from decoders.model.tables.axes import Axis
@@ -105,7 +105,7 @@ def refusal(lengths: Ints, step: int, detail: str) -> StatepathError:
     """The error for the label at this step of the concatenation of sequences of these lengths."""
     index = int(lengths.cumsum().searchsorted(step, "right"))
     step -= int(lengths[:index].sum())
-    return InvalidRequest(detail, pointer=pointer_to("sequences", index, "labels", step), step=step)
+    return InvalidRequest(detail, path=("sequences", index, "labels", step), step=step)
 
 
 def _is_label(kind: type) -> bool:

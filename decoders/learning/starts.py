@@ -58,7 +58,7 @@ def given(fit: Generative, start: Model) -> Parameters:
     """The caller's model, whose zeros the fit then keeps."""
     factors, asked, law = start.factors, fit.request.duration, None
     if factors.second_order:
-        raise Unsupported("EM fits first-order models only.", pointer="/start/second_order")
+        raise Unsupported("EM fits first-order models only.", path=("start", "second_order"))
     if factors.durations:
         duration = parse(ModelDocument, start.document()).duration
         assert duration

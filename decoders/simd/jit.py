@@ -13,6 +13,7 @@ import numba
 import numpy as np
 import platformdirs
 from numba import types
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -45,6 +46,11 @@ _compiling = threading.Lock()
 def inline(function: F) -> F:
     """A piece of a kernel, which is compiled into its callers and cannot be called from Python."""
     return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(function))
+
+
+def shared(function: F) -> F:
+    """A formula that kernels and ordinary Python both call."""
+    return cast(F, register_jitable(forceinline=True, **OPTIONS)(function))
 
 
 class Kernel:

@@ -24,7 +24,7 @@ def _run(problem: Problem) -> Result:
         raise TooLarge(
             f"'brute_force' would score {labels} × {labels + semi_markov}^{steps - 1} candidates; "
             f"its fixed limit is {MOST_CANDIDATES:,}. Use 'viterbi', which is exact too.",
-            pointer="/algorithm",
+            path=("algorithm",),
         )
     scores = problem.shared["brute_force"] = _scored(problem, np.arange(count), rows=1)[2]
     if scores.max() == -np.inf:

@@ -28,7 +28,7 @@ def _run(problem: Problem, pairs: bool) -> Result:
             raise DeadEnd(
                 f"'{problem.options.algorithm}' took a state from which no arc leads into step "
                 f"{stuck}. A path exists: use 'viterbi' to find it.",
-                pointer=f"/observations/{stuck}",
+                path=("observations", stuck),
                 step=stuck,
             )
         running_totals(
@@ -45,14 +45,14 @@ def _graph(problem: Problem) -> Graph:
     if factors.durations is not None or factors.second_order:
         raise Unsupported(
             f"'{problem.options.algorithm}' applies to first-order chains only; use 'viterbi'.",
-            pointer="/algorithm",
+            path=("algorithm",),
         )
     if paper and factors.start.min() == -np.inf:
         raise Unsupported(
             "The paper's arc weights hold each state's initial factor, so state "
             f"{factors.start.argmin()}, which cannot start a path, could never be visited. "
             "Set 'arc_weights' to 'joint'.",
-            pointer="/arc_weights",
+            path=("arc_weights",),
         )
     offsets = np.array((0, factors.n_states))
     opening = Arcs(offsets, offsets[:0], factors.start, 0)

@@ -24,7 +24,7 @@ def _segments(problem: Problem, result: Result) -> None:
 def _entities(problem: Problem, result: Result) -> None:
     if problem.tags is None:
         detail = "Entities need a model with a 'tag_scheme'; add one, or leave 'entities' out."
-        raise Unsupported(detail, pointer="/include")
+        raise Unsupported(detail, path=("include",))
     path = problem.factors.labels(result.path)
     start, end = problem.tags.spans(path)
     labels = np.array(problem.tags.labels, object)[path[start]]

@@ -81,13 +81,13 @@ def lost_at(step: int, steps: int, first: int = 0) -> NoPath:
         return NoPath(
             "No path can end at the last step. Check 'final', the tag scheme and the durations; "
             "censoring lets the recording cut a segment short.",
-            pointer=f"/observations/{step - 1 - first}" if step > first else "/final",
+            path=("observations", step - 1 - first) if step > first else ("final",),
             step=step - 1,
         )
     return NoPath(
         f"No path reaches step {step}: every state is impossible there, given the steps before it. "
         "Check that observation and the constraints, or smooth the model's zeros.",
-        pointer=f"/observations/{step - first}",
+        path=("observations", step - first),
         step=step,
     )
 

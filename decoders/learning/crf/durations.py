@@ -10,7 +10,7 @@ import numpy as np
 from decoders.common.arrays import Bools, Floats
 from decoders.common.cost import Cost
 from decoders.errors import REQUEST
-from decoders.factors.durations import Durations
+from decoders.factors.durations import Durations, table_number
 from decoders.inference.paths import segments
 from decoders.learning.budget import Budget
 from decoders.learning.censoring import uncensored
@@ -41,7 +41,7 @@ class DurationWeights:
         budget.admit(Cost(bytes=8 * self.longest * (64 * q + 128)))
 
         self.counts = np.zeros((4, q, self.longest))
-        tables = 2 * corpus.lasts[spans.end - 1] + ~corpus.lasts[spans.start - 1]
+        tables = table_number(~corpus.lasts[spans.start - 1], corpus.lasts[spans.end - 1])
         np.add.at(self.counts, (tables, spans.state, lengths - 1), 1)
         self.ramps = _ramps(self.longest)
         self.prices = np.arange(q) * len(self.ramps)  # where the first ramp's weights are

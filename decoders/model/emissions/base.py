@@ -85,7 +85,7 @@ class Emission(Schema):
     def estimator(cls, training: Training) -> Estimator:
         """What fits the family for the kinds `hmm` and `hsmm`."""
         detail = "This emission is fitted only with labels, for the kind 'crf' or 'semi_crf'."
-        raise Unsupported(detail, pointer="/emission/type")
+        raise Unsupported(detail, path=("emission", "type"))
 
 
 def draw(probabilities: Floats, rows: Ints, random: np.random.Generator) -> Ints:
