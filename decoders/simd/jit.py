@@ -1,20 +1,15 @@
-"""How kernels are compiled: for one declared signature, on first use, and then cached on disk."""
+"""Kernels: functions that are compiled on first use, for the signature that they declare."""
 
-import hashlib
-import os
-import threading
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache, cached_property
-from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast, get_type_hints
 
 import numba
 import numpy as np
-import platformdirs
 from numba import types
 from numba.extending import register_jitable
 from numpy.typing import NDArray
+
+from decoders.simd.compiler import OPTIONS, machine_code
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -36,11 +31,7 @@ OutInts1 = Annotated[NDArray[np.int64], _array(types.int64, written=True)]
 OutInts2 = Annotated[NDArray[np.int64], _array(types.int64, 2, written=True)]
 OutShorts1 = Annotated[NDArray[np.int16], _array(types.int16, written=True)]
 
-# Without Numba's runtime nothing is allocated, and no array's references are counted in a loop.
-OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-
 KERNELS: list["Kernel"] = []
-_compiling = threading.Lock()
 
 
 def inline(function: F) -> F:
@@ -66,22 +57,18 @@ class Kernel:
         self.__class__ = type("Kernel", (Kernel,), {"__call__": staticmethod(run)})
         return run(*arguments)
 
-    @cached_property
+    @property
     def signature(self) -> tuple[Any, ...]:
         return tuple(_numba_types(self.function))
 
-    @cached_property
+    @property
     def run(self) -> Callable[..., Any]:
         """The machine code. Numba's check of the arguments is left to `NUMBA_BOUNDSCHECK=1`.
 
         That check costs more than decoding a short sequence, and cannot see inside a NamedTuple
         whether a writable array may stand for a read-only one.
         """
-        with _compiling:
-            dispatcher = numba.njit(**OPTIONS)(self.function)
-            _enable_cache(dispatcher, self.function.__module__.split(".")[1])
-            entry_point: Callable[..., Any] = dispatcher.compile(self.signature)
-        self.dispatcher = dispatcher  # it owns the machine code
+        entry_point = machine_code(self.function, self.signature)
         return _checked(entry_point, self.signature) if numba.config.BOUNDSCHECK else entry_point
 
 
@@ -119,30 +106,3 @@ def _checked(entry_point: Callable[..., Any], signature: tuple[Any, ...]) -> Cal
         return entry_point(*arguments)
 
     return run
-
-
-def _enable_cache(dispatcher: Any, layer: str) -> None:
-    """Cache in a folder named after all that the machine code depends on.
-
-    Numba alone would keep stale code when a piece in another file, or a setting, changes.
-    """
-    settings = [getattr(numba.config, name) for name in ("BOUNDSCHECK", "CPU_NAME", "CPU_FEATURES")]
-    key = hashlib.sha256(_sources(layer) + repr(settings).encode()).hexdigest()[:16]
-    root = os.environ.get("STATEPATH_CACHE_DIR") or platformdirs.user_cache_dir("statepath")
-    shared, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(Path(root, "kernels", key))
-    try:
-        with suppress(RuntimeError):  # no folder is writable, so each process compiles
-            dispatcher.enable_caching()
-            # On a hit, spare the import of all Numba's implementations, which only compiling needs.
-            cached = dispatcher._cache
-            cached.load_overload = getattr(cached, "_load_overload", cached.load_overload)
-    finally:
-        numba.config.CACHE_DIR = shared
-
-
-@cache
-def _sources(layer: str) -> bytes:
-    """A digest of the source of a kernel's own layer, and of those below that it may use."""
-    folders = (Path(__file__).parents[1] / name for name in (layer, "factors", "simd"))
-    texts = (file.read_bytes() for folder in folders for file in sorted(folder.rglob("*.py")))
-    return hashlib.sha256(b"".join(texts)).digest()
