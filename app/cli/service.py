@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 if TYPE_CHECKING:
-    from app.client import Client, ModelOrId
+    from decoders.client import Client, ModelOrId
 
 LOCAL = "http://127.0.0.1:8000"
 
@@ -15,7 +15,7 @@ class Service:
     key: Annotated[str | None, "Its API key.", "STATEPATH_API_KEY"] = None
 
     def client(self) -> "Client":
-        from app.client import Client
+        from decoders.client import Client
 
         return Client(self.url or LOCAL, key=self.key)
 

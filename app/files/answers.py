@@ -7,8 +7,8 @@ from typing import Any, BinaryIO
 import numpy as np
 import polars as pl
 
-from app.server.encoding import Encoder
-from app.server.wire.writing import dumps
+from app.encoding.results import Encoder
+from app.encoding.writing import dumps
 from decoders import Model, Result
 from decoders.errors import InvalidRequest
 

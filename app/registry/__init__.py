@@ -1,11 +1,11 @@
 """Registered models: a store in SQLite or PostgreSQL, behind a cache of prepared models."""
 
 from app.registry.cache import CacheStatistics
-from app.registry.errors import ModelNotFound, PreconditionFailed, StoreRefused, StoreUnavailable
 from app.registry.ids import ID_PATTERN
 from app.registry.precondition import ANY
 from app.registry.registry import Page, Registry
-from app.registry.store import Summary
+from app.registry.store import StoredModel
+from decoders.client.errors import ModelNotFound, PreconditionFailed, StoreRefused, StoreUnavailable
 
 __all__ = [
     "ANY",
@@ -17,5 +17,5 @@ __all__ = [
     "Registry",
     "StoreRefused",
     "StoreUnavailable",
-    "Summary",
+    "StoredModel",
 ]

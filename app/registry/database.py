@@ -10,7 +10,7 @@ from types import ModuleType
 import sqlalchemy as sa
 
 from app.registry import schema, sqlite
-from app.registry.errors import StoreRefused, StoreUnavailable
+from decoders.client.errors import StoreRefused, StoreUnavailable
 
 log = logging.getLogger("statepath.registry")
 

@@ -12,17 +12,17 @@ import decoders
 from app.registry import leases
 from app.registry.cache import CacheStatistics, ModelCache
 from app.registry.database import Database
-from app.registry.errors import ModelNotFound, StoreRefused, StoreUnavailable
 from app.registry.ids import check_id, derived_ids, is_id
 from app.registry.precondition import Digests, Precondition
-from app.registry.store import Store, Summary
+from app.registry.store import Store, StoredModel
 from decoders import Limits, Model
+from decoders.client.errors import ModelNotFound, StoreRefused, StoreUnavailable
 
 
 class Page(NamedTuple):
     """`next` is the `after` of the following page, if there is one."""
 
-    models: list[Summary]
+    models: list[StoredModel]
     next: str | None
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from app.registry.errors import StoreRefused
+from decoders.client.errors import StoreRefused
 
 BEGIN_EXCLUSIVE = "BEGIN IMMEDIATE"
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from app.registry.database import Database
-from app.registry.errors import ModelNotFound
 from app.registry.schema import models
 from decoders import Model
+from decoders.client.errors import ModelNotFound
 
 
 class Head(NamedTuple):
@@ -17,7 +17,7 @@ class Head(NamedTuple):
     revision: int = 0
 
 
-class Summary(NamedTuple):
+class StoredModel(NamedTuple):
     id: str
     digest: str
     kind: str
@@ -42,7 +42,7 @@ class Store:
             raise ModelNotFound.under(model_id)
         return row.document, row.digest
 
-    def summaries(self, after: str, limit: int) -> list[Summary]:
+    def summaries(self, after: str, limit: int) -> list[StoredModel]:
         query = (
             sa.select(*models.c["id", "digest", "kind", "n_states"])
             .add_columns(sa.func.length(models.c.document))
@@ -51,7 +51,7 @@ class Store:
             .limit(limit)
         )
         with self._database.connect() as connection:
-            return [Summary(*row) for row in connection.execute(query)]
+            return [StoredModel(*row) for row in connection.execute(query)]
 
     def swap(self, model_id: str, seen: Head, model: Model | None) -> bool:
         """Store the model (None deletes), unless the id has changed since it was `seen`."""

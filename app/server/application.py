@@ -14,13 +14,14 @@ from starlette.responses import Response
 from starlette.routing import Match
 
 import decoders
-from app.server import metrics, openapi
-from app.server.errors import MethodNotAllowed, NotFound
+from app.server import openapi
 from app.server.gateway import Gateway
+from app.server.handling.service import Service
 from app.server.routes import decoding, fitting, models, operations, pages, sampling
-from app.server.service import Service
-from app.server.settings import Settings
+from app.server.runtime import metrics
+from app.server.runtime.settings import Settings
 from app.server.wire.transport import problem_response
+from decoders.client.errors import MethodNotAllowed, NotFound
 from decoders.errors import InvalidRequest, quoted
 
 DESCRIPTION = """\

@@ -10,14 +10,14 @@ from starlette.requests import ClientDisconnect
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.server import metrics
-from app.server.access import Access
-from app.server.admission import Job
-from app.server.call import CallRoute
-from app.server.errors import InternalError
-from app.server.logs import log, log_request
-from app.server.service import Service
+from app.server.handling.access import Access
+from app.server.handling.admission import Ticket
+from app.server.handling.call import CallRoute
+from app.server.handling.service import Service
+from app.server.runtime import metrics
+from app.server.runtime.logs import log, log_request
 from app.server.wire.transport import problem_response
+from decoders.client.errors import InternalError
 from decoders.errors import StatepathError
 
 CLIENT_GONE = 499  # As nginx logs it.
@@ -26,7 +26,7 @@ REQUEST_ID = re.compile(rb"[\w.:-]{1,128}")
 
 
 class Gateway:
-    """Plain ASGI middleware. It leaves the service, a job and the headers in the scope."""
+    """Plain ASGI middleware. It leaves the service, a ticket and the headers in the scope."""
 
     def __init__(self, app: ASGIApp, service: Service, routes: Iterable[BaseRoute]) -> None:
         self._app = app
@@ -48,8 +48,8 @@ class Gateway:
         request_id = headers.get(b"x-request-id", b"")
         if not REQUEST_ID.fullmatch(request_id):
             request_id = b"%016x" % random.getrandbits(64)
-        job = Job(self._service.pool, receive)
-        scope.update(service=self._service, job=job, header_values=headers)
+        ticket = Ticket(self._service.pool, receive)
+        scope.update(service=self._service, ticket=ticket, header_values=headers)
         status, code = CLIENT_GONE, None
 
         async def send_with_id(message: Message) -> None:
@@ -57,7 +57,7 @@ class Gateway:
             if message["type"] == "http.response.start":
                 status = message["status"]
                 message["headers"] = [*message["headers"], (b"x-request-id", request_id)]
-                job.release_thread()
+                ticket.release_thread()
             await send(message)
 
         try:
@@ -75,8 +75,8 @@ class Gateway:
             await problem_response(refusal)(scope, receive, send_with_id)
             del refusal  # Through its traceback, it would keep the request's data in a cycle.
         finally:
-            job.release_thread()
-            job.release_memory()
+            ticket.release_thread()
+            ticket.release_memory()
             _record(scope, request_id, status, code, time.perf_counter() - began)
 
 

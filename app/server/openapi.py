@@ -1,46 +1,15 @@
-"""The OpenAPI document, for routes that read their own bodies."""
+"""The OpenAPI document."""
 
-import json
-from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
-from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from app.server.access import OPEN_PATHS
-from app.server.problems import MEDIA_TYPE
-from app.server.schemas.responses import Problem
-
-REFERENCE = "#/components/schemas/{model}"
-
-# The wheel holds the examples inside the package, and a checkout beside it.
-EXAMPLES = next(p / "examples" for p in Path(__file__).parents if (p / "examples").is_dir())
-
-_mentioned: dict[type[BaseModel], None] = {}
-
-
-def example(name: str) -> Any:
-    return json.loads((EXAMPLES / f"{name}.json").read_bytes())
-
-
-def takes(schema: type[BaseModel], examples: dict[str, Any]) -> dict[str, Any]:
-    """A route's `openapi_extra` for its body."""
-    shown = {name: {"value": value} for name, value in examples.items()}
-    content = {"application/json": {"schema": _refer(schema), "examples": shown}}
-    return {"requestBody": {"required": True, "content": content}}
-
-
-def gives(schema: type[BaseModel]) -> dict[str, Any]:
-    """A route's `openapi_extra` for its answer. Unlike `response_model`, it is free at start-up."""
-    return {"responses": {"200": {"content": {"application/json": {"schema": _refer(schema)}}}}}
-
-
-def exchanges(
-    request: type[BaseModel], response: type[BaseModel], examples: dict[str, Any]
-) -> dict[str, Any]:
-    return takes(request, examples) | gives(response)
+from app.encoding.problems import MEDIA_TYPE
+from app.server.handling.access import OPEN_PATHS
+from app.server.schemas.bodies import MENTIONED, REFERENCE, refer
+from app.server.schemas.responses import ProblemDetails
 
 
 def describe(app: FastAPI) -> dict[str, Any]:
@@ -51,7 +20,7 @@ def describe(app: FastAPI) -> dict[str, Any]:
             description=app.description,
             routes=app.routes,
         )
-        problem = {MEDIA_TYPE: {"schema": _refer(Problem)}}
+        problem = {MEDIA_TYPE: {"schema": refer(ProblemDetails)}}
         for path, operations in document["paths"].items():
             for operation in operations.values():
                 responses = operation["responses"]
@@ -60,9 +29,7 @@ def describe(app: FastAPI) -> dict[str, Any]:
                 responses["503"] = {"description": "Try again later.", "content": problem}
                 if path not in OPEN_PATHS:
                     operation["security"] = [{"key": []}, {}]
-        _, ours = models_json_schema(
-            [(s, "validation") for s in _mentioned], ref_template=REFERENCE
-        )
+        _, ours = models_json_schema([(s, "validation") for s in MENTIONED], ref_template=REFERENCE)
         schemas = document["components"]["schemas"] | ours["$defs"]
         document["components"] = {
             "schemas": {k: schemas[k] for k in sorted(schemas) if "ValidationError" not in k},
@@ -72,8 +39,3 @@ def describe(app: FastAPI) -> dict[str, Any]:
         }
         app.openapi_schema = document
     return app.openapi_schema
-
-
-def _refer(schema: type[BaseModel]) -> dict[str, str]:
-    _mentioned[schema] = None
-    return {"$ref": REFERENCE.format(model=schema.__name__)}

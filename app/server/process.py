@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 import uvicorn
 from pydantic import ValidationError
 
-from app.server.access import is_loopback
-from app.server.logs import log_config
-from app.server.settings import Settings
+from app.server.handling.access import is_loopback
+from app.server.runtime.logs import log_config
+from app.server.runtime.settings import Settings
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
@@ -55,7 +55,7 @@ def worker() -> "FastAPI":
 
     from app.registry import StoreRefused
     from app.server.application import create_app
-    from app.server.logs import log
+    from app.server.runtime.logs import log
 
     try:
         app = create_app(Settings())

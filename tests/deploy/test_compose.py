@@ -5,7 +5,7 @@ import subprocess
 import pytest
 import yaml
 
-from app.server.settings import Settings
+from app.server.runtime.settings import Settings
 from tests.support.programs import system_program
 from tests.support.server import ROOT
 

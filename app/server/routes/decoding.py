@@ -6,10 +6,11 @@ from fastapi import APIRouter
 from starlette.responses import Response
 
 import decoders
-from app.server import estimates, metrics
-from app.server.call import Call, CallRoute
-from app.server.encoding import Encoder
-from app.server.openapi import example, exchanges
+from app.encoding.results import Encoder
+from app.server.handling import estimates
+from app.server.handling.call import Call, CallRoute
+from app.server.runtime import metrics
+from app.server.schemas.bodies import example, exchanges
 from app.server.schemas.requests import BatchRequest, DecodeRequest, StreamRequest, item_ids
 from app.server.schemas.responses import BatchResponse, DecodeResponse, StreamResponse
 from decoders import Options, Result, StatepathError
@@ -71,7 +72,7 @@ async def decode_batch(call: Call) -> Response:
     """As `/decode` for each sequence. One that fails holds `error`, and spoils no other."""
     request = await call.read(BatchRequest)
     model = await call.model(request)
-    estimate = await call.job.run(lambda: estimates.of_batch(model, request))
+    estimate = await call.ticket.run(lambda: estimates.of_batch(model, request))
 
     def work() -> object:
         outcomes = decoders.decode_batch(
@@ -79,7 +80,7 @@ async def decode_batch(call: Call) -> Response:
             request.sequences,
             observations=request.observations,
             mask=request.mask,
-            threads=call.service.threads if call.job.has_thread else 1,
+            threads=call.service.threads if call.ticket.has_thread else 1,
             **_options(request),
         )
         metrics.STEPS.inc(sum(len(o.path) for o in outcomes if isinstance(o, Result)))

@@ -4,12 +4,12 @@ from fastapi import APIRouter
 from starlette.responses import Response
 
 import decoders
-from app.server import estimates
-from app.server.call import Call, CallRoute
-from app.server.estimates import Estimate
-from app.server.openapi import exchanges
+from app.encoding.writing import Long, dumps
+from app.server.handling import estimates
+from app.server.handling.call import Call, CallRoute
+from app.server.handling.estimates import Estimate
+from app.server.schemas.bodies import exchanges
 from app.server.schemas.responses import FitResponse
-from app.server.wire.writing import Long, dumps
 from decoders import Cost, FitRequest
 from decoders.common.schema import parse
 
@@ -47,7 +47,7 @@ async def fit(call: Call) -> Response:
 
     def admit(cost: Cost) -> None:
         Estimate(0, cost.operations, cost.bytes).check(service.settings)
-        call.job.reserve(cost.bytes)
+        call.ticket.reserve(cost.bytes)
 
     def work() -> list[bytes]:
         estimates.of_fit(parse(FitRequest, fields)).check(service.settings)
@@ -55,4 +55,4 @@ async def fit(call: Call) -> Response:
         fit = decoders.fit(**fields, seconds=seconds, admit=admit, limits=service.limits, threads=1)
         return dumps({"model": Long([fit.model.json]), "report": fit.report.model_dump()})
 
-    return call.respond(await call.job.run(work, large=True))
+    return call.respond(await call.ticket.run(work, large=True))

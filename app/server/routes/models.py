@@ -8,8 +8,8 @@ from starlette.responses import JSONResponse, Response
 import decoders
 from app.registry import ID_PATTERN
 from app.registry.precondition import Precondition
-from app.server.call import SMALL_BODY_BYTES, Call, as_document
-from app.server.openapi import example, gives, takes
+from app.server.handling.call import SMALL_BODY_BYTES, Call, as_document
+from app.server.schemas.bodies import example, gives, takes
 from app.server.schemas.responses import ModelPage, Registration
 
 router = APIRouter(tags=["models"])
@@ -100,7 +100,7 @@ async def get_model(
     if not Precondition(**_conditions(None, if_none_match)).holds(digest):
         return Response(status_code=304, headers=etag)
     if len(document) > SMALL_BODY_BYTES:
-        call.job.reserve(2 * len(document))
+        call.ticket.reserve(2 * len(document))
     starts = range(0, len(document), SMALL_BODY_BYTES)
     response = call.respond([document[start : start + SMALL_BODY_BYTES] for start in starts])
     response.headers.update(etag)
@@ -120,7 +120,7 @@ async def delete_model(
 async def _read_model(call: Call) -> decoders.Model:
     document = as_document(await call.json())
     model = await call.prepare(lambda: decoders.load(document, limits=call.service.limits))
-    call.job.release_thread()
+    call.ticket.release_thread()
     return model
 
 

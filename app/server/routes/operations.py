@@ -7,8 +7,8 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
 from app.registry import StoreUnavailable
-from app.server import metrics
-from app.server.call import Call, CallRoute
+from app.server.handling.call import Call, CallRoute
+from app.server.runtime import metrics
 from app.server.schemas.responses import Liveness, Readiness
 
 PING_SECONDS = 0.5  # A probe must be answered even while the database hangs.

@@ -4,10 +4,10 @@ from fastapi import APIRouter
 from starlette.responses import Response
 
 import decoders
-from app.server import estimates
-from app.server.call import Call, CallRoute
-from app.server.encoding import Encoder
-from app.server.openapi import example, exchanges
+from app.encoding.results import Encoder
+from app.server.handling import estimates
+from app.server.handling.call import Call, CallRoute
+from app.server.schemas.bodies import example, exchanges
 from app.server.schemas.requests import SampleRequest
 from app.server.schemas.responses import SampleResponse
 

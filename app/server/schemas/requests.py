@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SkipValidation, WithJsonSchema, model_validator
 
-from app.server.encoding import Arrays
+from app.encoding.results import Arrays
 from decoders import Options
 from decoders.common.schema import Bulk, OptionalTable, Schema
 from decoders.errors import REQUEST, StatepathError
@@ -40,7 +40,7 @@ class ModelRequest(Schema):
         return self
 
 
-class Sequence(Schema):
+class SequenceFields(Schema):
     observations: Observations = Field(
         description="The sequence, in the form that the model's emission takes. A null is missing."
     )
@@ -52,11 +52,11 @@ class Sequence(Schema):
     )
 
 
-class DecodeRequest(Options, Sequence, ModelRequest):
+class DecodeRequest(Options, SequenceFields, ModelRequest):
     """A model, a sequence, and what to find out about it."""
 
 
-class BatchItem(Sequence):
+class BatchItem(SequenceFields):
     """One sequence of a batch."""
 
     id: str | int | None = Field(
@@ -92,7 +92,7 @@ def item_ids(sequences: Any) -> Iterator[tuple[int, str | int | StatepathError]]
                 yield n, REQUEST.at("sequences", n, "id").refuse(detail)
 
 
-class StreamRequest(Sequence, ModelRequest):
+class StreamRequest(SequenceFields, ModelRequest):
     """The next observations of a stream. Steps count from the start of the stream."""
 
     step_transitions: OptionalTable = Field(

@@ -1,10 +1,10 @@
-"""The responses. These classes only describe: `app/encoding.py` writes them straight from NumPy."""
+"""The responses. These classes only describe: `app/encoding` writes them straight from NumPy."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from app.server.problems import PROBLEMS
+from app.encoding.problems import PROBLEMS
 from decoders import FitReport, ModelDocument
 
 
@@ -25,7 +25,7 @@ State = str | int
 Score = float | None
 
 
-class Problem(Shape):
+class ProblemDetails(Shape):
     """An error (RFC 9457)."""
 
     status: int = Field(description="The HTTP status.")
@@ -68,7 +68,7 @@ Path = list[State] | Packed
 Table = list[list[float]] | Packed
 
 
-class Alternative(Shape):
+class AlternativePath(Shape):
     """One of the best paths."""
 
     path: Path = Field(description="A state for each step.")
@@ -100,7 +100,7 @@ class Decoded(Shape):
     filtered: Table = optional("T×Q: P(state at t, given steps 0…t).")
     confidence: list[float] | Packed = optional("T marginals of the chosen states.")
     path_probability: float = optional("With `confidence`: the probability of the whole path.")
-    alternatives: list[Alternative] = optional("With `n_best`: the best paths, best first.")
+    alternatives: list[AlternativePath] = optional("With `n_best`: the best paths, best first.")
 
 
 class AboutModel(Shape):
@@ -129,7 +129,7 @@ class BatchFailure(Shape):
     """A sequence that was refused."""
 
     id: ItemId
-    error: Problem = Field(description="Why.")
+    error: ProblemDetails = Field(description="Why.")
 
 
 class BatchResponse(AboutModel):

@@ -5,8 +5,8 @@ from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from app.server.errors import MalformedHttp
 from app.server.wire.transport import problem_response
+from decoders.client.errors import MalformedHttp
 
 
 class Corked:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from pydantic_core import from_json
 
-from app.server.errors import MalformedJson
-from app.server.settings import past_limit
+from app.server.runtime.settings import past_limit
 from app.server.wire.scanning import read_naturals, scan
+from decoders.client.errors import MalformedJson
 from decoders.errors import TooLarge
 
 PIECE_BYTES = 2**16
@@ -37,7 +37,7 @@ LEADS = {
 }
 
 
-class Reader:
+class BodyReader:
     """Reads one body. `reserve` is told of memory before it is taken, and may refuse."""
 
     def __init__(self, text: bytearray, max_nesting: int, reserve: Callable[[int], None]) -> None:

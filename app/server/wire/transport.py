@@ -10,11 +10,11 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from app.server.errors import RequestTimeout
-from app.server.problems import MEDIA_TYPE, problem
-from app.server.settings import Settings, past_limit
+from app.encoding.problems import MEDIA_TYPE, problem
+from app.encoding.writing import dumps
+from app.server.runtime.settings import Settings, past_limit
 from app.server.wire.reading import PIECE_BYTES
-from app.server.wire.writing import dumps
+from decoders.client.errors import RequestTimeout
 from decoders.errors import StatepathError, TooLarge
 
 BURST_BYTES = 2**21  # What is sent before other requests get their turn.

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from app.server.access import Access
-from app.server.errors import Forbidden
-from app.server.settings import Settings
+from app.server.handling.access import Access
+from app.server.runtime.settings import Settings
+from decoders.client.errors import Forbidden
 from tests.support.http import begin_post, example, read_response, refusal
 from tests.support.server import ROOT, Server, serving
 

@@ -7,9 +7,9 @@ import socket
 import numpy as np
 import pytest
 
-from app.server.admission import Job, Pool
-from app.server.errors import Overloaded
-from app.server.settings import Settings
+from app.server.handling.admission import Pool, Ticket
+from app.server.runtime.settings import Settings
+from decoders.client.errors import Overloaded
 from decoders.errors import TooLarge
 from tests.support.http import begin_post, example, metric, read_response, refusal, wait_until
 from tests.support.server import serving
@@ -76,7 +76,7 @@ def test_the_queue_is_bounded_and_drops_clients_that_have_gone(narrow):
 
 def test_jobs_share_one_memory_budget():
     pool = Pool(Settings(memory_bytes=100), threads=2)
-    first, second = Job(pool, None), Job(pool, None)
+    first, second = Ticket(pool, None), Ticket(pool, None)
     first.reserve(60)
     with pytest.raises(Overloaded):
         second.reserve(41)
@@ -91,10 +91,10 @@ def test_queued_jobs_take_their_turns_in_order():
         pool, done = Pool(Settings(), threads=1), []
 
         async def request(number):
-            job = Job(pool, asyncio.Event().wait)
+            ticket = Ticket(pool, asyncio.Event().wait)
             for _ in range(2):
-                await job.run(lambda: done.append(number), large=True)
-            job.release_thread()
+                await ticket.run(lambda: done.append(number), large=True)
+            ticket.release_thread()
 
         with pool.executor:
             await asyncio.gather(*map(request, range(3)))

@@ -6,7 +6,8 @@ import socket
 
 import pytest
 
-from app.server.problems import PROBLEMS
+from app.encoding.problems import PROBLEMS
+from decoders.client import ServiceError
 from decoders.errors import StatepathError
 from tests.support.http import example, read_response, refusal
 
@@ -18,10 +19,8 @@ def test_every_error_has_a_status():
     def family(error):
         return {error}.union(*map(family, error.__subclasses__()))
 
-    served = ("decoders", "app.server.errors", "app.registry")
-    errors = {
-        e for e in family(StatepathError) - {StatepathError} if e.__module__.startswith(served)
-    }
+    served = family(StatepathError) - {StatepathError, ServiceError}
+    errors = {error for error in served if error.__module__.startswith("decoders")}
     assert {error.code for error in errors} == PROBLEMS.keys()
 
 

@@ -1,6 +1,6 @@
 import re
 
-from app.server.settings import Settings
+from app.server.runtime.settings import Settings
 from tests.support.server import ROOT
 
 

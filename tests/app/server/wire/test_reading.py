@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.server.errors import MalformedJson
 from app.server.wire import reading
+from decoders.client.errors import MalformedJson
 from decoders.errors import TooLarge
 
 TEXT = st.text('ab"\\,:[]{} é\n', max_size=12)
@@ -30,7 +30,7 @@ SEEDED = settings(derandomize=True, deadline=None, max_examples=200)
 def read(text, piece=reading.PIECE_BYTES, max_nesting=32, reserve=lambda size: None):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(reading, "PIECE_BYTES", piece)
-        return reading.Reader(bytearray(text), max_nesting, reserve).read()
+        return reading.BodyReader(bytearray(text), max_nesting, reserve).read()
 
 
 def typed(value):

@@ -22,16 +22,11 @@ from decoders import (
     load,
 )
 from decoders.api.answers import ANSWERS
+from decoders.client.errors import ServiceError
 from decoders.common.arrays import is_packed, pack, unpack
 
 ModelOrId = Model | Mapping[str, Any] | str
 LONGEST_WAIT = 60.0
-
-
-class ServiceError(StatepathError):
-    """The service cannot be reached, or what answers is not statepath."""
-
-    code = "service_error"
 
 
 class Client:
@@ -161,9 +156,6 @@ def _retry_after(response: httpx.Response) -> float | None:
 
 
 def _error(problem: dict[str, Any]) -> StatepathError:
-    from app import registry  # noqa: F401  (these load their branches of the tree)
-    from app.server import errors  # noqa: F401
-
     classes = {each.code: each for each in StatepathError.__subclasses__()}
     error = classes.get(problem.get("code", ""), ServiceError)
     path = None
@@ -173,7 +165,7 @@ def _error(problem: dict[str, Any]) -> StatepathError:
 
 
 def _result(item: dict[str, Any], about: dict[str, Any]) -> Result:
-    """The inverse of `app.server.encoding.Encoder`."""
+    """One result, read back from the service's answer with packed arrays."""
     index = {name: i for i, name in enumerate(about.get("states", ()))}
 
     def path(found: dict[str, Any]) -> tuple[Any, float]:

@@ -10,14 +10,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from app.server.admission import Job
-from app.server.estimates import Estimate
+from app.encoding.writing import dumps
+from app.server.handling.admission import Ticket
+from app.server.handling.estimates import Estimate
+from app.server.handling.service import Service
+from app.server.runtime.settings import past_limit
 from app.server.schemas.requests import ModelRequest
-from app.server.service import Service
-from app.server.settings import past_limit
-from app.server.wire.reading import Reader
+from app.server.wire.reading import BodyReader
 from app.server.wire.transport import PiecesResponse, check_body_size, receive_body
-from app.server.wire.writing import dumps
 from decoders import Model, Options
 from decoders.common.schema import Schema, parse
 from decoders.errors import InvalidModel, StatepathError, TooLarge, quoted
@@ -32,7 +32,7 @@ class Call(Request):
     def __init__(self, scope: Scope, receive: Receive) -> None:
         super().__init__(scope, receive)
         self.service: Service = scope["service"]
-        self.job: Job = scope["job"]
+        self.ticket: Ticket = scope["ticket"]
 
     async def json(self) -> Any:
         """The body as JSON, whatever its content type claims."""
@@ -40,10 +40,10 @@ class Call(Request):
         announced = int(self.scope["header_values"].get(b"content-length", 0))
         check_body_size(announced, settings)
         if announced > SMALL_BODY_BYTES:
-            self.job.pool.check_queue()
-        body = await receive_body(self.receive, settings, self.job.reserve)
-        reader = Reader(body, settings.max_nesting, self.job.reserve)
-        return await self.job.run(reader.read, large=len(body) > SMALL_BODY_BYTES)
+            self.ticket.pool.check_queue()
+        body = await receive_body(self.receive, settings, self.ticket.reserve)
+        reader = BodyReader(body, settings.max_nesting, self.ticket.reserve)
+        return await self.ticket.run(reader.read, large=len(body) > SMALL_BODY_BYTES)
 
     async def read(self, schema: type[S]) -> S:
         request = parse(schema, await self.json())
@@ -64,7 +64,7 @@ class Call(Request):
             return registry.cached(model_id) or await self.ask(lambda: registry.model(model_id))
         try:
             document = as_document(request.model)
-            if not self.job.has_thread and (model := registry.cached_inline(document)):
+            if not self.ticket.has_thread and (model := registry.cached_inline(document)):
                 return model
             return await self.prepare(lambda: registry.inline(document))
         except StatepathError as error:
@@ -72,8 +72,8 @@ class Call(Request):
 
     async def prepare(self, load: Callable[[], Model]) -> Model:
         """Never on the event loop, since a short document may describe a large model."""
-        if self.job.has_thread:
-            return await self.job.run(load)
+        if self.ticket.has_thread:
+            return await self.ticket.run(load)
         return await _on(self.service.model_thread, load)
 
     async def ask(self, query: Callable[[], T]) -> T:
@@ -87,16 +87,16 @@ class Call(Request):
 
         def admitted() -> list[bytes]:
             if large:
-                self.job.reserve(estimate.bytes, estimate.advice)
+                self.ticket.reserve(estimate.bytes, estimate.advice)
             return dumps(work())
 
-        return self.respond(await self.job.run(admitted, large=large))
+        return self.respond(await self.ticket.run(admitted, large=large))
 
     def respond(self, pieces: list[bytes]) -> Response:
         if len(pieces) == 1:
             return Response(pieces[0], media_type="application/json")
         response = PiecesResponse(pieces, self.service.settings.stall_seconds)
-        self.job.release_memory(keep=response.size)
+        self.ticket.release_memory(keep=response.size)
         return response
 
 

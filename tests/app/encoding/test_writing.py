@@ -6,8 +6,8 @@ import json
 import numpy as np
 import pytest
 
-from app.server.wire import writing
-from app.server.wire.writing import dumps, listing, named, numbers, packed, records
+from app.encoding import writing
+from app.encoding.writing import dumps, listing, named, numbers, packed, records
 
 
 @pytest.fixture(autouse=True, params=[3, 30, 3000])

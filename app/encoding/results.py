@@ -1,12 +1,12 @@
-"""The core's results as the documents of `app/schemas/responses.py`, ready for `dumps`."""
+"""The core's results as the documents of `app/server/schemas/responses.py`, ready for `dumps`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
-from app.server.problems import problem
-from app.server.wire.writing import listing, named, numbers, packed, records
+from app.encoding.problems import problem
+from app.encoding.writing import listing, named, numbers, packed, records
 from decoders import Alternative, Entities, Model, Result, Spans, StatepathError
 
 Arrays = Literal["json", "packed"]

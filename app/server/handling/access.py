@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from urllib.parse import urlsplit
 
-from app.server.errors import Forbidden, Unauthorized
-from app.server.settings import Settings
+from app.server.runtime.settings import Settings
+from decoders.client.errors import Forbidden, Unauthorized
 from decoders.errors import quoted
 
 OPEN_PATHS = {"/", "/docs", "/openapi.json", "/health/live", "/health/ready"}

@@ -10,8 +10,8 @@ import numpy as np
 import orjson
 
 import decoders
+from app.server.runtime.settings import Settings, past_limit
 from app.server.schemas.requests import BatchRequest, DecodeRequest, SampleRequest, StreamRequest
-from app.server.settings import Settings, past_limit
 from decoders import FitRequest, Model
 from decoders.api import sample as sampling
 from decoders.errors import TooLarge

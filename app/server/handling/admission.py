@@ -14,9 +14,9 @@ from typing import TypeVar
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
-from app.server import metrics
-from app.server.errors import Overloaded
-from app.server.settings import MB, Settings
+from app.server.runtime import metrics
+from app.server.runtime.settings import MB, Settings
+from decoders.client.errors import Overloaded
 from decoders.errors import TooLarge
 
 T = TypeVar("T")
@@ -74,7 +74,7 @@ class Pool:
             raise ClientDisconnect
 
 
-class Job:
+class Ticket:
     """One request's share of the pool."""
 
     def __init__(self, pool: Pool, receive: Receive) -> None:

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 import decoders
-from app.client import Client, ServiceError
-from app.registry import ModelNotFound
 from decoders.api.answers import ANSWERS
+from decoders.client import Client, ModelNotFound, ServiceError
 from tests.support.http import example
 from tests.support.server import free_port, serving
 
@@ -78,7 +77,7 @@ def test_retry_after_is_honoured_so_many_times(retry_after, waits, monkeypatch):
             self.end_headers()
             self.wfile.write(b'{"code": "overloaded", "detail": "Later."}')
 
-    monkeypatch.setattr("app.client.sleep", (slept := []).append)
+    monkeypatch.setattr("decoders.client.client.sleep", (slept := []).append)
     with HTTPServer(("127.0.0.1", 0), Busy) as busy:
         threading.Thread(target=busy.serve_forever, args=[0.01], daemon=True).start()
         with (

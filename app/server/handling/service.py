@@ -5,8 +5,8 @@ from dataclasses import fields
 
 import decoders
 from app.registry import Registry
-from app.server.admission import Pool
-from app.server.settings import Settings
+from app.server.handling.admission import Pool
+from app.server.runtime.settings import Settings
 from decoders.common.threads import available
 
 

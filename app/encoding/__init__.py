@@ -1,0 +1,1 @@
+"""Results and errors as JSON, the same from the service and the command line."""
