@@ -79,7 +79,7 @@ class Encoder:
 
     def _spans(self, spans: Spans | Entities) -> object:
         """Segments or entities, which the core holds as columns."""
-        columns = {name: column for name, column in spans._asdict().items() if column is not None}
+        columns = spans.columns()
         if "label" in columns:
             columns["label"] = np.array(columns["label"], object)
         elif self._names is not None:

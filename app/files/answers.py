@@ -44,7 +44,7 @@ def step_columns(
             columns |= zip(titles, joined(results, part).T, strict=True)
         elif part == "segments":
             lengths = np.concatenate(
-                [r.segments.end - r.segments.start for r in results if r.segments]
+                [r.segments.end - r.segments.start for r in results if r.segments is not None]
             )
             columns["segment"] = np.repeat(np.arange(len(lengths)), lengths)
         else:

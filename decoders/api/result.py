@@ -1,12 +1,26 @@
 """What a decoding returns. Fields carry the names used over HTTP; states are indices."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from decoders.common.arrays import Array, Floats, Ints
+from decoders.common.records import Records
 from decoders.inference.paths import Alternative, Spans
 
 
-class Entities(NamedTuple):
+class Entity(NamedTuple):
+    label: str
+    start: int
+    end: int
+    probability: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class Entities(Records[Entity]):
+    """Entities, as columns. Entity n holds the steps from `start[n]` up to `end[n]`."""
+
+    row = Entity
+
     label: list[str]
     start: Ints
     end: Ints

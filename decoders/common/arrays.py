@@ -115,10 +115,20 @@ def unwrap(value: Any, place: Place) -> Any:
         return unpack(value, place)
     if not hasattr(value, "__array__"):
         return value
-    array = np.asanyarray(value)
+    array = np.asanyarray(_readable(value))
     if array.dtype == object or not array.ndim or hasattr(array, "recordmask"):
         return array.tolist()
     return np.asarray(array)
+
+
+def _readable(array: Any) -> Any:
+    """NumPy has no bfloat16, and takes no tensor that has a gradient or is on another device."""
+    if hasattr(array, "detach"):
+        array = array.detach().cpu()
+        return array.float() if array.is_floating_point() and array.itemsize < 4 else array
+    dtype = getattr(array, "dtype", None)
+    foreign = isinstance(dtype, np.dtype) and dtype.kind == "V" and "float" in dtype.name
+    return array.astype(np.float32) if foreign else array
 
 
 def numbers(value: Any, null: float = math.nan, *, booleans: bool = False) -> Floats | None:
@@ -127,7 +137,7 @@ def numbers(value: Any, null: float = math.nan, *, booleans: bool = False) -> Fl
     NumPy alone would read true as 1 and "2" as 2. The result may share memory with `value`.
     """
     if isinstance(value, np.ndarray):
-        if value.dtype.kind not in ("fiub" if booleans else "fiu"):
+        if value.dtype.kind not in ("fiub" if booleans or not value.size else "fiu"):
             return None
         return np.asarray(value, np.float64, order="C")
     shape: list[int] = []

@@ -1,10 +1,12 @@
 """What can be read off a given path, whichever algorithm chose it."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from decoders.common.arrays import Floats, Ints
+from decoders.common.records import Records
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
 from decoders.inference.arcs import arcs_of
@@ -14,8 +16,18 @@ NO_DURATIONS = np.empty((0, 0, 0))
 NO_SEGMENTATION = np.empty(0, np.int64)
 
 
-class Spans(NamedTuple):
+class Segment(NamedTuple):
+    state: int
+    start: int
+    end: int
+    probability: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class Spans(Records[Segment]):
     """Segments, as columns. Segment n holds the steps from `start[n]` up to `end[n]`."""
+
+    row = Segment
 
     state: Ints
     start: Ints

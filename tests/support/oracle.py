@@ -40,7 +40,7 @@ def runs(path):
 
 def triples(spans):
     """A result's segments or entities, in the oracle's form."""
-    return tuple(zip(*(np.asarray(column).tolist() for column in spans[:3]), strict=True))
+    return tuple(row[:3] for row in spans)
 
 
 class Oracle:

@@ -1,6 +1,7 @@
 """The parts of a result that sum over all paths."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -31,10 +32,10 @@ def _confidence(problem: Problem, result: Result) -> None:
     result.path_probability = math.exp(-max(shortfall, 0.0))
     if result.segments is not None:
         rated = spans.of_segments(backward, result.segments)
-        result.segments = result.segments._replace(probability=rated)
+        result.segments = replace(result.segments, probability=rated)
     if result.entities is not None and problem.tags:
         rated = spans.of_entities(backward, problem.tags, path, result.entities)
-        result.entities = result.entities._replace(probability=rated)
+        result.entities = replace(result.entities, probability=rated)
 
 
 LOG_LIKELIHOOD = Answer(_log_likelihood, lambda size: cost(size, 1, 0))

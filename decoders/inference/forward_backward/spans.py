@@ -14,12 +14,12 @@ from decoders.model.tagging import Tags
 def of_segments(backward: Backward, segments: Spans) -> Floats:
     """For a chain, segments are runs of one label."""
     factors = backward.forward.factors
+    state, start, end = segments.state, segments.start, segments.end
     if factors.durations is None:
         always = np.ones(factors.n_labels, bool)
-        return _of_spans(backward, np.arange(factors.n_labels), always, always, *segments[:3])
+        return _of_spans(backward, np.arange(factors.n_labels), always, always, state, start, end)
     masses, tables = _masses(backward), factors.durations.tables
     as_logs = np.asarray if masses.logs else log
-    state, start, end = segments[:3]
     path, longest = state.repeat(end - start), factors.durations.longest
     obs = as_logs(masses.table[masses.rows, path]) + as_logs(masses.scales)
     length = tables[
