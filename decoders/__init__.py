@@ -9,6 +9,7 @@ from decoders.api.sample import Sample, sample
 from decoders.api.stream import StreamResult, decode_stream
 from decoders.api.warming import warm_up
 from decoders.common.cost import Cost
+from decoders.common.limits import Limits
 from decoders.errors import (
     DeadEnd,
     InvalidModel,
@@ -25,7 +26,6 @@ from decoders.learning.fitting import fit
 from decoders.learning.report import Fit, FitReport
 from decoders.learning.request import FitRequest
 from decoders.model.document import ModelDocument
-from decoders.model.limits import Limits
 from decoders.model.model import Model, load
 
 __all__ = [

@@ -83,6 +83,7 @@ class TooLarge(StatepathError):
     """The input is past a stated limit."""
 
     code = "too_large"
+    limit: str | None = None  # the field of `Limits` that was passed, if it is one of those
 
 
 def quoted(value: object) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from decoders.errors import StatepathError
+from decoders.errors import StatepathError, TooLarge
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -32,11 +32,14 @@ PROBLEMS: dict[str, tuple[int, str]] = {
 
 def problem(error: StatepathError) -> dict[str, Any]:
     status, title = PROBLEMS[error.code]
+    detail = error.detail
+    if isinstance(error, TooLarge) and error.limit:
+        detail = f"{detail.removesuffix('.')} (STATEPATH_MAX_{error.limit.upper()})."
     fields = {
         "status": status,
         "title": title,
         "code": error.code,
-        "detail": error.detail,
+        "detail": detail,
         "pointer": error.pointer,
         "step": error.step,
     }

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from decoders.common.cost import Cost
-from decoders.model.limits import Limits
+from decoders.common.limits import Limits
 
 
 class Progress(NamedTuple):

@@ -8,13 +8,13 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from decoders.common.arrays import Bools, Ints
+from decoders.common.limits import Limits
 from decoders.errors import OBSERVATIONS, StatepathError
 from decoders.inference.paths import Spans, segments
 from decoders.learning.labels import Labels
 from decoders.learning.request import FitRequest
 from decoders.model.emissions import FAMILIES
 from decoders.model.emissions.base import Scorer
-from decoders.model.limits import Limits
 from decoders.model.observations.steps import column_names, steps_of
 from decoders.model.tables.axes import Axis
 

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from decoders.common.arrays import FINITE, Floats, log
+from decoders.common.limits import GENEROUS
 from decoders.factors.durations import Censoring, Durations
 from decoders.learning.censoring import uncensored
 from decoders.model import durations
 from decoders.model.emissions.estimation import distributions, ratio
-from decoders.model.limits import GENEROUS
 from decoders.model.tables.axes import Axis
 from decoders.model.tables.reader import Reader
 

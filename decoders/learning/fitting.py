@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from decoders.common.cost import Cost
+from decoders.common.limits import GENEROUS, Limits
 from decoders.common.schema import parse
 from decoders.errors import REQUEST, InvalidModel, Unsupported, quoted
 from decoders.learning.budget import Budget, Progress
@@ -15,7 +16,6 @@ from decoders.learning.corpus import Corpus
 from decoders.learning.report import Fit, FitReport, Learned, Method
 from decoders.learning.request import FitRequest
 from decoders.model.emissions import FAMILIES
-from decoders.model.limits import GENEROUS, Limits
 from decoders.model.model import Model, load
 from decoders.model.observations.steps import column_names
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from decoders.common.arrays import Ints, unwrap
+from decoders.common.limits import Limits
 from decoders.errors import REQUEST, InvalidRequest, StatepathError, hint, quoted
 from decoders.learning.request import FitRequest
-from decoders.model.limits import Limits
 from decoders.model.tables.axes import Axis
 from decoders.model.tagging import Tags
 

@@ -12,6 +12,7 @@ import orjson
 import pydantic_core
 
 from decoders.common.arrays import MASS, PROBABILITY, WEIGHT, Floats, log, pack, unwrap
+from decoders.common.limits import GENEROUS, Limits
 from decoders.common.saving import write_whole
 from decoders.common.schema import Schema, parse
 from decoders.errors import DOCUMENT, InvalidModel, quoted
@@ -20,7 +21,6 @@ from decoders.factors.emission_scores import block_steps
 from decoders.factors.factors import Factors
 from decoders.model.document import FORMAT_VERSION, Kind, ModelDocument
 from decoders.model.emissions.base import Scorer
-from decoders.model.limits import GENEROUS, Limits
 from decoders.model.tables.axes import Axis, extent
 from decoders.model.tables.reader import Reader
 from decoders.model.tagging import Scheme, Tags, tagged

@@ -18,7 +18,7 @@ from decoders.factors.transitions import (
     transitions_of,
 )
 from decoders.model.tables.axes import Axis
-from decoders.model.tables.distributions import Entries, check_rows, normalized
+from decoders.model.tables.distributions import NonZeros, check_rows, normalized
 from decoders.model.tables.reader import Reader, read_table
 from decoders.simd.vector import LANES
 
@@ -98,6 +98,6 @@ def _read_arcs(rows: dict[Any, dict[Any, Any]], exits: Floats, reader: Reader) -
         if reader.normalize:
             sums = np.bincount(sources, values, states.size)
             values = values / np.where(sums > 0, sums, 1.0)[sources]
-        check_rows(Entries(sources, targets, values), rows, [states] * 2, place, exits=exits)
+        check_rows(NonZeros(sources, targets, values), rows, [states] * 2, place, exits=exits)
         values = log(values)
     return SparseTransitions(states.size, sources, targets, values)

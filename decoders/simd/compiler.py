@@ -99,8 +99,8 @@ def _identity(value: Any) -> Any:
 
 
 def _source_digest(source: Path) -> str:
-    """Of a kernel's file, its layer, and the layers below that whose pieces it may use."""
-    layer = [folder for folder in source.parents if folder.parent == PACKAGE]
+    """Of a kernel's file, its layer (or that layer's `kernels`), and the layers below."""
+    layer = [f for f in source.parents if f.parent == PACKAGE or f.name == "kernels"][:1]
     folders = map(_folder_digest, [*layer, PACKAGE / "factors", PACKAGE / "simd"])
     return hashlib.sha256(b"".join([source.read_bytes(), *folders])).hexdigest()
 

@@ -1,1 +1,1 @@
-"""The model document, and how its tables are read and checked."""
+"""The axes of a document's tables, and how those tables are read and checked."""

@@ -15,7 +15,7 @@ MOST_DECIMALS = 8
 NORMALIZE_ADVICE = "Correct it, or set 'normalize' to true to rescale it."
 
 
-class Entries(NamedTuple):
+class NonZeros(NamedTuple):
     """The non-zero entries of a table whose rows are distributions."""
 
     rows: Ints
@@ -30,7 +30,7 @@ class Entries(NamedTuple):
 
 
 def check_rows(
-    table: Floats | Entries,
+    table: Floats | NonZeros,
     written: Any,
     axes: Sequence[Axis],
     place: Place,
@@ -43,10 +43,10 @@ def check_rows(
     Rows of transitions come with `exits`, each state's probability of ending the path: such a row
     may also sum to 1 together with its exit, or be all zero.
     """
-    if not isinstance(table, Entries):
+    if not isinstance(table, NonZeros):
         if _near_one(table.sum(axis=-1)).all():
             return
-        table = Entries.of(table)
+        table = NonZeros.of(table)
     shape = tuple(axis.size for axis in axes[:-1])
     count = int(np.prod(shape))
     sums = np.bincount(table.rows, table.values, count)

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from decoders.common.arrays import MASS, WEIGHT, Domain, Floats, log, numbers, unwrap
+from decoders.common.limits import Limits
 from decoders.errors import DOCUMENT, Place, quoted
-from decoders.model.limits import Limits
 from decoders.model.tables.axes import Axis, extent
 from decoders.model.tables.distributions import check_rows, normalized
 

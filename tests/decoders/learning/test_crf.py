@@ -7,11 +7,11 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import decoders
+from decoders.common.limits import GENEROUS
 from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
 from decoders.learning.crf import likelihood, likelihood_of
 from decoders.learning.crf.blas import serial_blas
-from decoders.model.limits import GENEROUS
 from tests.support.oracle import Oracle
 
 TAGS = ["B-X", "I-X", "O"]

@@ -5,8 +5,8 @@ import pytest
 
 import decoders
 from decoders.common.arrays import pack
+from decoders.common.limits import GENEROUS
 from decoders.learning.corpus import Corpus
-from decoders.model.limits import GENEROUS
 
 
 def request(*labels, **options):

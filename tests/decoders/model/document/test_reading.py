@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import decoders
+from app.encoding.problems import problem
 from decoders.common.arrays import pack
 
 EMISSION = {"type": "categorical", "symbols": ["x", "y"], "probabilities": [[0.9, 0.1], [0.2, 0.8]]}
@@ -186,5 +187,7 @@ def test_a_list_of_arcs_is_normalised_like_a_matrix():
     ],
 )
 def test_a_small_document_cannot_ask_for_a_huge_model(document, setting):
-    with pytest.raises(decoders.TooLarge, match=f"STATEPATH_MAX_{setting}"):
+    with pytest.raises(decoders.TooLarge) as refusal:
         decoders.load(document, limits=decoders.Limits())
+    assert refusal.value.limit == setting.lower()
+    assert f"(STATEPATH_MAX_{setting})." in problem(refusal.value)["detail"]

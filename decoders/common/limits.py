@@ -7,7 +7,7 @@ from decoders.errors import TooLarge
 
 @dataclass(frozen=True)
 class Limits:
-    """The defaults are the service's, where each is the setting STATEPATH_MAX_<NAME>."""
+    """The defaults suit a service that takes models from others."""
 
     dense_states: int = 4096
     sparse_states: int = 100_000
@@ -16,8 +16,9 @@ class Limits:
 
     def check(self, name: str, size: int, what: str) -> None:
         if size > (limit := getattr(self, name)):
-            setting = f"STATEPATH_MAX_{name.upper()}"
-            raise TooLarge(f"{what} {size:,}; the limit is {limit:,} ({setting}).")
+            error = TooLarge(f"{what} {size:,}; the limit is {limit:,}.")
+            error.limit = name
+            raise error
 
 
 # The library's default only turns away what no machine could hold.
