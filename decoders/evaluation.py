@@ -11,7 +11,7 @@ from decoders.model.tagging import Tags
 
 
 @dataclass(frozen=True)
-class Scores:
+class ClassScores:
     """Counts for each class, and the measures that follow from them. 0/0 counts as 0."""
 
     correct: NDArray[np.int64]
@@ -75,7 +75,7 @@ def confusion(truth: ArrayLike, predicted: ArrayLike, n_states: int) -> NDArray[
     return np.bincount(cells, minlength=n_states**2).reshape(n_states, n_states)
 
 
-def step_scores(truth: ArrayLike, predicted: ArrayLike, n_states: int) -> Scores:
+def step_scores(truth: ArrayLike, predicted: ArrayLike, n_states: int) -> ClassScores:
     """Scores for each state, from two paths of state indices."""
     truth, predicted = _paths(truth, predicted)
     return _count(truth[truth == predicted], truth, predicted, n_states)
@@ -92,7 +92,7 @@ def are_tags(states: Sequence[str]) -> bool:
 
 def entity_scores(
     truth: ArrayLike, predicted: ArrayLike, tags: Sequence[str], starts: ArrayLike = (0,)
-) -> tuple[list[str], Scores]:
+) -> tuple[list[str], ClassScores]:
     """The entity labels, and scores for each: an entity is right if its label and bounds are.
 
     The paths index `tags`, and may join several sequences, which begin at the steps `starts`.
@@ -116,8 +116,10 @@ def entity_scores(
     return labels[1:].tolist(), _count(true[2, i[right]], true[2], found[2], len(labels) - 1)
 
 
-def _count(correct: ArrayLike, true: ArrayLike, predicted: ArrayLike, classes: int) -> Scores:
-    return Scores(*(np.bincount(each, minlength=classes) for each in (correct, true, predicted)))
+def _count(correct: ArrayLike, true: ArrayLike, predicted: ArrayLike, classes: int) -> ClassScores:
+    return ClassScores(
+        *(np.bincount(each, minlength=classes) for each in (correct, true, predicted))
+    )
 
 
 def _paths(truth: ArrayLike, predicted: ArrayLike) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

@@ -47,7 +47,7 @@ def test_a_page_prints_what_it_shows(page, service, tmp_path, monkeypatch):
         service.client.delete(f"/models/{model['id']}")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("app.cli.service.LOCAL", service.url)
+    monkeypatch.setattr("app.cli.remote.LOCAL", service.url)
     names = {}
     for language, block in BLOCK.findall(ADDRESS.sub(service.url, page.read_text("utf-8"))):
         if language == "console":

@@ -53,5 +53,6 @@ def main() -> None:
 
         if not isinstance(error, StatepathError):
             raise
-        about_option = error.pointer and isinstance(error, InvalidRequest | Unsupported)
-        sys.exit(printable(f"error: {as_options(str(error)) if about_option else error}"))
+        if error.path and isinstance(error, InvalidRequest | Unsupported):
+            sys.exit(printable(f"error: {as_options(error.path, error.detail)}"))
+        sys.exit(printable(f"error: {error}"))

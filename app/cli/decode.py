@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 import typer
 
 from app.cli.options import STANDARD, Output, UnknownSymbols, commas, grouped
-from app.cli.service import Service
+from app.cli.remote import Remote
 from app.cli.terminal import progress
-from app.files import layout
+from app.files.options import AnswerFormat, Layout
 
 ALGORITHMS = (
     "viterbi, posterior, posterior_viterbi, longest_path, longest_path_advanced, brute_force"
@@ -43,19 +43,19 @@ def decode(
         Literal["paper", "joint"], typer.Option(help="For the longest-path algorithms.")
     ] = "paper",
     to: Annotated[
-        layout.Output | None, typer.Option(help="Answer in this format, and not in the input's.")
+        AnswerFormat | None, typer.Option(help="Answer in this format, and not in the input's.")
     ] = None,
     plot: Annotated[
         Path | None, typer.Option(help="Also draw the result, as .png or .svg.")
     ] = None,
-    reading: layout.Layout,
-    service: Service,
+    reading: Layout,
+    service: Remote,
 ) -> None:
     """Decode a table, CoNLL columns, FASTA, JSON, JSON Lines or .npy, and answer in kind."""
     with progress("Decoding", printing=output == STANDARD and not output_dir):
         from app.files.access import check_outputs
+        from app.files.decoding import FileDecoder
         from app.files.documents import read_model
-        from app.files.job import Job
         from decoders import InvalidRequest, Options
         from decoders.common.schema import parse
 
@@ -78,7 +78,7 @@ def decode(
         else:
             loaded = read_model(Path(model))
         remote = partial(service.decode_batch, model if registered else loaded)
-        job = Job(
+        job = FileDecoder(
             loaded,
             options,
             reading,
@@ -89,7 +89,7 @@ def decode(
         if output_dir is None:
             job(input[0], output, plot)
             return
-    from app.cli.corpus import decode_corpus
+    from app.cli.folders import decode_corpus
 
     decode_corpus(job, input, output_dir, scheduler)
 

@@ -8,16 +8,16 @@ from typing import Annotated
 
 import typer
 
-from app.cli.options import Input, Labels, UnknownSymbols, grouped
+from app.cli.options import Input, LabelsOption, UnknownSymbols, grouped
 from app.cli.terminal import progress
-from app.files.layout import Layout, Training
+from app.files.options import FitOptions, Layout
 
 
 @grouped
 def evaluate(
     input: Input,
     *,
-    labels: Labels = None,
+    labels: LabelsOption = None,
     decoded: Annotated[
         str | None, typer.Option(help="The column of decoded states.", show_default="state")
     ] = None,
@@ -29,13 +29,13 @@ def evaluate(
     algorithm: Annotated[str, typer.Option(help="How to decode.")] = "viterbi",
     unknown_symbols: UnknownSymbols = "error",
     as_json: Annotated[bool, typer.Option("--json", help="Report as JSON.")] = False,
-    fitting: Training,
+    fitting: FitOptions,
     reading: Layout,
 ) -> None:
     """Score decoded states against the true ones: from the file, a model or cross-validation."""
     if sum(map(bool, (decoded, model, leave_out))) > 1:
         raise typer.BadParameter("give only one of --decoded, --model and --leave-out")
-    if fitting != Training() and not leave_out:
+    if fitting != FitOptions() and not leave_out:
         raise typer.BadParameter("the options of fitting go with --leave-out")
 
     with progress("Evaluating") as note:

@@ -8,7 +8,7 @@ import typer
 
 from app.cli.options import STANDARD, Output, grouped
 from app.cli.terminal import progress
-from app.files.layout import Dialect
+from app.files.options import Dialect
 
 
 @grouped

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.options import STANDARD, Input, Labels, Output, grouped
+from app.cli.options import STANDARD, Input, LabelsOption, Output, grouped
 from app.cli.terminal import aligned, progress
-from app.files.layout import Layout, Training
+from app.files.options import FitOptions, Layout
 
 if TYPE_CHECKING:
     from decoders import Fit
@@ -21,11 +21,11 @@ def fit(
     input: Input,
     *,
     output: Output = STANDARD,
-    labels: Labels = None,
+    labels: LabelsOption = None,
     report: Annotated[
         Path | None, typer.Option(help="Write the full report here, as JSON.")
     ] = None,
-    fitting: Training,
+    fitting: FitOptions,
     reading: Layout,
 ) -> None:
     """Learn a model, from labelled sequences or from unlabelled ones."""

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from app.cli.options import STANDARD, Output, commas
-from app.files.layout import Scheme
+from app.files.options import Scheme
 
 
 def import_model(

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from app.cli.options import STANDARD, Output, grouped
-from app.cli.service import LOCAL, Service
+from app.cli.remote import LOCAL, Remote
 from app.cli.terminal import aligned
 
 models = typer.Typer(no_args_is_help=True, help=f"Manage a service's models; by default {LOCAL}.")
@@ -16,7 +16,7 @@ Id = Annotated[str, typer.Argument(help="The model's id.")]
 
 @models.command("list")
 @grouped
-def list_(*, service: Service) -> None:
+def list_(*, service: Remote) -> None:
     """List the registered models."""
     with service.client() as client:
         rows = [(m["id"], m["kind"], m["digest"][:12], m["n_states"]) for m in client.models()]
@@ -29,7 +29,7 @@ def add(
     model: Annotated[Path, typer.Argument(help="The model file.", allow_dash=True)],
     *,
     id: Annotated[str | None, typer.Option(help="An id to take or replace.")] = None,
-    service: Service,
+    service: Remote,
 ) -> None:
     """Register a model and print its id."""
     from app.files.documents import read_model
@@ -40,7 +40,7 @@ def add(
 
 @models.command()
 @grouped
-def show(id: Id, *, output: Output = STANDARD, service: Service) -> None:
+def show(id: Id, *, output: Output = STANDARD, service: Remote) -> None:
     """Write a registered model's document."""
     from app.files.documents import write_model
 
@@ -50,7 +50,7 @@ def show(id: Id, *, output: Output = STANDARD, service: Service) -> None:
 
 @models.command()
 @grouped
-def remove(id: Id, *, service: Service) -> None:
+def remove(id: Id, *, service: Remote) -> None:
     """Remove a registered model."""
     with service.client() as client:
         client.remove_model(id)

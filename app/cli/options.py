@@ -1,8 +1,7 @@
 """Groups of options that several commands share, each held by a dataclass."""
 
 import inspect
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import fields, is_dataclass
 from functools import wraps
 from pathlib import Path
@@ -18,7 +17,7 @@ Output = Annotated[
     Path,
     typer.Option("--output", "-o", help="Where to write.", show_default="standard output"),
 ]
-Labels = Annotated[
+LabelsOption = Annotated[
     str | None, typer.Option(help="The column of true states; in CoNLL by default the last.")
 ]
 UnknownSymbols = Annotated[
@@ -41,7 +40,7 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
         for field in fields(group):
             kind, text, *variable = get_args(field.type)
             option = typer.Option(
-                f"--{field.name.replace('_', '-')}",
+                flag(field.name),
                 help=text,
                 envvar=variable or None,
                 rich_help_panel=name.capitalize(),
@@ -66,11 +65,23 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def as_options(message: str) -> str:
+def as_options(path: Sequence[str | int], detail: str) -> str:
     """The library's message about a field, with the fields spelled as the command's options."""
-    names = "n_states|n_best|labels|tag_scheme|duration|covariance|components"
-    field = rf"^/(\w+)[\w/]*(?:: \w+(?=:))?|'({names})'"
-    return re.sub(field, lambda found: "--" + (found[1] or found[2]).replace("_", "-"), message)
+    for name in (
+        "n_states",
+        "n_best",
+        "labels",
+        "tag_scheme",
+        "duration",
+        "covariance",
+        "components",
+    ):
+        detail = detail.replace(repr(name), flag(name))
+    return f"{flag(str(path[0]))}: {detail.removeprefix(f'{path[0]}: ')}"
+
+
+def flag(field: str) -> str:
+    return "--" + field.replace("_", "-")
 
 
 def commas(values: list[str] | None) -> list[str]:

@@ -73,7 +73,7 @@ def _measures(scores: evaluation.Summary) -> dict[str, float]:
     return {name: float(getattr(scores, name)) for name in MEASURES}
 
 
-def _by_class(names: Sequence[str], scores: evaluation.Scores) -> dict[str, dict[str, Any]]:
+def _by_class(names: Sequence[str], scores: evaluation.ClassScores) -> dict[str, dict[str, Any]]:
     fields = ("true", "predicted", *MEASURES)
     rows = zip(*(getattr(scores, field).tolist() for field in fields), strict=True)
     return {

@@ -3,7 +3,7 @@
 import polars as pl
 
 from app.files.dates import is_dated, readings
-from app.files.layout import Layout
+from app.files.options import Layout
 from app.files.source import BY_STATE, Reading
 from app.files.table import FLAGS, Table, listed, loose
 

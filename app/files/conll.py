@@ -9,15 +9,15 @@ import polars as pl
 
 from app.files.access import File
 from app.files.answers import one_word, step_columns
-from app.files.layout import Layout
-from app.files.rows import Rows
-from app.files.source import Item, Labels, Reading
+from app.files.options import Layout
+from app.files.rows import TableSource
+from app.files.source import Item, KnownStates, Reading
 from app.files.table import Table
 from app.files.templates import CHUNKING, MARKS, SPELLING_TEMPLATES, WORD_TEMPLATES
 from decoders import Model, Result
 
 
-class Conll(Rows):
+class Conll(TableSource):
     """Unless `--header` names them, the columns are `word`, `pos`, `3`, `4` and so on."""
 
     usual_kind = "crf"
@@ -64,7 +64,7 @@ class Conll(Rows):
             return replace(reading, templates=CHUNKING if tagged else spelled)
         return super().complete(reading)
 
-    def labels(self, column: str | None) -> Labels | None:
+    def labels(self, column: str | None) -> KnownStates | None:
         return super().labels(self._last_free() if column is None else column)
 
     def decoded(self, column: str | None) -> pl.Series:

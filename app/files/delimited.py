@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple
 import polars as pl
 
 from app.files.access import BadFile, File
-from app.files.layout import Dialect
+from app.files.options import Dialect
 from app.files.table import MISSING, Table, inert
 from decoders.errors import InvalidRequest
 

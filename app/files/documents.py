@@ -3,28 +3,32 @@
 import io
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+import orjson
 import polars as pl
 from pydantic_core import from_json
 
 from app.files.access import File, writing
 from app.files.answers import write_json, write_json_lines
-from app.files.layout import Layout
-from app.files.source import Item, Labels, Reading, Source
+from app.files.options import Layout
+from app.files.source import Item, KnownStates, Reading, Source
 from decoders import InvalidModel, InvalidRequest, Model, Result, load
 from decoders.common.arrays import is_packed
 
 
 def parse_json(file: File, text: str, first_line: int = 1) -> Any:
-    try:
+    with suppress(ValueError):
         return from_json(text)
-    except ValueError as error:
-        reason, line, column = re.split(r" at line (\d+) column (\d+)$", str(error))[:3]
-        cause = f"is not JSON: {reason} at column {column}"
-        raise file.error(cause, first_line + int(line) - 1) from None
+    try:  # Only orjson tells the place of a fault, but it takes no NaN or Infinity.
+        orjson.loads(re.sub("NaN|Infinity", lambda word: "1" * len(word[0]), text))
+    except orjson.JSONDecodeError as error:
+        cause = f"is not JSON: {error.msg} at column {error.colno}"
+        raise file.error(cause, first_line + error.lineno - 1) from None
+    raise file.error("is not JSON, or is nested too deeply", first_line)
 
 
 def read_model(path: Path) -> Model:
@@ -44,7 +48,7 @@ def write_model(path: Path, model: Model) -> None:
         stream.writelines([model.json, b"\n"])
 
 
-class Items(Source):
+class DocumentSource(Source):
     """Sequences that need no preparing. Each is its observations, or an object that holds them."""
 
     def __init__(self, file: File, values: list[Any], places: list[str]) -> None:
@@ -63,7 +67,7 @@ class Items(Source):
     def sequences(self, reading: Reading) -> list[Item]:
         return [{k: v for k, v in item.items() if k != "labels"} for item in self.items]
 
-    def labels(self, column: str | None) -> Labels | None:
+    def labels(self, column: str | None) -> KnownStates | None:
         if column == "" or not any("labels" in item for item in self.items):
             return super().labels(column)
         for i, item in enumerate(self.items):
@@ -75,7 +79,9 @@ class Items(Source):
                         InvalidRequest("A label is a name or an index.", step=step), i
                     )
         names = [str(label) for item in self.items for label in item["labels"]]
-        return Labels(pl.Series(names, dtype=pl.String), [len(x["labels"]) for x in self.items])
+        return KnownStates(
+            pl.Series(names, dtype=pl.String), [len(x["labels"]) for x in self.items]
+        )
 
     def place(self, sequence: int, step: int | None) -> str:
         return ", ".join(
@@ -86,7 +92,7 @@ class Items(Source):
         write_json(stream, model, results, [x.get("id") for x in self.items], self.batch)
 
 
-class Json(Items):
+class Json(DocumentSource):
     """One sequence, or `{"sequences": […]}`. Of a whole request, the `model` is passed over."""
 
     def __init__(self, file: File, layout: Layout) -> None:
@@ -100,7 +106,7 @@ class Json(Items):
                 super().__init__(file, [value], [""])
 
 
-class JsonLines(Items):
+class JsonLines(DocumentSource):
     """One sequence on each line."""
 
     def __init__(self, file: File, layout: Layout) -> None:
@@ -114,7 +120,7 @@ class JsonLines(Items):
         write_json_lines(stream, model, results, [item.get("id") for item in self.items])
 
 
-class Npy(Items):
+class Npy(DocumentSource):
     """One sequence, T or T×N, or several of one length, B×T×N."""
 
     def __init__(self, file: File, layout: Layout) -> None:

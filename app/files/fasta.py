@@ -10,7 +10,7 @@ import polars as pl
 
 from app.files.access import File
 from app.files.answers import joined, one_word, state_names
-from app.files.layout import Layout
+from app.files.options import Layout
 from app.files.source import Item, Reading, Source
 from app.files.table import inert
 from decoders import Model, Result

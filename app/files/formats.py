@@ -9,12 +9,12 @@ from app.files.conll import Conll
 from app.files.delimited import read_table
 from app.files.documents import Json, JsonLines, Npy
 from app.files.fasta import Fasta
-from app.files.layout import Format, Layout
-from app.files.rows import Rows
+from app.files.options import Format, Layout
+from app.files.rows import TableSource
 from app.files.source import Source
 
 READERS: dict[Format, Callable[[File, Layout], Source]] = {
-    "table": lambda file, layout: Rows(read_table(file, layout), layout),
+    "table": lambda file, layout: TableSource(read_table(file, layout), layout),
     "conll": Conll,
     "fasta": Fasta,
     "json": Json,

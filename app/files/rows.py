@@ -13,8 +13,8 @@ import polars as pl
 from app.files.answers import STEP_PARTS, step_columns
 from app.files.columns import observed, time_column
 from app.files.delimited import new_name, write_table
-from app.files.layout import Layout
-from app.files.source import BY_STATE, Item, Labels, Reading, Source
+from app.files.options import Layout
+from app.files.source import BY_STATE, Item, KnownStates, Reading, Source
 from app.files.table import MISSING, Table, inert, mapped
 from app.files.templates import token_features
 from decoders import Model, Result
@@ -23,7 +23,7 @@ from decoders.errors import quoted
 SUMMARY = re.compile(r"\s*((grand )?totals?|sum|average|mean)\W*", re.IGNORECASE)
 
 
-class Rows(Source):
+class TableSource(Source):
     """Holds the table with each sequence's rows together, oldest first."""
 
     shows = STEP_PARTS
@@ -85,8 +85,8 @@ class Rows(Source):
             return replace(reading, symbols=symbols)
         return replace(reading, features=[self.table.name(column) for column in columns])
 
-    def labels(self, column: str | None) -> Labels | None:
-        return Labels(self._states(column), self.lengths) if column else None
+    def labels(self, column: str | None) -> KnownStates | None:
+        return KnownStates(self._states(column), self.lengths) if column else None
 
     def decoded(self, column: str | None) -> pl.Series:
         usual = "decoded_state" if self.table.matches("decoded_state") else "state"

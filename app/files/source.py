@@ -1,6 +1,5 @@
 """What every input format offers: sequences to decode or learn from, and an answer in kind."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from decoders.errors import StatepathError
 Item = dict[str, Any]  # One of the `sequences` of a batch or of a fit.
 
 
-class Labels(NamedTuple):
+class KnownStates(NamedTuple):
     """The true states of all sequences, joined, and each sequence's length."""
 
     names: pl.Series
@@ -92,7 +91,7 @@ class Source(ABC):
         """Fill in the names that a model fitted to this file will have."""
         return reading
 
-    def labels(self, column: str | None) -> Labels | None:
+    def labels(self, column: str | None) -> KnownStates | None:
         """None where the file has none, or `column` is empty."""
         if column:
             raise self.file.error("has no columns to take labels from")
@@ -112,7 +111,8 @@ class Source(ABC):
 
     def located(self, error: StatepathError, sequence: int) -> StatepathError:
         """An error of the core's about one sequence, with its place in the file."""
-        field = re.sub(r"^(/sequences/\d+)?(/(observations|labels).*)?", "", error.pointer or "")
+        keys = error.path[2 * (error.path[0] == "sequences") :] if error.path else ()
+        field = "" if keys[:1] in [("observations",), ("labels",)] else "/".join(map(str, keys))
         place = ", ".join(filter(None, [self.file.name, self.place(sequence, error.step), field]))
         detail = error.detail.replace("'unknown_symbols'", "--unknown-symbols")
         return type(error)(f"{place}: {detail}", step=error.step)

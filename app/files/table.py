@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from app.files.access import BadFile, File
-from app.files.layout import Dialect
+from app.files.options import Dialect
 from decoders.errors import quoted
 
 MISSING = ("na", "n/a", "#n/a", "nan", "null")

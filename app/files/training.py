@@ -1,6 +1,5 @@
 """A file as examples to learn from."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,8 +7,8 @@ import numpy as np
 
 import decoders
 from app.files.documents import read_model
-from app.files.layout import Training
-from app.files.source import BY_STATE, Labels, Reading, Source
+from app.files.options import FitOptions
+from app.files.source import BY_STATE, KnownStates, Reading, Source
 from app.files.table import MISSING, loose, mapped
 from decoders import Fit, InvalidRequest, StatepathError
 from decoders.errors import quoted
@@ -32,7 +31,7 @@ PLAIN = (
 class Examples:
     """The sequences of a file, with the fields of `decoders.fit` that go with them."""
 
-    def __init__(self, data: Source, labels: Labels | None, training: Training) -> None:
+    def __init__(self, data: Source, labels: KnownStates | None, training: FitOptions) -> None:
         self.data = data
         start = read_model(training.start) if training.start else None
         kind = training.kind or (start.kind if start else data.usual_kind)
@@ -76,12 +75,13 @@ class Examples:
         try:
             return decoders.fit(sequences=sequences, progress=progress, **self.fields)
         except StatepathError as error:
-            if found := re.match(r"/sequences/(\d+)", error.pointer or ""):
-                raise self.data.located(error, chosen[int(found[1])]) from None
+            match error.path:
+                case ("sequences", int(index), *_):
+                    raise self.data.located(error, chosen[index]) from None
             raise
 
 
-def _states(data: Source, labels: Labels) -> list[str]:
+def _states(data: Source, labels: KnownStates) -> list[str]:
     """The labels that occur. One that is more likely a slip than a state must be asked for."""
     seen: dict[str, str] = {}
     for name in labels.names.unique(maintain_order=True):
@@ -95,7 +95,7 @@ def _states(data: Source, labels: Labels) -> list[str]:
     return labels.names.unique().sort().to_list()
 
 
-def _reading(kind: str, training: Training, data: Source, states: list[str] | None) -> Reading:
+def _reading(kind: str, training: FitOptions, data: Source, states: list[str] | None) -> Reading:
     emission = training.emission or ("linear" if kind.endswith("crf") else data.usual_emission)
     if not emission:
         advice = "gaussian for measurements, poisson for counts, bernoulli for flags"
@@ -109,7 +109,7 @@ def _reading(kind: str, training: Training, data: Source, states: list[str] | No
     return Reading(emission, templates=training.template or ())
 
 
-def _split(labels: Labels) -> list[Any]:
+def _split(labels: KnownStates) -> list[Any]:
     """A list for each sequence."""
     return [
         part.tolist() for part in np.split(mapped(labels.names), np.cumsum(labels.lengths)[:-1])

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from app.files.answers import joined, state_names
-from app.files.job import Job
-from app.files.layout import Training
-from app.files.source import Labels, Source
+from app.files.decoding import FileDecoder
+from app.files.options import FitOptions
+from app.files.source import KnownStates, Source
 from app.files.table import inert, listed
 from app.files.training import Examples
 from decoders import InvalidRequest, Model
@@ -41,7 +41,7 @@ def as_written(data: Source, labels: str | None, decoded: str | None) -> Trial:
 def with_model(data: Source, labels: str | None, model: Model, options: dict[str, Any]) -> Trial:
     truth = _required(data, labels)
     _refuse_strangers(data, truth, state_names(model).to_list(), "a state of the model")
-    job = Job(model, options)
+    job = FileDecoder(model, options)
     results = job.decode(data, data.sequences(job.reading))
     for i, (result, length) in enumerate(zip(results, truth.lengths, strict=True)):
         if (steps := len(result.path)) != length:
@@ -53,7 +53,7 @@ def cross_validated(
     data: Source,
     labels: str | None,
     column: str,
-    training: Training,
+    training: FitOptions,
     options: dict[str, Any],
     note: Callable[[str], None],
 ) -> Trial:
@@ -68,26 +68,26 @@ def cross_validated(
         note(f"group {count} of {len(distinct)}")
         model = examples.fit([i for i, group in enumerate(groups) if group != left_out]).model
         chosen = [i for i, group in enumerate(groups) if group == left_out]
-        results = Job(model, options).decode(data, examples.sequences, (), chosen)
+        results = FileDecoder(model, options).decode(data, examples.sequences, (), chosen)
         paths |= {i: result.path for i, result in zip(chosen, results, strict=True)}
     path = np.concatenate([paths[i] for i in range(len(groups))])
     return _trial(data, truth, state_names(model).gather(path), groups)
 
 
-def _required(data: Source, column: str | None) -> Labels:
+def _required(data: Source, column: str | None) -> KnownStates:
     if not (labels := data.labels(column)):
         raise data.file.error("name the column of true states with --labels")
     return labels
 
 
-def _refuse_strangers(data: Source, truth: Labels, states: list[str], what: str) -> None:
+def _refuse_strangers(data: Source, truth: KnownStates, states: list[str], what: str) -> None:
     """Labels that are spelled in another way would score 0 and say nothing."""
     if not truth.names.is_in(states).any():
         raise data.file.error(f"no label is {what}: {listed(states)}")
 
 
 def _trial(
-    data: Source, truth: Labels, decoded: pl.Series, groups: list[str] | None = None
+    data: Source, truth: KnownStates, decoded: pl.Series, groups: list[str] | None = None
 ) -> Trial:
     states = pl.concat([truth.names.unique(), decoded.unique()]).unique().sort()
     if len(states) > MOST_STATES:

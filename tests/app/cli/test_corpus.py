@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from app.cli import cli, corpus
+from app.cli import cli, folders
 from decoders import InvalidRequest
 from tests.support.http import wait_until
 from tests.support.server import ROOT, free_port
@@ -105,7 +105,7 @@ def test_what_would_lose_data_is_refused_before_any_work(arguments, message):
 
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
-    monkeypatch.setattr(corpus, "CONNECT_SECONDS", 0.1)
+    monkeypatch.setattr(folders, "CONNECT_SECONDS", 0.1)
     address = f"127.0.0.1:{free_port()}"
     with pytest.raises(InvalidRequest, match=f"--scheduler: .*{address}"):
         decode("a.json", "--output-dir=out", "--scheduler", address)

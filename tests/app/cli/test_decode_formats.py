@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import decoders
-from app.files.job import Job
+from app.files.decoding import FileDecoder
 from tests.support.command import output, refusal
 from tests.support.http import example
 from tests.support.server import ROOT
@@ -113,7 +113,7 @@ def test_an_array_of_objects_is_never_unpickled():
         ("tags", "x.conll", "a b\n\nc d e\nf g\n", "x.conll, line 3: has 3 fields in place of 2"),
         ("flow", "x.xlsx", "PK", "x.xlsx: is a workbook; save its sheet as CSV"),
         ("tags", "x.conll", "a\nb\n", "no column 'pos'"),
-        ("weather", "x.json", '[\n"dry",\n]', "x.json, line 3: is not JSON: trailing comma"),
+        ("weather", "x.json", '[\n"dry",\n]', "x.json, line 2: is not JSON: trailing comma"),
         ("weather", "x.json", '["dry", "wet"]', "x.json, step 1: "),
         ("weather", "x.json", '{"sequences": [[], ["wet"]]}', "x.json, sequence 1, step 0: "),
         ("weather", "x.jsonl", '["dry"]\n\n["dry"\n', "x.jsonl, line 3: is not JSON"),
@@ -144,7 +144,7 @@ def test_a_plot_leaves_the_answer_as_it_is(model, text, shown):
 
 
 def test_a_job_survives_pickling():
-    job = pickle.loads(pickle.dumps(Job(decoders.load("bases.json"))))
+    job = pickle.loads(pickle.dumps(FileDecoder(decoders.load("bases.json"))))
     Path("x.fa").write_text(FASTA)
     job(Path("x.fa"), target := Path("x" + job.suffix(Path("x.fa"))))
     assert (target.name, target.read_text()) == ("x.bed", BED)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import decoders
-from app.files import layout
+from app.files import options
 from decoders.api.algorithms import ALGORITHMS
 from tests.support.command import output, refusal, run
 from tests.support.server import ROOT
@@ -124,9 +124,9 @@ def test_progress_shows_on_a_terminal_only():
 
 def test_the_lists_in_the_help_are_those_of_the_core():
     fields = decoders.ModelDocument.model_fields
-    assert layout.Kind == fields["kind"].annotation
-    assert layout.Censoring == fields["censoring"].annotation
-    assert layout.Scheme == get_args(fields["tag_scheme"].annotation)[0]
+    assert options.Kind == fields["kind"].annotation
+    assert options.Censoring == fields["censoring"].annotation
+    assert options.Scheme == get_args(fields["tag_scheme"].annotation)[0]
     assert all(name in output("decode", "--help") for name in ALGORITHMS)
 
 

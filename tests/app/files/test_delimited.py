@@ -4,7 +4,7 @@ import pytest
 
 from app.files.access import BadFile, File
 from app.files.delimited import read_table
-from app.files.layout import Dialect
+from app.files.options import Dialect
 
 CLEAN = "year,flow,rain\n1900,1.5,7\n1901,,8\n1902,-2000.25,9\n"
 

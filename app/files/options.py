@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 Format = Literal["table", "conll", "fasta", "json", "jsonl", "npy"]
-Output = Literal["json", "jsonl", "npy"]
+AnswerFormat = Literal["json", "jsonl", "npy"]
 
 # The core's own lists, repeated because `--help` must not wait for the core to load.
 Kind = Literal["hmm", "hsmm", "crf", "semi_crf"]
 Scheme = Literal["bio", "iob1", "bioes"]
 Censoring = Literal["none", "end", "start", "both"]
-EMISSIONS = "categorical, bernoulli, gaussian, gaussian_mixture, poisson, linear, log_scores"
 DURATIONS = "table, poisson, negative_binomial, gamma, gaussian"
 
 
@@ -40,11 +39,11 @@ class Layout(Dialect):
 
 
 @dataclass(frozen=True)
-class Training:
+class FitOptions:
     """What to fit. Whatever is left out takes the library's default."""
 
     kind: Annotated[Kind | None, "By default crf for CoNLL, and otherwise hmm."] = None
-    emission: Annotated[str | None, f"One of {EMISSIONS}."] = None
+    emission: Annotated[str | None, "The family of the observations, such as gaussian."] = None
     states: Annotated[str | None, "The states' names, in order, with commas."] = None
     n_states: Annotated[int | None, "Without labels or names: how many states."] = None
     template: Annotated[list[str] | None, "A CRF's token feature, as word[-1]|word[0]."] = None

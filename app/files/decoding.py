@@ -10,18 +10,18 @@ import decoders
 from app.files.access import ending, writing
 from app.files.answers import write_json, write_json_lines, write_npy
 from app.files.formats import SUFFIXES, open_source
-from app.files.layout import Layout, Output
+from app.files.options import AnswerFormat, Layout
 from app.files.source import Item, Reading, Source
 from decoders import InvalidRequest, Model, Result, StatepathError
 
-OUTPUTS: dict[str, Output] = {".json": "json", ".jsonl": "jsonl", ".npy": "npy"}
+OUTPUTS: dict[str, AnswerFormat] = {".json": "json", ".jsonl": "jsonl", ".npy": "npy"}
 
 # Takes the sequences and the options of `decoders.decode_batch`, for a model that it knows.
 Decoder = Callable[..., Iterable[Result | StatepathError]]
 
 
 @dataclass(frozen=True)
-class Job:
+class FileDecoder:
     """All that a decoding needs but its files. It can be pickled and called in another process.
 
     `options` are those of `decoders.decode`. `remote` decodes elsewhere, in place of the library.
@@ -30,7 +30,7 @@ class Job:
     model: Model
     options: dict[str, Any] = field(default_factory=dict)
     layout: Layout = field(default_factory=Layout)
-    to: Output | None = None
+    to: AnswerFormat | None = None
     remote: Decoder | None = None
     allowed_states: dict[str, list[str | int]] | None = None  # for each sequence alike
 
@@ -97,7 +97,7 @@ class Job:
             results.append(answer)
         return results
 
-    def _parts(self, data: Source, to: Output | None) -> set[str]:
+    def _parts(self, data: Source, to: AnswerFormat | None) -> set[str]:
         """What to compute, once it is certain that the output has room for it."""
         asked = set(self.options.get("include") or ())
         room = {None: data.shows, "npy": ()}.get(to)

@@ -10,7 +10,7 @@ LOCAL = "http://127.0.0.1:8000"
 
 
 @dataclass(frozen=True)
-class Service:
+class Remote:
     url: Annotated[str | None, f"The service's address, as {LOCAL}.", "STATEPATH_URL"] = None
     key: Annotated[str | None, "Its API key.", "STATEPATH_API_KEY"] = None
 

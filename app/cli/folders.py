@@ -7,15 +7,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from app.cli.terminal import printable, progress
-from app.files.corpus import Corpus, Outcome, Task
-from app.files.job import Job
+from app.files.decoding import FileDecoder
+from app.files.folders import OutputFolder, Task, TaskOutcome
 from decoders import InvalidRequest
 
 CONNECT_SECONDS = 10
 
 
-def decode_corpus(job: Job, sources: Sequence[Path], folder: Path, scheduler: str | None) -> None:
-    corpus = Corpus(job, folder.absolute())
+def decode_corpus(
+    job: FileDecoder, sources: Sequence[Path], folder: Path, scheduler: str | None
+) -> None:
+    corpus = OutputFolder(job, folder.absolute())
     tasks = corpus.plan(sources)
     outcomes = on_cluster(corpus, tasks, scheduler) if scheduler else map(corpus.run, tasks)
     counts = Counter(decoded=0, skipped=0, failed=0)
@@ -30,7 +32,9 @@ def decode_corpus(job: Job, sources: Sequence[Path], folder: Path, scheduler: st
         sys.exit(1)
 
 
-def on_cluster(corpus: Corpus, tasks: Sequence[Task], scheduler: str) -> Iterator[Outcome]:
+def on_cluster(
+    corpus: OutputFolder, tasks: Sequence[Task], scheduler: str
+) -> Iterator[TaskOutcome]:
     """Dask places the tasks, and runs those of a lost worker again elsewhere."""
     if corpus.job.remote:
         raise InvalidRequest("give --scheduler or --url, not both")
@@ -46,10 +50,10 @@ def on_cluster(corpus: Corpus, tasks: Sequence[Task], scheduler: str) -> Iterato
     with client:
         # The model is sent once, as a task: scattered data would be lost with its workers.
         shared = client.submit(pickle.loads, pickle.dumps(corpus))
-        futures = client.map(Corpus.run, [shared] * len(tasks), tasks, pure=False)
+        futures = client.map(OutputFolder.run, [shared] * len(tasks), tasks, pure=False)
         sources = {future: task.source for future, task in zip(futures, tasks, strict=True)}
         for future in as_completed(sources):
             try:
                 yield future.result()
             except Exception as error:  # The cluster's own, as when a file kills every worker.
-                yield Outcome("failed", f"{sources[future]}: {type(error).__name__}: {error}")
+                yield TaskOutcome("failed", f"{sources[future]}: {type(error).__name__}: {error}")

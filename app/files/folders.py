@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from uuid import uuid4
 
 from app.files.access import STANDARD
-from app.files.job import Job
+from app.files.decoding import FileDecoder
 from decoders import InvalidRequest, StatepathError
 
 # Inside the output folder: drafts, and an empty file as the receipt for each finished output.
@@ -21,16 +21,16 @@ class Task(NamedTuple):
     target: Path
 
 
-class Outcome(NamedTuple):
+class TaskOutcome(NamedTuple):
     status: Literal["decoded", "skipped", "failed"]
     message: str = ""
 
 
 @dataclass(frozen=True)
-class Corpus:
+class OutputFolder:
     """It can be pickled, and tasks can be run anywhere, at once and more than once."""
 
-    job: Job
+    job: FileDecoder
     folder: Path
 
     def plan(self, sources: Sequence[Path]) -> list[Task]:
@@ -51,19 +51,21 @@ class Corpus:
                 raise InvalidRequest(f"{rival} and {source} would both be written to {target}")
         return tasks
 
-    def run(self, task: Task) -> Outcome:
+    def run(self, task: Task) -> TaskOutcome:
         """A bad file fails alone."""
         try:
             return self._decode(*task)
         except StatepathError as error:
-            return Outcome("failed", str(error))
+            return TaskOutcome("failed", str(error))
         except OSError as error:
-            return Outcome("failed", f"{error.filename or task.source}: {error.strerror or error}")
+            return TaskOutcome(
+                "failed", f"{error.filename or task.source}: {error.strerror or error}"
+            )
 
-    def _decode(self, source: Path, target: Path) -> Outcome:
+    def _decode(self, source: Path, target: Path) -> TaskOutcome:
         origin = self.job.recipe + checksum(source)
         if target.is_file() and self._receipt(origin, target).exists():
-            return Outcome("skipped")
+            return TaskOutcome("skipped")
         # A worker that is killed leaves its draft out of the way of whoever reads the outputs.
         draft = self.folder / RECEIPTS / f"{uuid4().hex}{target.suffix}"
         for folder in draft.parent, target.parent:
@@ -71,7 +73,7 @@ class Corpus:
         self.job(source, draft)
         self._receipt(origin, draft).touch()
         draft.replace(target)
-        return Outcome("decoded")
+        return TaskOutcome("decoded")
 
     def _receipt(self, origin: str, output: Path) -> Path:
         """Says that this model and these options made these very bytes from this very input."""
