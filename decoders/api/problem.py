@@ -9,7 +9,7 @@ from decoders.common.arrays import Floats
 from decoders.errors import Unsupported
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
-from decoders.factors.transitions import DenseTransitions
+from decoders.factors.transitions import StepTransitions
 from decoders.model.constraints import restricted
 from decoders.model.model import Model
 from decoders.model.tagging import Tags
@@ -51,12 +51,20 @@ def pose(
         emissions = restricted(emissions, allowed_states, model.state_axis, first)
     if step_transitions is not None:
         matrices = step_matrices(model, step_transitions, max(emissions.steps - (first == 0), 0))
-        factors = (
-            replace(factors, transitions=DenseTransitions(matrices)) if len(matrices) else factors
-        )
+        if len(matrices):
+            factors = replace(factors, transitions=_given(matrices, emissions.steps))
     if factors.n_states > factors.n_labels:
         emissions = emissions.over(factors.n_states)
     return Problem(factors, emissions, options, model.tags)
+
+
+def _given(matrices: Floats, steps: int) -> StepTransitions:
+    """The transitions of a request. Unless a stream goes on, no matrix leads into step 0."""
+
+    def into(first: int, stop: int) -> Floats:
+        return matrices.take(np.arange(first, stop) - (steps - len(matrices)), axis=0, mode="clip")
+
+    return StepTransitions(matrices.shape[1], steps, into)
 
 
 def step_matrices(model: Model, step_transitions: Any, count: int) -> Floats:

@@ -14,6 +14,7 @@ from decoders.common.arrays import Bools, Floats, Ints
 # A matrix of at least so many states, with at most this share of its arcs allowed, is sparse.
 SPARSE_STATES = 48
 SPARSE_SHARE = 0.25
+MATRIX_CELLS = 2**16  # in the matrices of one block of steps
 
 
 class Transitions(ABC):
@@ -22,6 +23,7 @@ class Transitions(ABC):
     targets: Ints
     weights: Floats
     per_step = False  # whether the weights have one matrix for each step
+    span = 2**62  # the most steps that a pass should ask `block` for at a time
 
     @abstractmethod
     def with_weights(self, weights: Floats) -> "Transitions":
@@ -63,6 +65,30 @@ class DenseTransitions(Transitions):
     @cached_property
     def transposed(self) -> Transitions:
         return DenseTransitions(self.weights.transpose(0, 2, 1))
+
+
+class StepTransitions(DenseTransitions):
+    """A Q×Q matrix for each of `steps` steps, made a block at a time.
+
+    `matrices(first, stop)` gives those into the steps from `first` up to `stop`. The one into the
+    first step of a sequence is never used, and may hold any log factors.
+    """
+
+    per_step = True
+
+    def __init__(self, n_states: int, steps: int, matrices: Callable[[int, int], Floats]) -> None:
+        self.n_states, self.steps, self.matrices = n_states, steps, matrices
+        self.targets = np.arange(n_states)
+        self.sources = self.targets[:, None]
+        self.span = max(MATRIX_CELLS // n_states**2, 2)
+
+    def block(self, first: int, stop: int) -> Transitions:
+        return DenseTransitions(self.matrices(first, stop))
+
+    @cached_property
+    def weights(self) -> Floats:  # type: ignore[override]
+        """All matrices at once, with matrix t leading from step t to t + 1."""
+        return np.ascontiguousarray(self.matrices(min(1, self.steps - 1), self.steps))
 
 
 class SparseTransitions(Transitions):
