@@ -3,9 +3,9 @@
 from decoders.errors import REQUEST, quoted
 from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
-from decoders.learning.crf.ascent import ascend
 from decoders.learning.crf.features import FeatureWeights
-from decoders.learning.crf.likelihood import Likelihood, Scores
+from decoders.learning.crf.lbfgs import lbfgs
+from decoders.learning.crf.likelihood import ConditionalLikelihood, EmissionWeights
 from decoders.learning.crf.logits import Logits
 from decoders.learning.crf.structure import StructureWeights
 from decoders.learning.report import Learned
@@ -14,19 +14,19 @@ from decoders.learning.request import FitRequest
 
 def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
     likelihood = likelihood_of(request, corpus, budget)
-    summit = ascend(likelihood, request, budget)
-    parts = likelihood.document(summit.weights)
-    return Learned(parts, summit.log_likelihood, likelihood.free, summit.history, summit.converged)
+    best = lbfgs(likelihood, request, budget)
+    parts = likelihood.document(best.weights)
+    return Learned(parts, best.log_likelihood, likelihood.free, best.history, best.converged)
 
 
-def likelihood_of(request: FitRequest, corpus: Corpus, budget: Budget) -> Likelihood:
+def likelihood_of(request: FitRequest, corpus: Corpus, budget: Budget) -> ConditionalLikelihood:
     if request.emission.type not in ("linear", "log_scores"):
         detail = f"Use 'linear' or 'log_scores' to fit a CRF, not {quoted(request.emission.type)}."
         raise REQUEST.at("emission", "type").refuse(detail)
     structure = StructureWeights(request, corpus, budget)
-    scores: Scores = (
+    emission: EmissionWeights = (
         FeatureWeights(request.emission.features, corpus, budget)
         if request.emission.type == "linear"
         else Logits(corpus, budget)
     )
-    return Likelihood(structure, scores, corpus, budget)
+    return ConditionalLikelihood(structure, emission, corpus, budget)

@@ -1,4 +1,4 @@
-"""A semi-Markov CRF's weights on lengths, and the division of its labels into segments.
+"""A semi-Markov CRF's weights on lengths, and the cutting of its labels into segments.
 
 A run of labels is one segment if it fits in D steps, and otherwise as few as it can be. A state
 that spends much of its time in longer runs, such as an idle one, is instead *stepwise*: each of its
@@ -54,7 +54,7 @@ class DurationWeights:
         heights = weights.reshape(len(self.allowed), len(self.ramps))
         return np.where(self.allowed, heights @ self.ramps, -np.inf)
 
-    def lengths(self, weights: Floats) -> Durations:
+    def factors(self, weights: Floats) -> Durations:
         return Durations.of(self.table(weights), self.censoring)
 
     def gradient(self, weights: Floats, counts: Floats) -> Floats:

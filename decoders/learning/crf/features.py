@@ -65,12 +65,12 @@ class FeatureWeights:
         self.mean_squares = squares[self.pairs // q]
 
     def score(self, weights: Floats, steps: slice) -> Floats:
-        obs = self.common[steps].times(self._table(weights))
+        scores = self.common[steps].times(self._table(weights))
         values, terms, cells = self._rare(steps)
-        add_products(values, weights, terms, obs.ravel(), cells)
-        return obs
+        add_products(values, weights, terms, scores.ravel(), cells)
+        return scores
 
-    def credit(self, marginals: Floats, steps: slice, out: Floats) -> None:
+    def add_expected(self, marginals: Floats, steps: slice, out: Floats) -> None:
         rows = self.common[steps]
         sparse_credits(rows.starts, rows.features, rows.values, marginals, self._table(out))
         values, terms, cells = self._rare(steps)
@@ -99,7 +99,7 @@ class FeatureWeights:
         return weights[: self.tabled].reshape(-1, self.states.size)
 
     def _rare(self, steps: slice) -> tuple[Floats, Ints, Ints]:
-        """Each term at these steps: its feature's value, its weight, and its cell of their obs."""
+        """Each term at these steps: its feature's value, its weight, and its cell of the scores."""
         first, stop = steps.start * self.states.size, steps.stop * self.states.size
         terms = slice(*self.cells.searchsorted([first, stop]))  # steps rise, though states may not
         return self.values[terms], self.terms[terms], self.cells[terms] - first

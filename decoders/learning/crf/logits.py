@@ -1,4 +1,4 @@
-"""`log_scores`: obs is given, so only the structure is learned."""
+"""`log_scores`: the emission scores are given, so only the structure is learned."""
 
 from typing import Any
 
@@ -32,8 +32,8 @@ class Logits:
     def score(self, weights: Floats, steps: slice) -> Floats:
         return self.table[steps]
 
-    def credit(self, marginals: Floats, steps: slice, out: Floats) -> None:
-        """There is no weight to credit."""
+    def add_expected(self, marginals: Floats, steps: slice, out: Floats) -> None:
+        """There are no features."""
 
     def document(self, weights: Floats) -> dict[str, Any]:
         return {"type": "log_scores"}

@@ -1,4 +1,4 @@
-"""The weights on starts, ends, moves and segment lengths."""
+"""The weights on starts, ends, transitions and durations."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ from decoders.model.tagging import Tags, tagged
 
 
 class StructureWeights:
-    """A vector of weights holds Q for starts, Q for ends, Q×Q for moves, and then the durations'.
+    """A vector of weights holds Q for starts, Q for ends, Q×Q for transitions, then the durations'.
 
     A vector of counts is alike, but ends with one for each cell of `Durations.tables`.
     """
@@ -48,9 +48,9 @@ class StructureWeights:
         )
 
     def factors(self, weights: Floats) -> Factors:
-        start, end, moves, rest = self._parts(weights)
-        lengths = self.durations.lengths(rest) if self.durations else None
-        factors = Factors(start, DenseTransitions(moves), end, lengths, self.q)
+        start, end, transitions, rest = self._parts(weights)
+        durations = self.durations.factors(rest) if self.durations else None
+        factors = Factors(start, DenseTransitions(transitions), end, durations, self.q)
         return tagged(factors, self.tags) if self.tags else factors
 
     def label_score(self, factors: Factors) -> float:
@@ -70,15 +70,15 @@ class StructureWeights:
         return np.append(counts[:chain], self.durations.gradient(weights[chain:], counts[chain:]))
 
     def document(self, weights: Floats) -> dict[str, Any]:
-        start, end, moves, rest = self._parts(weights)
-        parts: dict[str, Any] = {"initial": start, "transitions": moves, "final": end}
+        start, end, transitions, rest = self._parts(weights)
+        parts: dict[str, Any] = {"initial": start, "transitions": transitions, "final": end}
         if self.durations:
             parts["duration"] = {"type": "table", "weights": self.durations.table(rest)}
         return parts
 
     def _parts(self, weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        start, end, moves, rest = np.split(weights, self.q * np.array([1, 2, self.q + 2]))
-        return start, end, moves.reshape(self.q, self.q), rest
+        start, end, transitions, rest = np.split(weights, self.q * np.array([1, 2, self.q + 2]))
+        return start, end, transitions.reshape(self.q, self.q), rest
 
 
 def _flat(factors: Factors) -> Floats:

@@ -10,7 +10,7 @@ from decoders.common.arrays import Floats
 from decoders.common.cost import Cost
 from decoders.learning.budget import Budget, Progress
 from decoders.learning.crf.blas import serial_blas
-from decoders.learning.crf.likelihood import Likelihood
+from decoders.learning.crf.likelihood import ConditionalLikelihood
 from decoders.learning.request import FitRequest
 
 L2 = 1.0
@@ -23,7 +23,7 @@ LIMIT_REACHED = 1  # SciPy's status for running out of iterations
 
 
 @dataclass
-class Summit:
+class Best:
     """The best point so far."""
 
     weights: Floats
@@ -37,32 +37,32 @@ class OutOfTime(Exception):
     """Ends the search, in the middle of an iteration if need be."""
 
 
-def ascend(likelihood: Likelihood, request: FitRequest, budget: Budget) -> Summit:
+def lbfgs(likelihood: ConditionalLikelihood, request: FitRequest, budget: Budget) -> Best:
     l2, size = L2 if request.l2 is None else request.l2, likelihood.size
     tolerance = TOLERANCE if request.tolerance is None else request.tolerance
     memory = min(max(REMEMBERED_CELLS // size, FEWEST_STEPS), MOST_STEPS)
     budget.admit(Cost(100 * memory * size, 8 * (2 * memory + 24) * size))
-    summit = Summit(np.zeros(size))
+    best = Best(np.zeros(size))
     # The search runs in units that even out the objective's curvature. That grows with a weight's
     # uses, but features overlap so much that allowing for their square root works best.
     curvature = DAMPING * likelihood.mean_squares * np.sqrt(1 + likelihood.uses) + 2 * l2
     units = (curvature + 1e-100) ** -0.5
 
     def loss(point: Floats) -> tuple[float, Floats]:
-        if summit.objective > -np.inf and budget.spent():
+        if best.objective > -np.inf and budget.spent():
             raise OutOfTime
         weights = point * units
         log_likelihood, gradient = likelihood(weights)
         objective = log_likelihood - l2 * float(weights @ weights)
-        if objective > summit.objective:
-            summit.weights, summit.objective = weights, objective
-            summit.log_likelihood = log_likelihood
+        if objective > best.objective:
+            best.weights, best.objective = weights, objective
+            best.log_likelihood = log_likelihood
         return -objective, (2 * l2 * weights - gradient) * units
 
     def note(_: Floats) -> None:
-        summit.history.append(summit.objective)
-        budget.progress(Progress(len(summit.history), summit.objective))
-        recent = summit.history[-WINDOW - 1 :]
+        best.history.append(best.objective)
+        budget.progress(Progress(len(best.history), best.objective))
+        recent = best.history[-WINDOW - 1 :]
         if recent[WINDOW:] and recent[-1] - recent[0] <= WINDOW * tolerance * abs(recent[-1]):
             raise StopIteration
 
@@ -70,7 +70,7 @@ def ascend(likelihood: Likelihood, request: FitRequest, budget: Budget) -> Summi
     options |= {"ftol": np.finfo(float).eps, "gtol": 0}
     with suppress(OutOfTime), serial_blas():
         outcome = minimize(
-            loss, summit.weights, jac=True, method="L-BFGS-B", callback=note, options=options
+            loss, best.weights, jac=True, method="L-BFGS-B", callback=note, options=options
         )
-        summit.converged = outcome.status != LIMIT_REACHED
-    return summit
+        best.converged = outcome.status != LIMIT_REACHED
+    return best
