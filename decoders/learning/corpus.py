@@ -11,7 +11,7 @@ from decoders.common.arrays import Bools, Ints
 from decoders.common.limits import Limits
 from decoders.errors import OBSERVATIONS, StatepathError
 from decoders.inference.paths import Spans, segments
-from decoders.learning.labels import Labels
+from decoders.learning.labels import LabelReader
 from decoders.learning.request import FitRequest
 from decoders.model.emissions import FAMILIES
 from decoders.model.emissions.base import Scorer
@@ -35,7 +35,7 @@ class Corpus:
         lengths = np.fromiter(map(len, observations), np.int64, len(observations))
         if not lengths.any():
             raise OBSERVATIONS.refuse("There is no step to learn from.").within("sequences", 0)
-        states, labels = Labels(request, lengths, limits).read()
+        states, labels = LabelReader(request, lengths, limits).read()
         fields = FAMILIES[request.emission.type].model_fields
         if fields.keys().isdisjoint(["features", "symbols"]) and any(map(column_names, given)):
             observations = list(_each(partial(_unpacked, states.names), given))  # a column a state

@@ -8,13 +8,13 @@ from decoders.factors.durations import Durations, table_number
 from decoders.factors.emission_scores import EmissionScores, block_steps
 from decoders.learning.budget import Budget, Progress
 from decoders.learning.corpus import Corpus
-from decoders.learning.durations import Law, Likelihood, weighed
-from decoders.learning.generative import LONGEST, Generative, Parameters, has_settled
+from decoders.learning.durations import DurationLaw, DurationLikelihood, weighed
+from decoders.learning.generative import LONGEST, GenerativeFit, Parameters, has_settled
 from decoders.learning.labels import refusal
 from decoders.learning.report import Learned
 from decoders.learning.request import FitRequest
 from decoders.model.emissions.base import Scorer
-from decoders.model.emissions.estimation import Shares, distributions
+from decoders.model.emissions.estimation import Responsibilities, distributions
 
 TOLERANCE = 1e-7
 ROUNDS = 100  # for the durations
@@ -25,7 +25,7 @@ SHARPNESS = 16.0  # the shape of the gamma law that blurs a length, by about a q
 def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
     assert corpus.labels is not None
     budget.admit(Cost(bytes=96 * corpus.steps))
-    fit, q = Generative(request, corpus, budget), corpus.states.size
+    fit, q = GenerativeFit(request, corpus, budget), corpus.states.size
     states, lasts, law, prior, known = corpus.labels, corpus.lasts, None, None, 0.0
     if request.semi_markov:
         states, lasts, counts, cut = _segments(fit)
@@ -38,11 +38,14 @@ def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
     known += weighed(starts, log(chain[0])).sum() + weighed(moves, log(chain[1])).sum()
 
     # Labels leave a mixture's components and missing values hidden, so those take iterations.
-    shares, random = Shares.of_labels(corpus.labels, q), np.random.default_rng(request.seed)
+    gamma, random = (
+        Responsibilities.of_labels(corpus.labels, q),
+        np.random.default_rng(request.seed),
+    )
     tolerance = TOLERANCE if request.tolerance is None else request.tolerance
     scorer, objective = None, []
     while True:
-        model = Parameters(*chain, scorer := fit.estimator.estimate(shares, scorer, random), law)
+        model = Parameters(*chain, scorer := fit.estimator.estimate(gamma, scorer, random), law)
         log_likelihood = known + _along_labels(fit, model.emission)
         objective.append(log_likelihood + fit.log_prior(model, prior))
         budget.progress(Progress(len(objective), objective[-1]))
@@ -51,7 +54,7 @@ def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
             return Learned(fit.parts(model), log_likelihood, fit.count(model), objective, converged)
 
 
-def _along_labels(fit: Generative, scorer: Scorer) -> float:
+def _along_labels(fit: GenerativeFit, scorer: Scorer) -> float:
     """The log-likelihood of the observations, given their labels."""
     corpus, q = fit.corpus, fit.n_states
     assert corpus.labels is not None
@@ -69,7 +72,7 @@ def _along_labels(fit: Generative, scorer: Scorer) -> float:
     return float(scores.sum())
 
 
-def _segments(fit: Generative) -> tuple[Ints, Bools, Floats, Ints]:
+def _segments(fit: GenerativeFit) -> tuple[Ints, Bools, Floats, Ints]:
     """Each segment's state and whether it ends a sequence, and the 4×Q×D counts of lengths.
 
     A run that is longer than D is cut into the fewest segments, as even as can be. The last result
@@ -90,7 +93,7 @@ def _segments(fit: Generative) -> tuple[Ints, Bools, Floats, Ints]:
     return states, lasts, counts, cut
 
 
-def _durations(fit: Generative, counts: Floats, cut: Ints) -> tuple[Law, Floats]:
+def _durations(fit: GenerativeFit, counts: Floats, cut: Ints) -> tuple[DurationLaw, Floats]:
     """The law, and the prior counts that smoothed it."""
     blurred = _blurred(counts.sum(axis=0), cut)
     if fit.law_type != "table":
@@ -100,8 +103,8 @@ def _durations(fit: Generative, counts: Floats, cut: Ints) -> tuple[Law, Floats]
     else:
         prior = np.full(blurred.shape, fit.pseudocount)
     guess = blurred if fit.law_type == "table" else distributions(counts.sum(axis=0), 0.0, blurred)
-    likelihood = Likelihood(counts, prior, fit.request.censoring)
-    return likelihood.maximized(Law.like(fit.law_type, guess), ROUNDS), prior
+    likelihood = DurationLikelihood(counts, prior, fit.request.censoring)
+    return likelihood.maximized(DurationLaw.like(fit.law_type, guess), ROUNDS), prior
 
 
 def _blurred(histograms: Floats, cut: Ints) -> Floats:

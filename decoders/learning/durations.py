@@ -23,7 +23,7 @@ REACH = 20.0  # of a free parameter, which keeps each field between 2e-9 and 5e8
 NUDGE = 1e-5  # for derivatives
 
 
-class Family(NamedTuple):
+class DurationFamily(NamedTuple):
     schema: type[durations.ParametricDuration]
     by_moments: Callable[[Floats, Floats], dict[str, Floats]]  # from the mean and the variance
 
@@ -34,10 +34,14 @@ def _negative_binomial(mean: Floats, variance: Floats) -> dict[str, Floats]:
 
 
 FAMILIES = {
-    "poisson": Family(durations.PoissonDuration, lambda mean, _: {"rates": mean - 1}),
-    "negative_binomial": Family(durations.NegativeBinomialDuration, _negative_binomial),
-    "gamma": Family(durations.GammaDuration, lambda m, v: {"shapes": m * m / v, "scales": v / m}),
-    "gaussian": Family(durations.GaussianDuration, lambda m, v: {"means": m, "variances": v}),
+    "poisson": DurationFamily(durations.PoissonDuration, lambda mean, _: {"rates": mean - 1}),
+    "negative_binomial": DurationFamily(durations.NegativeBinomialDuration, _negative_binomial),
+    "gamma": DurationFamily(
+        durations.GammaDuration, lambda m, v: {"shapes": m * m / v, "scales": v / m}
+    ),
+    "gaussian": DurationFamily(
+        durations.GaussianDuration, lambda m, v: {"means": m, "variances": v}
+    ),
 }
 
 # From a field to a free parameter, and back. Other fields are positive, and go by their logarithm.
@@ -48,7 +52,7 @@ LINKS: dict[str, tuple[Callable[[Floats], Floats], ...]] = {
 
 
 @dataclass(frozen=True)
-class Law:
+class DurationLaw:
     type: str
     fields: dict[str, Floats]  # those of the document
     table: Floats  # Q×D log probabilities
@@ -90,19 +94,19 @@ class Law:
 
 
 @dataclass(frozen=True)
-class Likelihood:
+class DurationLikelihood:
     counts: Floats
     prior: Floats
     censoring: Censoring
 
-    def __call__(self, law: Law) -> Floats:
+    def __call__(self, law: DurationLaw) -> Floats:
         """That of each state, with its prior."""
         tables = Durations.of(law.table, self.censoring).tables
         total: Floats = weighed(self.counts, tables).sum(axis=(0, 2))
         total += weighed(self.prior, law.table).sum(axis=1)
         return total
 
-    def maximized(self, law: Law, rounds: int) -> Law:
+    def maximized(self, law: DurationLaw, rounds: int) -> DurationLaw:
         """A law that is at least as likely as `law`, for every state."""
         value, damping = self(law), np.full(len(law.table), 1e-3)
         for _ in range(rounds):
@@ -115,11 +119,11 @@ class Likelihood:
                 name: np.where(better, trial.fields[name].T, old.T).T
                 for name, old in law.fields.items()
             }
-            law = Law(law.type, fields, np.where(better[:, None], trial.table, law.table))
+            law = DurationLaw(law.type, fields, np.where(better[:, None], trial.table, law.table))
             value, damping = value + gain.clip(0), damping * np.where(better, 0.2, 10.0)
         return law
 
-    def _completed(self, law: Law) -> tuple[Floats, Floats]:
+    def _completed(self, law: DurationLaw) -> tuple[Floats, Floats]:
         """The expected count of each true length, and the exposure that it is measured against.
 
         The gradient by log p is counts - p·exposure. A segment in force at step 0 is more likely
@@ -132,19 +136,19 @@ class Likelihood:
         counts = counts.clip(0) + self.prior
         return counts, (counts.sum(axis=1, keepdims=True) + excess).clip(0)
 
-    def _rescaled(self, law: Law) -> Law:
+    def _rescaled(self, law: DurationLaw) -> DurationLaw:
         """The table that maximises a lower bound which touches the likelihood at `law`."""
         counts, exposure = self._completed(law)
         table = distributions(ratio(counts, exposure, 0.0), 0.0, law.fields["probabilities"])
-        return Law.like("table", table)
+        return DurationLaw.like("table", table)
 
-    def _scored(self, law: Law, damping: Floats) -> Law:
+    def _scored(self, law: DurationLaw, damping: Floats) -> DurationLaw:
         """A damped step of Fisher's scoring in the free parameters."""
         links = {name: LINKS.get(name, (log, np.exp)) for name in law.fields}
 
-        def law_at(free: Floats) -> Law:
+        def law_at(free: Floats) -> DurationLaw:
             fields = {name: links[name][1](x) for name, x in zip(links, free.T, strict=True)}
-            return Law.of(law.type, fields, law.table.shape[1])
+            return DurationLaw.of(law.type, fields, law.table.shape[1])
 
         free = np.stack([links[name][0](law.fields[name]) for name in links], 1).clip(-REACH, REACH)
         identity = np.eye(len(links))

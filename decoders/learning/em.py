@@ -1,6 +1,6 @@
 """Fits an `hmm` or `hsmm` to unlabelled sequences, by expectation-maximisation.
 
-Each start climbs until its gains are small, and only the best goes on to the full tolerance.
+Each start runs until its gains are small, and only the best goes on to the full tolerance.
 """
 
 import numpy as np
@@ -17,11 +17,11 @@ from decoders.inference.forward_backward import expectations
 from decoders.learning import starts
 from decoders.learning.budget import Budget, Progress
 from decoders.learning.corpus import Corpus
-from decoders.learning.durations import Likelihood
-from decoders.learning.generative import Generative, Parameters, has_settled
+from decoders.learning.durations import DurationLikelihood
+from decoders.learning.generative import GenerativeFit, Parameters, has_settled
 from decoders.learning.report import Learned
 from decoders.learning.request import FitRequest
-from decoders.model.emissions.estimation import Shares
+from decoders.model.emissions.estimation import Responsibilities
 from decoders.model.tagging import tagged
 
 RESTARTS = 10
@@ -37,14 +37,14 @@ THREADED_CELLS = range(2**15, 2**24)
 def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
     size = Size(corpus.steps, corpus.states.size, corpus.states.size**2, 0, 0)
     budget.admit(Cost(8 * size.pass_operations, BYTES_PER_CELL * (size.cells + size.steps)))
-    fit, start = Generative(request, corpus, budget), request.start
+    fit, start = GenerativeFit(request, corpus, budget), request.start
     tolerance = TOLERANCE if request.tolerance is None else request.tolerance
     if start:
-        best = Climb(fit, starts.given(fit, start))
+        best = EMRun(fit, starts.given(fit, start))
     else:
         best = _best_trial(fit, max(tolerance, TRIAL_TOLERANCE))
         if request.semi_markov:
-            best = Climb(fit, starts.with_durations(fit, best.model), best.start, best.starts)
+            best = EMRun(fit, starts.with_durations(fit, best.model), best.start, best.starts)
     converged = best.run(tolerance, request.max_iterations)
     levels = None if start or fit.tags else fit.estimator.levels(best.model.emission)
     parts = fit.parts(best.model, slice(None) if levels is None else levels.argsort(kind="stable"))
@@ -53,27 +53,29 @@ def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
     return Learned(parts, best.log_likelihood, fit.count(best.model), best.objective, converged)
 
 
-def _best_trial(fit: Generative, tolerance: float) -> "Climb":
+def _best_trial(fit: GenerativeFit, tolerance: float) -> "EMRun":
     request, budget, cells = fit.request, fit.budget, fit.corpus.steps * fit.n_states
     count = request.restarts or RESTARTS
     threads = min(budget.threads or available(), count) if cells in THREADED_CELLS else 1
     budget.admit(Cost(bytes=(threads - 1) * BYTES_PER_CELL * cells))
 
-    def trial(index: int) -> Climb | None:
+    def trial(index: int) -> EMRun | None:
         if index and budget.spent():
             return None
-        climb = Climb(fit, starts.guessed(fit, index), index + 1, count)
-        climb.run(tolerance, min(TRIAL_ITERATIONS, request.max_iterations))
-        return climb
+        run = EMRun(fit, starts.guessed(fit, index), index + 1, count)
+        run.run(tolerance, min(TRIAL_ITERATIONS, request.max_iterations))
+        return run
 
     trials = filter(None, spread(trial, range(count), threads))
-    return max(trials, key=lambda climb: climb.objective[-1])
+    return max(trials, key=lambda run: run.objective[-1])
 
 
-class Climb:
+class EMRun:
     """EM from one start. The last value of `objective` is that of `model`."""
 
-    def __init__(self, fit: Generative, model: Parameters, start: int = 1, starts: int = 1) -> None:
+    def __init__(
+        self, fit: GenerativeFit, model: Parameters, start: int = 1, starts: int = 1
+    ) -> None:
         self.fit, self.model, self.start, self.starts = fit, model, start, starts
         self.objective: list[float] = []
         self.log_likelihood = -np.inf
@@ -130,7 +132,9 @@ class Climb:
     ) -> Parameters:
         fit, (initial, transitions, scorer, law) = self.fit, self.model
         if law and lengths is not None and self.prior is not None:
-            likelihood = Likelihood(lengths, self.prior, fit.request.censoring)
+            likelihood = DurationLikelihood(lengths, self.prior, fit.request.censoring)
             law = likelihood.maximized(law, DURATION_ROUNDS)
-        scorer = fit.estimator.estimate(Shares.of_marginals(marginals), scorer, self.random)
+        scorer = fit.estimator.estimate(
+            Responsibilities.of_marginals(marginals), scorer, self.random
+        )
         return Parameters(*fit.chain(starts, moves, (initial, transitions)), scorer, law)

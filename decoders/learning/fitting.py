@@ -5,8 +5,6 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-import numpy as np
-
 from decoders.common.cost import Cost
 from decoders.common.limits import GENEROUS, Limits
 from decoders.common.schema import parse
@@ -54,6 +52,22 @@ def fit(
     `admit` of each cost before it is incurred; either may raise to end the fit. The outcome does
     not depend on `threads`, which is by default one for each core.
     """
+    request = parse(FitRequest, fields)
+    return fit_request(
+        request, seconds=seconds, progress=progress, admit=admit, limits=limits, threads=threads
+    )
+
+
+def fit_request(
+    request: FitRequest,
+    *,
+    seconds: float | None = None,
+    progress: Callable[[Progress], None] | None = None,
+    admit: Callable[[Cost], None] | None = None,
+    limits: Limits | None = None,
+    threads: int | None = None,
+) -> Fit:
+    """As `fit`, for a request that is already validated."""
     budget = Budget(
         limits or GENEROUS,
         math.inf if seconds is None else seconds,
@@ -61,7 +75,6 @@ def fit(
         admit or _ignore,
         progress or _ignore,
     )
-    request = parse(FitRequest, {name: _plain(value) for name, value in fields.items()})
     method = _method(request)
     _check_options(request, method)
     request = _with_columns(_with_start(request, budget.limits))
@@ -74,11 +87,6 @@ def fit(
 
 def _ignore(_: object) -> None:
     """Stands in for a callback that was not given."""
-
-
-def _plain(value: Any) -> Any:
-    """NumPy's scalars as Python's, since options often come from a grid of them."""
-    return value.item() if isinstance(value, np.generic) else value
 
 
 def _method(request: FitRequest) -> Method:

@@ -8,11 +8,16 @@ from decoders.common.arrays import Bools, Floats, Ints
 from decoders.common.cost import Cost
 from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
-from decoders.learning.durations import Law, weighed
+from decoders.learning.durations import DurationLaw, weighed
 from decoders.learning.request import FitRequest
 from decoders.model.emissions import FAMILIES
 from decoders.model.emissions.base import Scorer
-from decoders.model.emissions.estimation import Training, distributions, free_entries, log_dirichlet
+from decoders.model.emissions.estimation import (
+    FitContext,
+    distributions,
+    free_entries,
+    log_dirichlet,
+)
 from decoders.model.tables.distributions import normalized
 from decoders.model.tagging import Tags
 
@@ -26,10 +31,10 @@ class Parameters(NamedTuple):
     initial: Floats
     transitions: Floats
     emission: Scorer
-    duration: Law | None = None
+    duration: DurationLaw | None = None
 
 
-class Generative:
+class GenerativeFit:
     """One fit: its data, its smoothing, and which starts and moves it allows."""
 
     def __init__(self, request: FitRequest, corpus: Corpus, budget: Budget) -> None:
@@ -45,8 +50,8 @@ class Generative:
         if self.tags:
             self.may_start = self.tags.may_start
             self.may_follow = self.tags.may_follow(np.arange(q)[:, None], np.arange(q))
-        training = Training(
-            request=request.emission,
+        context = FitContext(
+            options=request.emission,
             states=corpus.states,
             sequences=corpus.observations,
             labels=corpus.labels,
@@ -58,7 +63,7 @@ class Generative:
             admit_work=lambda operations: budget.admit(Cost(operations)),
             reserve_steps=lambda cells: budget.admit(Cost(bytes=16 * cells * corpus.steps)),
         )
-        self.estimator = FAMILIES[request.emission.type].estimator(training)
+        self.estimator = FAMILIES[request.emission.type].estimator(context)
 
     def _read(self, reader: Any) -> Any:
         return np.concatenate(self.corpus.each(lambda steps: reader.read(steps, False)))

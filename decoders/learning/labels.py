@@ -17,7 +17,7 @@ Label = str | int
 
 
 @dataclass(frozen=True)
-class Labels:
+class LabelReader:
     request: FitRequest
     lengths: Ints  # the steps of each sequence
     limits: Limits

@@ -8,6 +8,7 @@ from decoders.common.schema import Bulk, Names, Schema
 from decoders.factors.durations import Censoring
 from decoders.model.document import Kind
 from decoders.model.emissions import FAMILIES
+from decoders.model.emissions.estimation import EmissionOptions
 from decoders.model.tagging import Scheme
 
 HUGE = 2**31
@@ -18,26 +19,11 @@ else:
     Family = Literal[*FAMILIES]
 
 
-class EmissionRequest(Schema):
+class EmissionRequest(EmissionOptions):
     """The emission family to fit, with its names if it has any."""
 
     type: Family = Field(
         description="The emission family. CRF kinds take `linear` or `log_scores`."
-    )
-    symbols: Names | None = Field(
-        None, description="For `categorical`: the names. By default, those in the sequences."
-    )
-    missing_symbols: Names | None = Field(
-        None, description="For `categorical`: the names that stand for a missing observation."
-    )
-    features: Names | None = Field(
-        None, description="The features' names. By default those in the sequences, if any."
-    )
-    covariance: Literal["diagonal", "full"] = Field(
-        "diagonal", description="For the Gaussian families: `variances` or `covariances`."
-    )
-    components: int = Field(
-        2, ge=1, le=1024, description="For `gaussian_mixture`: K, the components of each state."
     )
 
 

@@ -5,11 +5,11 @@ import numpy as np
 from decoders.common.arrays import Floats
 from decoders.common.schema import parse
 from decoders.errors import REQUEST, Unsupported, quoted
-from decoders.learning.durations import Law
-from decoders.learning.generative import Generative, Parameters
+from decoders.learning.durations import DurationLaw
+from decoders.learning.generative import GenerativeFit, Parameters
 from decoders.model.document import ModelDocument
 from decoders.model.emissions.clustering import SAMPLE, clusters
-from decoders.model.emissions.estimation import Shares
+from decoders.model.emissions.estimation import Responsibilities
 from decoders.model.model import Model
 from decoders.model.tables.distributions import normalized
 
@@ -18,7 +18,7 @@ REPEAT = 0.01  # that a segment is followed by one of its own state, which lets 
 MEANS_TO_LONGEST = 6
 
 
-def guessed(fit: Generative, index: int) -> Parameters:
+def guessed(fit: GenerativeFit, index: int) -> Parameters:
     """Start number `index`: from clusters of the steps, or in turn from stretches of time.
 
     Clusters find states that lie apart. Stretches find those that overlap but last, and they need
@@ -37,10 +37,12 @@ def guessed(fit: Generative, index: int) -> Parameters:
     weights *= random.uniform(0.9, 1.1, q)  # states that start alike would stay alike
     stay = 0.0 if index % 3 == 2 else STAY
     chain = fit.allowed(moves=stay * np.eye(q) + (1 - stay) / q)
-    return Parameters(*chain, fit.estimator.estimate(Shares.of_marginals(weights), None, random))
+    return Parameters(
+        *chain, fit.estimator.estimate(Responsibilities.of_marginals(weights), None, random)
+    )
 
 
-def with_durations(fit: Generative, model: Parameters) -> Parameters:
+def with_durations(fit: GenerativeFit, model: Parameters) -> Parameters:
     """The `hsmm` whose durations are about the geometric ones of this `hmm`."""
     sequence = int(np.diff(fit.corpus.offsets).max())
     stay = np.diag(model.transitions).clip(0.2, 1 - 1 / (sequence + 2))
@@ -50,11 +52,11 @@ def with_durations(fit: Generative, model: Parameters) -> Parameters:
     repeat = np.maximum(REPEAT, stay**longest)[:, None]
     moves = normalized(model.transitions * (1 - own) + 1e-6) * (1 - repeat) + own * repeat
     return Parameters(
-        *fit.allowed(model.initial, moves), model.emission, Law.like(fit.law_type, table)
+        *fit.allowed(model.initial, moves), model.emission, DurationLaw.like(fit.law_type, table)
     )
 
 
-def given(fit: Generative, start: Model) -> Parameters:
+def given(fit: GenerativeFit, start: Model) -> Parameters:
     """The caller's model, whose zeros the fit then keeps."""
     factors, asked, law = start.factors, fit.request.duration, None
     if factors.second_order:
@@ -62,7 +64,7 @@ def given(fit: Generative, start: Model) -> Parameters:
     if factors.durations:
         duration = parse(ModelDocument, start.document()).duration
         assert duration
-        law = Law.written(duration, factors.durations.closed.later)
+        law = DurationLaw.written(duration, factors.durations.closed.later)
         if asked and (asked.type != law.type or asked.max not in (None, law.table.shape[1])):
             detail = f"Remove 'duration': the starting model's law, {quoted(law.type)}, is kept."
             raise REQUEST.at("duration").refuse(detail)

@@ -11,7 +11,7 @@ from decoders.common.arrays import Floats, Ints
 from decoders.common.schema import Schema
 from decoders.errors import StatepathError, Unsupported
 from decoders.factors.emission_scores import Block
-from decoders.model.emissions.estimation import Estimator, Training
+from decoders.model.emissions.estimation import Estimator, FitContext
 from decoders.model.observations.rows import Rows
 from decoders.model.tables.reader import Reader
 
@@ -82,7 +82,7 @@ class Emission(Schema):
         """Read the parameters. `reader` points at the emission."""
 
     @classmethod
-    def estimator(cls, training: Training) -> Estimator:
+    def estimator(cls, context: FitContext) -> Estimator:
         """What fits the family for the kinds `hmm` and `hsmm`."""
         detail = "This emission is fitted only with labels, for the kind 'crf' or 'semi_crf'."
         raise Unsupported(detail, path=("emission", "type"))

@@ -11,9 +11,9 @@ from decoders.model.emissions.affine import CELLS_PER_TERM, AffineScorer
 from decoders.model.emissions.base import Emission, Scorer
 from decoders.model.emissions.estimation import (
     Estimator,
+    FitContext,
+    Responsibilities,
     RowEstimator,
-    Shares,
-    Training,
     distributions,
     log_dirichlet,
 )
@@ -39,8 +39,8 @@ class Bernoulli(Emission):
         return BernoulliScorer(Rows(features, SWITCH), table)
 
     @classmethod
-    def estimator(cls, training: Training) -> Estimator:
-        return BernoulliEstimator(training)
+    def estimator(cls, context: FitContext) -> Estimator:
+        return BernoulliEstimator(context)
 
 
 class BernoulliScorer(AffineScorer):
@@ -59,13 +59,15 @@ class BernoulliScorer(AffineScorer):
 class BernoulliEstimator(RowEstimator):
     cell = SWITCH
 
-    def __init__(self, training: Training) -> None:
-        super().__init__(training)
-        if training.by_default:
+    def __init__(self, context: FitContext) -> None:
+        super().__init__(context)
+        if context.by_default:
             self.pseudocount = JEFFREYS
 
-    def estimate(self, shares: Shares, previous: Any, random: np.random.Generator) -> Scorer:
-        counts, on, _ = shares.moments(self.data)
+    def estimate(
+        self, gamma: Responsibilities, previous: Any, random: np.random.Generator
+    ) -> Scorer:
+        counts, on, _ = gamma.moments(self.data)
         old = _outcomes(previous.probabilities if previous else np.full(on.shape, 0.5))
         table = distributions(np.stack([on, counts - on], axis=-1), self.pseudocount, old)
         return BernoulliScorer(self.rows, table[:, :, 0])

@@ -12,8 +12,8 @@ from decoders.factors.emission_scores import Block
 from decoders.model.emissions.base import Emission, Scorer, draw
 from decoders.model.emissions.estimation import (
     Estimator,
-    Shares,
-    Training,
+    FitContext,
+    Responsibilities,
     distributions,
     free_entries,
     log_dirichlet,
@@ -44,8 +44,8 @@ class Categorical(Emission):
         return CategoricalScorer(_alphabet(symbols, self.missing_symbols, reader.place), table)
 
     @classmethod
-    def estimator(cls, training: Training) -> Estimator:
-        return CategoricalEstimator(training)
+    def estimator(cls, context: FitContext) -> Estimator:
+        return CategoricalEstimator(context)
 
 
 class CategoricalScorer(Scorer):
@@ -70,24 +70,26 @@ class CategoricalScorer(Scorer):
 
 
 class CategoricalEstimator(Estimator):
-    def __init__(self, training: Training) -> None:
-        request, place = training.request, REQUEST.at("emission")
-        if training.start:
-            self.alphabet: Symbols = training.start.alphabet
+    def __init__(self, context: FitContext) -> None:
+        request, place = context.options, REQUEST.at("emission")
+        if context.start:
+            self.alphabet: Symbols = context.start.alphabet
         else:
             if request.symbols:
                 axis = Axis.named("symbol", request.symbols, place.at("symbols"))
             else:
-                axis = find_symbols(training.sequences, request.missing_symbols or ())
+                axis = find_symbols(context.sequences, request.missing_symbols or ())
             self.alphabet = _alphabet(axis, request.missing_symbols, place)
-        training.reserve(training.states.size * self.alphabet.size)
-        self.data = training.read(self.alphabet)
-        self.pseudocount, self.start = training.pseudocount, training.start
+        context.reserve(context.states.size * self.alphabet.size)
+        self.data = context.read(self.alphabet)
+        self.pseudocount, self.start = context.pseudocount, context.start
 
-    def estimate(self, shares: Shares, previous: Any, random: np.random.Generator) -> Scorer:
+    def estimate(
+        self, gamma: Responsibilities, previous: Any, random: np.random.Generator
+    ) -> Scorer:
         size = self.alphabet.size
-        counts = np.zeros((size + 1, shares.n_states))
-        add_symbols(self.data, shares.firsts, shares.weights, counts)
+        counts = np.zeros((size + 1, gamma.n_states))
+        add_symbols(self.data, gamma.firsts, gamma.weights, counts)
         old = previous.probabilities if previous else np.full((1, size), 1 / size)
         return CategoricalScorer(self.alphabet, distributions(counts[:-1].T, self.pseudocount, old))
 

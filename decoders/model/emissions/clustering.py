@@ -3,7 +3,7 @@
 import numpy as np
 
 from decoders.common.arrays import Floats, Ints
-from decoders.model.emissions.estimation import Shares, ratio
+from decoders.model.emissions.estimation import Responsibilities, ratio
 
 SAMPLE = 2000  # of the points, which is plenty to place the centres
 TRIES = 4  # for each seed
@@ -30,7 +30,7 @@ def clusters(points: Floats, count: int, rounds: int, random: np.random.Generato
         centres[index], nearest = tried[best], trials[:, best]
     labels: Ints = _distances(points, centres).argmin(axis=1)
     for _ in range(rounds):
-        sizes, sums, _ = Shares.of_labels(labels, count).moments(points)
+        sizes, sums, _ = Responsibilities.of_labels(labels, count).moments(points)
         labels = _distances(points, centres := ratio(sums, sizes, centres)).argmin(axis=1)
     return labels
 

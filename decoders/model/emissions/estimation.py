@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
+from pydantic import Field
 
 from decoders.common.arrays import Array, Floats, Ints, log
+from decoders.common.schema import Names, Schema
 from decoders.errors import REQUEST
 from decoders.model.kernels.moments import Weighted, add_moments, add_symbols
 from decoders.model.observations.rows import Cell, Rows
@@ -17,12 +19,33 @@ from decoders.model.tables.axes import Axis
 from decoders.simd.memory import padded
 from decoders.simd.vector import LANES
 
-if TYPE_CHECKING:
-    from decoders.learning.request import EmissionRequest
+
+class EmissionOptions(Schema):
+    """What a fit's request says of the emission."""
+
+    type: str
+    symbols: Names | None = Field(
+        None, description="For `categorical`: the names. By default, those in the sequences."
+    )
+    missing_symbols: Names | None = Field(
+        None, description="For `categorical`: the names that stand for a missing observation."
+    )
+    features: Names | None = Field(
+        None, description="The features' names. By default those in the sequences, if any."
+    )
+    covariance: Literal["diagonal", "full"] = Field(
+        "diagonal", description="For the Gaussian families: `variances` or `covariances`."
+    )
+    components: int = Field(
+        2, ge=1, le=1024, description="For `gaussian_mixture`: K, the components of each state."
+    )
 
 
-class Shares(NamedTuple):
-    """How steps are shared among states: step t gives weights[t][w] to the state firsts[t] + w."""
+class Responsibilities(NamedTuple):
+    """γ, the weight of each step in each state's estimate, from labels or from the posterior.
+
+    Step t gives weights[t][w] to the state firsts[t] + w, so labels need no T×Q table.
+    """
 
     firsts: Ints
     weights: Floats
@@ -67,10 +90,10 @@ class Shares(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Training:
+class FitContext:
     """What an estimator is told of a fit."""
 
-    request: "EmissionRequest"
+    options: EmissionOptions
     states: Axis
     sequences: Sequence[Any]  # the observations of each
     labels: Ints | None
@@ -84,7 +107,7 @@ class Training:
 
     def keep(self, option: str, value: object) -> None:
         """Refuse an option that asks for something else than the starting model has."""
-        if option in self.request.model_fields_set and getattr(self.request, option) != value:
+        if option in self.options.model_fields_set and getattr(self.options, option) != value:
             detail = f"Remove {option!r}: the starting model's, {value!r}, is kept."
             raise REQUEST.at("emission", option).refuse(detail)
 
@@ -97,7 +120,7 @@ class Estimator(ABC):
     exact = True  # whether one estimate from labels is final, so that a second would repeat it
 
     @abstractmethod
-    def estimate(self, shares: Shares, previous: Any, random: np.random.Generator) -> Any:
+    def estimate(self, gamma: Responsibilities, previous: Any, random: np.random.Generator) -> Any:
         """A scorer with the zeros of `previous`, if given, and no lower an objective than it."""
 
     @abstractmethod
@@ -122,26 +145,26 @@ class RowEstimator(Estimator):
 
     cell: Cell
 
-    def __init__(self, training: Training) -> None:
-        self.pseudocount, names = training.pseudocount, training.request.features
-        if training.start:
-            axis = training.start.rows.axis
+    def __init__(self, context: FitContext) -> None:
+        self.pseudocount, names = context.pseudocount, context.options.features
+        if context.start:
+            axis = context.start.rows.axis
         elif names:
             axis = Axis.named("feature", names, REQUEST.at("emission", "features"))
         else:
-            axis = find_features(training.sequences)
-        training.reserve(training.states.size * (axis.size + LANES))
+            axis = find_features(context.sequences)
+        context.reserve(context.states.size * (axis.size + LANES))
         self.rows = Rows(axis, self.cell)
-        training.reserve_steps(axis.size)
-        self.points = self.data = training.read(self.rows)
+        context.reserve_steps(axis.size)
+        self.points = self.data = context.read(self.rows)
 
     @cached_property
     def overall(self) -> tuple[Floats, Floats]:
         """Each feature's mean and variance over all steps."""
-        shares = Shares.of_labels(np.zeros(len(self.data), np.int64), 1)
-        counts, sums, _ = shares.moments(self.data)
+        gamma = Responsibilities.of_labels(np.zeros(len(self.data), np.int64), 1)
+        counts, sums, _ = gamma.moments(self.data)
         means = ratio(sums, counts, 0.0)
-        return means[0], ratio(shares.moments(self.data, means)[2], counts, 0.0)[0]
+        return means[0], ratio(gamma.moments(self.data, means)[2], counts, 0.0)[0]
 
 
 def ratio(top: Floats, bottom: Floats, otherwise: Floats | float) -> Floats:
@@ -170,11 +193,11 @@ def free_entries(allowed: Array) -> int:
 class FixedEstimator(Estimator):
     """For scores that were computed elsewhere, of which there is nothing to learn."""
 
-    def __init__(self, training: Training, scorer: Any) -> None:
-        training.reserve_steps(training.states.size)
-        self.scorer, self.data = scorer, training.read(scorer)
+    def __init__(self, context: FitContext, scorer: Any) -> None:
+        context.reserve_steps(context.states.size)
+        self.scorer, self.data = scorer, context.read(scorer)
 
-    def estimate(self, shares: Shares, previous: Any, random: np.random.Generator) -> Any:
+    def estimate(self, gamma: Responsibilities, previous: Any, random: np.random.Generator) -> Any:
         return self.scorer
 
     def document(self, scorer: Any) -> dict[str, Any]:

@@ -10,8 +10,8 @@ from decoders.common.schema import Names, OptionalTable, Table
 from decoders.model.emissions.base import Emission, Scorer
 from decoders.model.emissions.estimation import (
     Estimator,
-    Shares,
-    Training,
+    FitContext,
+    Responsibilities,
 )
 from decoders.model.emissions.normal import NormalScorer, read_normals
 from decoders.model.emissions.normal_fitting import NormalEstimator
@@ -33,8 +33,8 @@ class Gaussian(Emission):
         return GaussianScorer(rows, means, spreads)
 
     @classmethod
-    def estimator(cls, training: Training) -> Estimator:
-        return GaussianEstimator(training)
+    def estimator(cls, context: FitContext) -> Estimator:
+        return GaussianEstimator(context)
 
 
 class GaussianScorer(NormalScorer):
@@ -45,12 +45,14 @@ class GaussianScorer(NormalScorer):
 
 
 class GaussianEstimator(NormalEstimator):
-    def estimate(self, shares: Shares, previous: Any, random: np.random.Generator) -> Scorer:
+    def estimate(
+        self, gamma: Responsibilities, previous: Any, random: np.random.Generator
+    ) -> Scorer:
         if previous:
             laws = previous.means[:, 0], previous.spreads[:, 0]
         else:
-            laws = self.guess(shares, self.data, self.floors)
-        return GaussianScorer(self.rows, *self.improve(shares, *laws))
+            laws = self.guess(gamma, self.data, self.floors)
+        return GaussianScorer(self.rows, *self.improve(gamma, *laws))
 
     def document(self, scorer: GaussianScorer) -> dict[str, Any]:
         return self.fields(scorer.means[:, 0], scorer.spreads[:, 0])

@@ -12,8 +12,8 @@ from decoders.model.emissions.base import Emission, Scorer
 from decoders.model.emissions.clustering import SAMPLE, clusters
 from decoders.model.emissions.estimation import (
     Estimator,
-    Shares,
-    Training,
+    FitContext,
+    Responsibilities,
     distributions,
     free_entries,
     log_dirichlet,
@@ -43,8 +43,8 @@ class GaussianMixture(Emission):
         return GaussianMixtureScorer(rows, weights, means, spreads)
 
     @classmethod
-    def estimator(cls, training: Training) -> Estimator:
-        return GaussianMixtureEstimator(training)
+    def estimator(cls, context: FitContext) -> Estimator:
+        return GaussianMixtureEstimator(context)
 
 
 class GaussianMixtureScorer(NormalScorer):
@@ -52,53 +52,61 @@ class GaussianMixtureScorer(NormalScorer):
 
 
 class GaussianMixtureEstimator(NormalEstimator):
-    def __init__(self, training: Training) -> None:
-        self.start = training.start
-        self.components = self.start.weights.shape[1] if self.start else training.request.components
-        training.keep("components", self.components)
-        super().__init__(training, self.components)
-        shared_among = training.states.size if training.labels is None else 1
-        training.reserve_steps(shared_among * self.components)
+    def __init__(self, context: FitContext) -> None:
+        self.start = context.start
+        self.components = self.start.weights.shape[1] if self.start else context.options.components
+        context.keep("components", self.components)
+        super().__init__(context, self.components)
+        shared_among = context.states.size if context.labels is None else 1
+        context.reserve_steps(shared_among * self.components)
         self.exact, self.present = False, ~np.isnan(self.data).all(axis=1)
 
-    def estimate(self, shares: Shares, previous: Any, random: np.random.Generator) -> Scorer:
-        old = previous or self._first_guess(shares, random)
+    def estimate(
+        self, gamma: Responsibilities, previous: Any, random: np.random.Generator
+    ) -> Scorer:
+        old = previous or self._first_guess(gamma, random)
         means, spreads = (a.reshape(-1, *a.shape[2:]) for a in (old.means, old.spreads))
-        parts = self._split(shares, old.weights, GaussianScorer(self.rows, means, spreads))
+        parts = self._split(gamma, old.weights, GaussianScorer(self.rows, means, spreads))
         weights = distributions(
             parts.totals().reshape(old.weights.shape), self.pseudocount, old.weights
         )
         return self._scorer(weights, *self.improve(parts, means, spreads))
 
-    def _split(self, shares: Shares, weights: Floats, components: Scorer) -> Shares:
+    def _split(
+        self, gamma: Responsibilities, weights: Floats, components: Scorer
+    ) -> Responsibilities:
         """Each state's share of a step, split by the posterior of its components."""
-        steps, span = shares.weights.shape
+        steps, span = gamma.weights.shape
         parts, size = np.empty((steps, span, self.components)), block_steps(weights.size)
         for first in range(0, steps, size):
             block = slice(first, first + size)
             scores = components.score(self.data[block])[0].reshape(-1, *weights.shape)
             scores += log(weights)
             if span < len(weights):
-                scores = scores[np.arange(len(scores)), shares.firsts[block]]
+                scores = scores[np.arange(len(scores)), gamma.firsts[block]]
             parts[block] = scores.reshape(-1, span, self.components)
-        present = shares.weights * self.present[:, None]
+        present = gamma.weights * self.present[:, None]
         split_by_scores(
             present.ravel(), parts.reshape(-1, self.components), np.empty(LANES * self.components)
         )
-        return Shares(shares.firsts * self.components, parts.reshape(steps, -1), weights.size)
+        return Responsibilities(
+            gamma.firsts * self.components, parts.reshape(steps, -1), weights.size
+        )
 
-    def _first_guess(self, shares: Shares, random: np.random.Generator) -> "GaussianMixtureScorer":
+    def _first_guess(
+        self, gamma: Responsibilities, random: np.random.Generator
+    ) -> "GaussianMixtureScorer":
         """Each state's components, from the clusters of a sample of its steps."""
         count, laws = self.components, []
-        for state in range(shares.n_states):
-            chances = shares.of(state) + 1e-100
+        for state in range(gamma.n_states):
+            chances = gamma.of(state) + 1e-100
             sample = self.data[random.choice(len(chances), SAMPLE, p=chances / chances.sum())]
             # Each component takes a little of the whole sample, so that none starts on one point.
             weights = (clusters(sample, count, 10, random)[:, None] == np.arange(count)) + 0.01
             floors = self.floors[state * count]
-            laws.append(self.guess(Shares.of_marginals(weights), sample, floors))
+            laws.append(self.guess(Responsibilities.of_marginals(weights), sample, floors))
         means, spreads = map(np.concatenate, zip(*laws, strict=True))
-        return self._scorer(np.full((shares.n_states, count), 1 / count), means, spreads)
+        return self._scorer(np.full((gamma.n_states, count), 1 / count), means, spreads)
 
     def _scorer(self, weights: Floats, means: Floats, spreads: Floats) -> "GaussianMixtureScorer":
         by_state = (a.reshape(*weights.shape, *a.shape[1:]) for a in (means, spreads))

@@ -10,8 +10,8 @@ from decoders.factors.emission_scores import Block, in_order
 from decoders.model.emissions.base import Emission, RowScorer, Scorer
 from decoders.model.emissions.estimation import (
     Estimator,
+    FitContext,
     FixedEstimator,
-    Training,
 )
 from decoders.model.observations.rows import Cell, Rows
 from decoders.model.tables.reader import Reader
@@ -28,8 +28,8 @@ class LogScores(Emission):
         return LogScoresScorer(Rows(reader.states, SCORE))
 
     @classmethod
-    def estimator(cls, training: Training) -> Estimator:
-        return FixedEstimator(training, LogScoresScorer(Rows(training.states, SCORE)))
+    def estimator(cls, context: FitContext) -> Estimator:
+        return FixedEstimator(context, LogScoresScorer(Rows(context.states, SCORE)))
 
 
 class LogScoresScorer(RowScorer):

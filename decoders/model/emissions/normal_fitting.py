@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from decoders.common.arrays import POSITIVE, Floats, Ints
-from decoders.model.emissions.estimation import RowEstimator, Shares, Training, ratio
+from decoders.model.emissions.estimation import FitContext, Responsibilities, RowEstimator, ratio
 from decoders.model.emissions.normal import NormalScorer
 from decoders.model.observations.rows import Cell
 
@@ -21,28 +21,28 @@ class NormalEstimator(RowEstimator):
         "a number from -1e45 to 1e45 (so that a model can hold its square) or null", -1e45, 1e45
     )
 
-    def __init__(self, training: Training, components: int = 1) -> None:
-        super().__init__(training)
-        start, width = training.start, self.data.shape[1]
-        self.full = start.full if start else training.request.covariance == "full"
-        training.keep("covariance", "full" if self.full else "diagonal")
-        laws = training.states.size * components
-        training.reserve(laws * (width + 16) * (width if self.full else 1))
+    def __init__(self, context: FitContext, components: int = 1) -> None:
+        super().__init__(context)
+        start, width = context.start, self.data.shape[1]
+        self.full = start.full if start else context.options.covariance == "full"
+        context.keep("covariance", "full" if self.full else "diagonal")
+        laws = context.states.size * components
+        context.reserve(laws * (width + 16) * (width if self.full else 1))
         self.gaps = np.isnan(self.data).sum(axis=1) if self.full else np.zeros(1, np.int64)
         gappy = int(((self.gaps > 0) & (self.gaps < width)).sum())
         self.exact = not gappy
         # Each matrix is decomposed, and solved again for each step that has gaps.
-        training.admit_work(self.full * laws * width**3 * (200 + 10 * gappy))
-        self.floors = self._floors(training).repeat(components, axis=0)
+        context.admit_work(self.full * laws * width**3 * (200 + 10 * gappy))
+        self.floors = self._floors(context).repeat(components, axis=0)
 
-    def _floors(self, training: Training) -> Floats:
+    def _floors(self, context: FitContext) -> Floats:
         """Q×N. Labels show the variance within states, which a state seen only once gets whole."""
         means, variances = self.overall
         noise = (1e-12 * means) ** 2  # what rounding makes of a constant
         scales = np.where(variances > noise, variances, np.maximum(noise / FLOOR, 1.0))
-        shares = np.full((training.states.size, 1), FLOOR)
-        if training.labels is not None:
-            labels = Shares.of_labels(training.labels, training.states.size)
+        shares = np.full((context.states.size, 1), FLOOR)
+        if context.labels is not None:
+            labels = Responsibilities.of_labels(context.labels, context.states.size)
             counts, sums, _ = labels.moments(self.data)
             squares = labels.moments(self.data, ratio(sums, counts, 0.0))[2]
             within = ratio(squares.sum(axis=0), counts.sum(axis=0), 0.0)
@@ -51,32 +51,36 @@ class NormalEstimator(RowEstimator):
         floors: Floats = np.maximum(shares * scales, noise)
         return floors.clip(2 * POSITIVE.low, POSITIVE.high)
 
-    def guess(self, shares: Shares, data: Floats, floors: Floats) -> tuple[Floats, Floats]:
+    def guess(self, gamma: Responsibilities, data: Floats, floors: Floats) -> tuple[Floats, Floats]:
         """Means and spreads with no correlation, where there is no earlier estimate."""
-        counts, sums, _ = shares.moments(data)
+        counts, sums, _ = gamma.moments(data)
         means = ratio(sums, counts, self.overall[0])
-        variances = ratio(shares.moments(data, means)[2], counts, self.overall[1])
+        variances = ratio(gamma.moments(data, means)[2], counts, self.overall[1])
         variances = variances.clip(floors, POSITIVE.high)
         return means, variances[:, :, None] * np.eye(data.shape[1]) if self.full else variances
 
-    def improve(self, shares: Shares, means: Floats, spreads: Floats) -> tuple[Floats, Floats]:
+    def improve(
+        self, gamma: Responsibilities, means: Floats, spreads: Floats
+    ) -> tuple[Floats, Floats]:
         """The step of EM. Sums are taken around the old means, so that no digits cancel."""
         if self.full:
-            return self._improve_full(shares, means, spreads)
-        counts, sums, squares = shares.moments(self.data, means)
+            return self._improve_full(gamma, means, spreads)
+        counts, sums, squares = gamma.moments(self.data, means)
         shifts = ratio(sums, counts, 0.0)
         variances = ratio(squares, counts, spreads) - shifts**2
         return means + shifts, variances.clip(np.minimum(self.floors, spreads), POSITIVE.high)
 
-    def _improve_full(self, shares: Shares, means: Floats, old: Floats) -> tuple[Floats, Floats]:
-        complete, data = shares, self.data
+    def _improve_full(
+        self, gamma: Responsibilities, means: Floats, old: Floats
+    ) -> tuple[Floats, Floats]:
+        complete, data = gamma, self.data
         if self.gaps.any():
-            complete = shares._replace(weights=shares.weights * (self.gaps == 0)[:, None])
+            complete = gamma._replace(weights=gamma.weights * (self.gaps == 0)[:, None])
             data = np.nan_to_num(data)
         counts, sums, squares = complete.moments(data, means, full=True)
         for steps, seen, pattern in self._gappy:
             for law in range(len(means)):
-                if (weights := shares.of(law, steps)).any():
+                if (weights := gamma.of(law, steps)).any():
                     gaps, unexplained = _filled(
                         self.data[steps] - means[law], seen, pattern, old[law]
                     )

@@ -11,9 +11,9 @@ from decoders.model.emissions.affine import CELLS_PER_TERM, AffineScorer
 from decoders.model.emissions.base import Emission, Scorer
 from decoders.model.emissions.estimation import (
     Estimator,
+    FitContext,
+    Responsibilities,
     RowEstimator,
-    Shares,
-    Training,
     log_dirichlet,
     ratio,
 )
@@ -39,8 +39,8 @@ class Poisson(Emission):
         return PoissonScorer(Rows(features, COUNT), rates)
 
     @classmethod
-    def estimator(cls, training: Training) -> Estimator:
-        return PoissonEstimator(training)
+    def estimator(cls, context: FitContext) -> Estimator:
+        return PoissonEstimator(context)
 
 
 class PoissonScorer(AffineScorer):
@@ -60,12 +60,14 @@ class PoissonEstimator(RowEstimator):
 
     cell = COUNT
 
-    def __init__(self, training: Training) -> None:
-        super().__init__(training)
+    def __init__(self, context: FitContext) -> None:
+        super().__init__(context)
         self.usual = np.where(self.overall[0] > 0, self.overall[0], 1 / len(self.data))
 
-    def estimate(self, shares: Shares, previous: Any, random: np.random.Generator) -> Scorer:
-        steps, events, _ = shares.moments(self.data)
+    def estimate(
+        self, gamma: Responsibilities, previous: Any, random: np.random.Generator
+    ) -> Scorer:
+        steps, events, _ = gamma.moments(self.data)
         old = previous.rates if previous else self.usual
         rates = ratio(events + self.pseudocount, steps + self.pseudocount / self.usual, old)
         return PoissonScorer(self.rows, np.minimum(rates, RATE.high) * (old > 0))
@@ -80,5 +82,5 @@ class PoissonEstimator(RowEstimator):
         return scorer.rates[:, 0]
 
     def log_prior(self, scorer: PoissonScorer) -> float:
-        shares = scorer.rates / self.usual
-        return log_dirichlet(shares, self.pseudocount) - self.pseudocount * float(shares.sum())
+        ratios = scorer.rates / self.usual
+        return log_dirichlet(ratios, self.pseudocount) - self.pseudocount * float(ratios.sum())

@@ -11,8 +11,8 @@ from decoders.factors.emission_scores import Block, in_order
 from decoders.model.emissions.base import Emission, RowScorer, Scorer
 from decoders.model.emissions.estimation import (
     Estimator,
+    FitContext,
     FixedEstimator,
-    Training,
 )
 from decoders.model.observations.rows import Cell, Rows
 from decoders.model.tables.distributions import normalized
@@ -36,8 +36,8 @@ class Probabilities(Emission):
         return ProbabilitiesScorer(Rows(reader.states, FACTOR), priors)
 
     @classmethod
-    def estimator(cls, training: Training) -> Estimator:
-        return ProbabilitiesEstimator(training)
+    def estimator(cls, context: FitContext) -> Estimator:
+        return ProbabilitiesEstimator(context)
 
 
 class ProbabilitiesScorer(RowScorer):
@@ -58,14 +58,14 @@ class ProbabilitiesScorer(RowScorer):
 class ProbabilitiesEstimator(FixedEstimator):
     """The priors are the states' shares of the labels, as a classifier trained on them has."""
 
-    def __init__(self, training: Training) -> None:
-        self.labelled, count = training.labels is not None, training.states.size
-        priors = training.start.priors if training.start else np.ones(count)
-        if training.labels is not None:
+    def __init__(self, context: FitContext) -> None:
+        self.labelled, count = context.labels is not None, context.states.size
+        priors = context.start.priors if context.start else np.ones(count)
+        if context.labels is not None:
             # Dividing by the tiny prior of an unseen state would make it win every step.
-            priors = np.maximum(np.bincount(training.labels, minlength=count), 1.0)
-            priors = normalized(priors + training.pseudocount)
-        super().__init__(training, ProbabilitiesScorer(Rows(training.states, FACTOR), priors))
+            priors = np.maximum(np.bincount(context.labels, minlength=count), 1.0)
+            priors = normalized(priors + context.pseudocount)
+        super().__init__(context, ProbabilitiesScorer(Rows(context.states, FACTOR), priors))
 
     def document(self, scorer: ProbabilitiesScorer) -> dict[str, Any]:
         return {"priors": scorer.priors}

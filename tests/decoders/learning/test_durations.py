@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
-from decoders.learning.durations import Law, Likelihood
+from decoders.learning.durations import DurationLaw, DurationLikelihood
 
 LENGTHS = np.arange(1, 8)
 SHAPES = {
@@ -40,8 +40,8 @@ def test_the_truncated_censored_likelihood_is_maximised(law, censoring):
             [5, 3, 1, 2, 1, 1, 0],
         ]
     )
-    likelihood = Likelihood(1.0 * counts[:, None], np.zeros((1, 7)), censoring)
-    fitted = likelihood.maximized(Law.like(law, np.full((1, 7), 1 / 7)), 100)
+    likelihood = DurationLikelihood(1.0 * counts[:, None], np.zeros((1, 7)), censoring)
+    fitted = likelihood.maximized(DurationLaw.like(law, np.full((1, 7), 1 / 7)), 100)
     shape, guess = SHAPES[law]
     best = optimize.minimize(lambda x: -log_likelihood(shape(x), counts, censoring), guess)
     assert_allclose(

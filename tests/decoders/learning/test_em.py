@@ -9,7 +9,7 @@ from scipy import stats
 import decoders
 from decoders.errors import InvalidRequest, NoPath
 from decoders.importers import from_hmmlearn
-from decoders.model.emissions.estimation import Shares
+from decoders.model.emissions.estimation import Responsibilities
 from tests.support.data import data_path
 from tests.support.laws import LAWS, random_emission, request_of, with_gaps
 
@@ -230,7 +230,7 @@ def test_weighted_moments_at_every_shape(states, width):
     data = with_gaps(random.normal(size=(700, width)), random)
     weights, centres = random.random((700, states)), random.normal(size=(states, width))
     gaps = data[:, None] - centres
-    for power, found in enumerate(Shares.of_marginals(weights).moments(data, centres)):
+    for power, found in enumerate(Responsibilities.of_marginals(weights).moments(data, centres)):
         assert_allclose(found, np.nansum(weights[:, :, None] * (gaps**power + 0 * gaps), axis=0))
 
 
