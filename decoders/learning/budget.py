@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from decoders.common.cost import Cost
 from decoders.common.limits import Limits
+from decoders.common.stopping import may_stop
 
 
 class Progress(NamedTuple):
@@ -35,5 +36,6 @@ class Budget:
 
     def spent(self) -> bool:
         """Whether the time is up. Ask only with work left to do, since the report then says so."""
+        may_stop()
         self.ran_out = time.monotonic() - self.began >= self.seconds
         return self.ran_out

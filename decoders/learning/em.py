@@ -46,7 +46,8 @@ def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
         if request.semi_markov:
             best = EMRun(fit, starts.with_durations(fit, best.model), best.start, best.starts)
     converged = best.run(tolerance, request.max_iterations)
-    levels = None if start or fit.tags else fit.estimator.levels(best.model.emission)
+    gamma = Responsibilities.of_marginals(best._expected()[3])
+    levels = None if start or fit.tags else fit.estimator.levels(gamma)
     parts = fit.parts(best.model, slice(None) if levels is None else levels.argsort(kind="stable"))
     if start and best.end.any():
         parts["final"] = np.exp(best.end)

@@ -60,6 +60,7 @@ class GenerativeFit:
             start=request.start and request.start.emission,
             read=self._read,
             reserve=self.reserve,
+            out_of_time=budget.spent,
             admit_work=lambda operations: budget.admit(Cost(operations)),
             reserve_steps=lambda cells: budget.admit(Cost(bytes=16 * cells * corpus.steps)),
         )
@@ -105,8 +106,8 @@ class GenerativeFit:
         total = log_dirichlet(model.initial, self.first_pseudocount)
         total += log_dirichlet(model.transitions, self.pseudocount)
         if model.duration and length_prior is not None:
-            total += weighed(length_prior, model.duration.table).sum()
-        return total + self.estimator.log_prior(model.emission)
+            total += weighed(length_prior, model.duration.table).sum(axis=1)
+        return float(np.sum(total + self.estimator.log_prior(model.emission)))
 
     def count(self, model: Parameters) -> int:
         """The number of free parameters."""

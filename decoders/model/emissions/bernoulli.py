@@ -78,10 +78,7 @@ class BernoulliEstimator(RowEstimator):
     def count(self, scorer: BernoulliScorer) -> int:
         return scorer.probabilities.size
 
-    def levels(self, scorer: BernoulliScorer) -> Floats:
-        return scorer.probabilities[:, 0]
-
-    def log_prior(self, scorer: BernoulliScorer) -> float:
+    def log_prior(self, scorer: BernoulliScorer) -> Floats | float:
         return log_dirichlet(_outcomes(scorer.probabilities), self.pseudocount)
 
 

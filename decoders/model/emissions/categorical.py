@@ -17,6 +17,7 @@ from decoders.model.emissions.estimation import (
     distributions,
     free_entries,
     log_dirichlet,
+    ratio,
 )
 from decoders.model.kernels.moments import add_symbols
 from decoders.model.observations.survey import find_symbols
@@ -70,6 +71,8 @@ class CategoricalScorer(Scorer):
 
 
 class CategoricalEstimator(Estimator):
+    simplices = ("probabilities",)
+
     def __init__(self, context: FitContext) -> None:
         request, place = context.options, REQUEST.at("emission")
         if context.start:
@@ -88,10 +91,15 @@ class CategoricalEstimator(Estimator):
         self, gamma: Responsibilities, previous: Any, random: np.random.Generator
     ) -> Scorer:
         size = self.alphabet.size
-        counts = np.zeros((size + 1, gamma.n_states))
-        add_symbols(self.data, gamma.firsts, gamma.weights, counts)
         old = previous.probabilities if previous else np.full((1, size), 1 / size)
-        return CategoricalScorer(self.alphabet, distributions(counts[:-1].T, self.pseudocount, old))
+        table = distributions(self._counts(gamma), self.pseudocount, old)
+        return CategoricalScorer(self.alphabet, table)
+
+    def _counts(self, gamma: Responsibilities) -> Floats:
+        """Q×M: each state's weight on each symbol."""
+        counts = np.zeros((self.alphabet.size + 1, gamma.n_states))
+        add_symbols(self.data, gamma.firsts, gamma.weights, counts)
+        return counts[:-1].T
 
     def document(self, scorer: CategoricalScorer) -> dict[str, Any]:
         names = {"symbols": scorer.symbols, "missing_symbols": self.alphabet.missing or None}
@@ -100,10 +108,15 @@ class CategoricalEstimator(Estimator):
     def count(self, scorer: CategoricalScorer) -> int:
         return free_entries(self.start.probabilities if self.start else scorer.probabilities >= 0)
 
-    def levels(self, scorer: CategoricalScorer) -> Floats:
-        return scorer.probabilities @ np.arange(self.alphabet.size)
+    def levels(self, gamma: Responsibilities) -> Floats:
+        """The mean index of the symbol; for DNA and RNA, the share of G and C."""
+        names = [name.upper().replace("U", "T") for name in self.alphabet.axis.names or ()]
+        is_dna = set("ACGT") <= set(names) <= set("ACGTN")
+        values = np.isin(names, ["G", "C"]) if is_dna else np.arange(self.alphabet.size)
+        counts = self._counts(gamma)
+        return ratio(counts @ values, counts.sum(axis=1), np.inf)
 
-    def log_prior(self, scorer: CategoricalScorer) -> float:
+    def log_prior(self, scorer: CategoricalScorer) -> Floats | float:
         return log_dirichlet(scorer.probabilities, self.pseudocount)
 
 

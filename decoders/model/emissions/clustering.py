@@ -35,6 +35,11 @@ def clusters(points: Floats, count: int, rounds: int, random: np.random.Generato
     return labels
 
 
+def clustering_operations(points: int, count: int, width: int) -> int:
+    """The cost of `clusters`, with ten rounds."""
+    return 30 * (10 + TRIES) * (points + 200) * count * (width + 4)
+
+
 def _distances(points: Floats, centres: Floats) -> Floats:
     squares: Floats = (points**2).sum(axis=1)[:, None] + (centres**2).sum(axis=1)
     squares -= 2 * np.einsum("pn,cn->pc", points, centres)

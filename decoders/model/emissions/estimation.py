@@ -9,9 +9,10 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
-from decoders.common.arrays import Array, Floats, Ints, log
+from decoders.common.arrays import Array, Bools, Floats, Ints
 from decoders.common.schema import Names, Schema
 from decoders.errors import REQUEST
+from decoders.model.emissions.collapse import variance_floors
 from decoders.model.kernels.moments import Weighted, add_moments, add_symbols
 from decoders.model.observations.rows import Cell, Rows
 from decoders.model.observations.survey import find_features
@@ -45,19 +46,21 @@ class Responsibilities(NamedTuple):
     """γ, the weight of each step in each state's estimate, from labels or from the posterior.
 
     Step t gives weights[t][w] to the state firsts[t] + w, so labels need no T×Q table.
+    EM runs S starts side by side as one emission, in which state j of start s is number j·S + s.
     """
 
     firsts: Ints
     weights: Floats
-    n_states: int
+    n_states: int  # of all starts together
+    n_starts: int = 1
 
     @classmethod
     def of_labels(cls, labels: Ints, n_states: int) -> Self:
         return cls(labels, np.ones((len(labels), 1)), n_states)
 
     @classmethod
-    def of_marginals(cls, marginals: Floats) -> Self:
-        return cls(np.zeros(len(marginals), np.int64), marginals, marginals.shape[1])
+    def of_marginals(cls, marginals: Floats, n_starts: int = 1) -> Self:
+        return cls(np.zeros(len(marginals), np.int64), marginals, marginals.shape[1], n_starts)
 
     def of(self, state: int, steps: Ints | slice = slice(None)) -> Floats:
         """One state's weight at these steps."""
@@ -70,6 +73,11 @@ class Responsibilities(NamedTuple):
         counts = np.zeros((1, self.n_states))
         add_symbols(np.zeros_like(self.firsts), self.firsts, self.weights, counts)
         return counts.ravel()
+
+    def pooled(self, sums: Floats) -> Floats:
+        """Each state's row of `sums`, replaced by the total over all states of its start."""
+        totals = sums.reshape(-1, self.n_starts, *sums.shape[1:]).sum(axis=0)
+        return totals[np.arange(self.n_states) % self.n_starts]
 
     def moments(
         self, data: Floats, centres: Floats | float = 0.0, full: bool = False
@@ -96,7 +104,7 @@ class FitContext:
     options: EmissionOptions
     states: Axis
     sequences: Sequence[Any]  # the observations of each
-    labels: Ints | None
+    labels: Ints | None  # only if every step has one
     pseudocount: float
     by_default: bool  # whether the caller left the pseudocount out
     start: Any  # the scorer of the starting model, if there is one
@@ -104,6 +112,7 @@ class FitContext:
     reserve: Callable[[int], None]  # must be told of parameters before they take memory,
     reserve_steps: Callable[[int], None]  # this of the cells that are kept for each step,
     admit_work: Callable[[int], None]  # and this of an estimate's operations, if they are many
+    out_of_time: Callable[[], bool]  # long work asks this between blocks, and then cuts it short
 
     def keep(self, option: str, value: object) -> None:
         """Refuse an option that asks for something else than the starting model has."""
@@ -112,16 +121,34 @@ class FitContext:
             raise REQUEST.at("emission", option).refuse(detail)
 
 
+class Free(NamedTuple):
+    """How the entries of one field of a document depend on the parameters that a fit is free in."""
+
+    path: tuple[str | int, ...]
+    numbers: Ints  # shaped like the field: equal numbers are one parameter, and -1 is none
+    simplex: bool = False  # whether each row along the last axis sums to 1
+
+    @classmethod
+    def each(cls, path: tuple[str | int, ...], field: Floats, simplex: bool = False) -> Self:
+        """Every entry is a parameter of its own."""
+        return cls(path, np.arange(field.size).reshape(field.shape), simplex)
+
+
 class Estimator(ABC):
     """Estimates one family's scorer from the data of one fit, as often as it is asked."""
 
     data: Any
     points: Floats | None = None  # the steps as T×N coordinates, if they can be clustered
     exact = True  # whether one estimate from labels is final, so that a second would repeat it
+    learns = True  # whether the scorer depends on γ at all
+    simplices: tuple[str, ...] = ()  # the fields whose rows sum to 1
 
     @abstractmethod
     def estimate(self, gamma: Responsibilities, previous: Any, random: np.random.Generator) -> Any:
-        """A scorer with the zeros of `previous`, if given, and no lower an objective than it."""
+        """A scorer with the zeros of `previous`, if given, and no lower an objective than it.
+
+        It has `gamma.n_states` states, which may be those of several starts.
+        """
 
     @abstractmethod
     def document(self, scorer: Any) -> dict[str, Any]:
@@ -131,13 +158,32 @@ class Estimator(ABC):
     def count(self, scorer: Any) -> int:
         """The number of free parameters."""
 
-    def levels(self, scorer: Any) -> Floats | None:
-        """Each state's mean of the first feature, which EM puts in rising order."""
-        return None
+    def free(self, scorer: Any) -> list[Free]:
+        """The fields of `document` that are estimated, for `fixed` and for standard errors."""
+        return [
+            Free.each((name,), field, name in self.simplices)
+            for name, field in self.document(scorer).items()
+            if isinstance(field, np.ndarray)
+        ]
 
-    def log_prior(self, scorer: Any) -> float:
-        """What smoothing adds to the log-likelihood that `estimate` raises."""
+    def levels(self, gamma: Responsibilities) -> Floats | None:
+        """Each state's weighted mean of the first feature, which EM puts in rising order."""
+        if self.points is None:
+            return None
+        counts, sums, _ = gamma.moments(np.ascontiguousarray(self.points[:, :1]))
+        return ratio(sums, counts, np.inf)[:, 0]
+
+    def log_prior(self, scorer: Any) -> Floats | float:
+        """What smoothing adds to the log-likelihood that `estimate` raises, for each state."""
         return 0.0
+
+    def collapsed(self, gamma: Responsibilities, scorer: Any) -> Bools:
+        """The states whose likelihood rests on a floor under their variance: see `collapse`."""
+        return np.zeros(gamma.n_states, bool)
+
+    def scored_steps(self) -> list[int]:
+        """For each part, the steps that it scores: all but those where it lacks a covariate."""
+        return [len(self.data)]
 
 
 class RowEstimator(Estimator):
@@ -154,9 +200,14 @@ class RowEstimator(Estimator):
         else:
             axis = find_features(context.sequences)
         context.reserve(context.states.size * (axis.size + LANES))
-        self.rows = Rows(axis, self.cell)
+        self.rows, self.n_states = Rows(axis, self.cell), context.states.size
         context.reserve_steps(axis.size)
         self.points = self.data = context.read(self.rows)
+
+    @cached_property
+    def floors(self) -> Floats:
+        """Each feature's least variance, for a continuous family."""
+        return variance_floors(self.data, self.n_states)
 
     @cached_property
     def overall(self) -> tuple[Floats, Floats]:
@@ -180,9 +231,15 @@ def distributions(counts: Floats, pseudocount: Floats | float, previous: Floats)
     return ratio(counts, counts.sum(axis=-1, keepdims=True), previous)
 
 
-def log_dirichlet(table: Floats, pseudocount: float) -> float:
-    """The log prior, up to a constant, under which a pseudocount gives the likeliest table."""
-    return pseudocount * float(log(table[table > 0]).sum()) if pseudocount else 0.0
+def log_dirichlet(table: Floats, pseudocount: float) -> Floats | float:
+    """For each state, the log prior under which a pseudocount gives the likeliest table.
+
+    A constant is left out, and so are the table's zeros.
+    """
+    if not pseudocount:
+        return 0.0
+    logs: Floats = np.log(np.where(table > 0, table, 1.0)).reshape(len(table), -1)
+    return pseudocount * logs.sum(axis=1)
 
 
 def free_entries(allowed: Array) -> int:
@@ -192,6 +249,8 @@ def free_entries(allowed: Array) -> int:
 
 class FixedEstimator(Estimator):
     """For scores that were computed elsewhere, of which there is nothing to learn."""
+
+    learns = False
 
     def __init__(self, context: FitContext, scorer: Any) -> None:
         context.reserve_steps(context.states.size)

@@ -51,7 +51,7 @@ class GaussianEstimator(NormalEstimator):
         if previous:
             laws = previous.means[:, 0], previous.spreads[:, 0]
         else:
-            laws = self.guess(gamma, self.data, self.floors)
+            laws = self.guess(gamma, self.data)
         return GaussianScorer(self.rows, *self.improve(gamma, *laws))
 
     def document(self, scorer: GaussianScorer) -> dict[str, Any]:

@@ -7,9 +7,10 @@ from pydantic import Field
 
 from decoders.common.arrays import Floats, log
 from decoders.common.schema import Names, OptionalTable, Table
+from decoders.common.stopping import may_stop
 from decoders.factors.emission_scores import block_steps
 from decoders.model.emissions.base import Emission, Scorer
-from decoders.model.emissions.clustering import SAMPLE, clusters
+from decoders.model.emissions.clustering import SAMPLE, clustering_operations, clusters
 from decoders.model.emissions.estimation import (
     Estimator,
     FitContext,
@@ -52,13 +53,18 @@ class GaussianMixtureScorer(NormalScorer):
 
 
 class GaussianMixtureEstimator(NormalEstimator):
+    simplices = ("weights",)
+
     def __init__(self, context: FitContext) -> None:
-        self.start = context.start
+        self.start, self.out_of_time = context.start, context.out_of_time
         self.components = self.start.weights.shape[1] if self.start else context.options.components
         context.keep("components", self.components)
         super().__init__(context, self.components)
         shared_among = context.states.size if context.labels is None else 1
         context.reserve_steps(shared_among * self.components)
+        self.sampled = min(SAMPLE, 4 * len(self.data))  # draws that find nearly every step
+        each = clustering_operations(self.sampled, self.components, self.data.shape[1])
+        context.admit_work(each + 200 * len(self.data) * shared_among * self.components)
         self.exact, self.present = False, ~np.isnan(self.data).all(axis=1)
 
     def estimate(
@@ -79,6 +85,7 @@ class GaussianMixtureEstimator(NormalEstimator):
         steps, span = gamma.weights.shape
         parts, size = np.empty((steps, span, self.components)), block_steps(weights.size)
         for first in range(0, steps, size):
+            may_stop()
             block = slice(first, first + size)
             scores = components.score(self.data[block])[0].reshape(-1, *weights.shape)
             scores += log(weights)
@@ -89,22 +96,30 @@ class GaussianMixtureEstimator(NormalEstimator):
         split_by_scores(
             present.ravel(), parts.reshape(-1, self.components), np.empty(LANES * self.components)
         )
-        return Responsibilities(
-            gamma.firsts * self.components, parts.reshape(steps, -1), weights.size
-        )
+        firsts = gamma.firsts * self.components
+        return Responsibilities(firsts, parts.reshape(steps, -1), weights.size)
 
     def _first_guess(
         self, gamma: Responsibilities, random: np.random.Generator
     ) -> "GaussianMixtureScorer":
-        """Each state's components, from the clusters of a sample of its steps."""
-        count, laws = self.components, []
+        """Each state's components, from the clusters of a sample of its steps.
+
+        Once time is up, the remaining states take a random step for each component.
+        """
+        count = self.components
+        laws: list[tuple[Floats, Floats]] = []
         for state in range(gamma.n_states):
-            chances = gamma.of(state) + 1e-100
-            sample = self.data[random.choice(len(chances), SAMPLE, p=chances / chances.sum())]
+            chances, hurried = gamma.of(state) + 1e-100, state > 0 and self.out_of_time()
+            size = count if hurried else self.sampled
+            sample = self.data[random.choice(len(chances), size, p=chances / chances.sum())]
+            own = slice(state * count, (state + 1) * count)
+            if hurried:
+                steps = Responsibilities.of_labels(np.arange(count), count)
+                laws.append((self.guess(steps, sample, own)[0], laws[0][1]))
+                continue
             # Each component takes a little of the whole sample, so that none starts on one point.
             weights = (clusters(sample, count, 10, random)[:, None] == np.arange(count)) + 0.01
-            floors = self.floors[state * count]
-            laws.append(self.guess(Responsibilities.of_marginals(weights), sample, floors))
+            laws.append(self.guess(Responsibilities.of_marginals(weights), sample, own))
         means, spreads = map(np.concatenate, zip(*laws, strict=True))
         return self._scorer(np.full((gamma.n_states, count), 1 / count), means, spreads)
 
@@ -119,5 +134,5 @@ class GaussianMixtureEstimator(NormalEstimator):
         free = free_entries(self.start.weights if self.start else scorer.weights >= 0)
         return super().count(scorer) + free
 
-    def log_prior(self, scorer: NormalScorer) -> float:
+    def log_prior(self, scorer: NormalScorer) -> Floats | float:
         return log_dirichlet(scorer.weights, self.pseudocount)

@@ -5,12 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from decoders.common.arrays import POSITIVE, Floats, Ints
-from decoders.model.emissions.estimation import FitContext, Responsibilities, RowEstimator, ratio
+from decoders.common.arrays import POSITIVE, Bools, Floats, Ints
+from decoders.model.emissions.collapse import ROUNDING, collapsed
+from decoders.model.emissions.estimation import (
+    FitContext,
+    Free,
+    Responsibilities,
+    RowEstimator,
+    ratio,
+)
 from decoders.model.emissions.normal import NormalScorer
 from decoders.model.observations.rows import Cell
 
-FLOOR = 1e-6  # the least variance, as a share of the feature's own
+UNEXPLAINED = 1e-8  # the least share of a variance that a law's other features leave unexplained
 CHUNK_CELLS = 2**19
 
 
@@ -33,30 +40,31 @@ class NormalEstimator(RowEstimator):
         self.exact = not gappy
         # Each matrix is decomposed, and solved again for each step that has gaps.
         context.admit_work(self.full * laws * width**3 * (200 + 10 * gappy))
-        self.floors = self._floors(context).repeat(components, axis=0)
-
-    def _floors(self, context: FitContext) -> Floats:
-        """Q×N. Labels show the variance within states, which a state seen only once gets whole."""
-        means, variances = self.overall
-        noise = (1e-12 * means) ** 2  # what rounding makes of a constant
-        scales = np.where(variances > noise, variances, np.maximum(noise / FLOOR, 1.0))
-        shares = np.full((context.states.size, 1), FLOOR)
+        self.least = self.floors
         if context.labels is not None:
             labels = Responsibilities.of_labels(context.labels, context.states.size)
-            counts, sums, _ = labels.moments(self.data)
-            squares = labels.moments(self.data, ratio(sums, counts, 0.0))[2]
-            within = ratio(squares.sum(axis=0), counts.sum(axis=0), 0.0)
-            scales = np.where(within > noise, within, scales)
-            shares = np.where(counts > 1, FLOOR, 1.0)
-        floors: Floats = np.maximum(shares * scales, noise)
-        return floors.clip(2 * POSITIVE.low, POSITIVE.high)
+            self.least = self._least_with(labels).repeat(components, axis=0)
 
-    def guess(self, gamma: Responsibilities, data: Floats, floors: Floats) -> tuple[Floats, Floats]:
-        """Means and spreads with no correlation, where there is no earlier estimate."""
+    def _least_with(self, labels: Responsibilities) -> Floats:
+        """Q×N floors. A state that is seen only once gets the variance within all states."""
+        counts, sums, _ = labels.moments(self.data)
+        squares = labels.moments(self.data, ratio(sums, counts, 0.0))[2]
+        within = ratio(squares.sum(axis=0), counts.sum(axis=0), 0.0)
+        return np.where(counts > 1, 0.0, within).clip(self.floors, POSITIVE.high)
+
+    def _least_at(self, means: Floats) -> Floats:
+        """The floor of each law, which is never below what rounding makes of a constant."""
+        return np.maximum(self.least, (ROUNDING * means) ** 2)
+
+    def guess(
+        self, gamma: Responsibilities, data: Floats, laws: slice = slice(None)
+    ) -> tuple[Floats, Floats]:
+        """Means and spreads of these `laws` with no correlation, for want of earlier ones."""
         counts, sums, _ = gamma.moments(data)
         means = ratio(sums, counts, self.overall[0])
         variances = ratio(gamma.moments(data, means)[2], counts, self.overall[1])
-        variances = variances.clip(floors, POSITIVE.high)
+        least = self.least[laws] if self.least.ndim > 1 else self.least
+        variances = variances.clip(np.maximum(least, (ROUNDING * means) ** 2), POSITIVE.high)
         return means, variances[:, :, None] * np.eye(data.shape[1]) if self.full else variances
 
     def improve(
@@ -68,7 +76,9 @@ class NormalEstimator(RowEstimator):
         counts, sums, squares = gamma.moments(self.data, means)
         shifts = ratio(sums, counts, 0.0)
         variances = ratio(squares, counts, spreads) - shifts**2
-        return means + shifts, variances.clip(np.minimum(self.floors, spreads), POSITIVE.high)
+        means = means + shifts
+        least = np.minimum(self._least_at(means), spreads)
+        return means, np.minimum(np.maximum(variances, least), POSITIVE.high)
 
     def _improve_full(
         self, gamma: Responsibilities, means: Floats, old: Floats
@@ -92,11 +102,12 @@ class NormalEstimator(RowEstimator):
                     )
         shifts = ratio(sums, counts, 0.0)
         new = ratio(squares, counts[:, :, None], old) - shifts[:, :, None] * shifts[:, None, :]
-        return means + shifts, self._floored((new + new.mT) / 2, old)
+        return means + shifts, self._floored(means + shifts, (new + new.mT) / 2, old)
 
-    def _floored(self, matrices: Floats, old: Floats) -> Floats:
+    def _floored(self, means: Floats, matrices: Floats, old: Floats) -> Floats:
         """The likeliest matrices with no variance below the floor in any direction."""
-        units = np.sqrt(self.floors[:, :, None] * self.floors[:, None, :])
+        floors = np.maximum(self._least_at(means), UNEXPLAINED * matrices.diagonal(0, 1, 2))
+        units = np.sqrt(floors[:, :, None] * floors[:, None, :])
         values, vectors = np.linalg.eigh(matrices / units)
         if values.min() >= 1:
             return matrices
@@ -122,9 +133,26 @@ class NormalEstimator(RowEstimator):
         width = self.rows.axis.size
         return scorer.weights.size * (width * (width + 3) // 2 if self.full else 2 * width)
 
-    def levels(self, scorer: NormalScorer) -> Floats:
-        levels: Floats = (scorer.weights * scorer.means[:, :, 0]).sum(axis=1)
-        return levels
+    def free(self, scorer: NormalScorer) -> list[Free]:
+        return [
+            field._replace(numbers=np.minimum(field.numbers, field.numbers.mT))
+            if field.path == ("covariances",)
+            else field
+            for field in super().free(scorer)
+        ]
+
+    def collapsed(self, gamma: Responsibilities, scorer: NormalScorer) -> Bools:
+        """The states with a collapsed component."""
+        shape = (-1, gamma.n_starts, *scorer.means.shape[1:])  # Q×S×K×N
+        variances = scorer.spreads.diagonal(0, 2, 3) if self.full else scorer.spreads
+        floors = self._least_at(scorer.laws.means)
+        steps = (gamma.totals()[:, None] * scorer.weights).reshape(shape[:3])
+        tables = [table.reshape(shape) for table in (scorer.means, variances, floors)]
+        found = np.empty(steps.shape, bool)
+        for s in range(gamma.n_starts):
+            laws = (table[:, s].reshape(-1, shape[3]) for table in tables)
+            found[:, s] = collapsed(steps[:, s].ravel(), *laws).reshape(-1, shape[2])
+        return np.asarray(found.any(axis=2)).ravel()
 
     def fields(self, means: Floats, spreads: Floats) -> dict[str, Any]:
         name = "covariances" if self.full else "variances"

@@ -78,9 +78,7 @@ class PoissonEstimator(RowEstimator):
     def count(self, scorer: PoissonScorer) -> int:
         return scorer.rates.size
 
-    def levels(self, scorer: PoissonScorer) -> Floats:
-        return scorer.rates[:, 0]
-
-    def log_prior(self, scorer: PoissonScorer) -> float:
+    def log_prior(self, scorer: PoissonScorer) -> Floats | float:
         ratios = scorer.rates / self.usual
-        return log_dirichlet(ratios, self.pseudocount) - self.pseudocount * float(ratios.sum())
+        totals: Floats = ratios.sum(axis=1)
+        return log_dirichlet(ratios, self.pseudocount) - self.pseudocount * totals

@@ -183,7 +183,8 @@ def test_a_start_is_normalised_and_keeps_its_zeros_names_and_order():
 def test_the_variance_floor_scales_with_the_data(unit):
     data = np.r_[np.zeros(50), np.random.default_rng(0).normal(5, 1, 50)] * unit
     variances = em("gaussian", data, n_states=2).model.document()["emission"]["variances"]
-    assert_allclose(np.ravel(variances), [1e-6 * data.var(), data[50:].var()], rtol=1e-3)
+    resolution = np.diff(np.unique(data)).min()
+    assert_allclose(np.ravel(variances), [resolution**2 / (2 * np.pi), data[50:].var()], rtol=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["hmm", "hsmm"])

@@ -1,0 +1,48 @@
+"""A continuous law that shrinks onto one value has a likelihood without bound.
+
+A floor under its variance bounds it, and `collapsed` tells where a fit still rests on that floor.
+"""
+
+import math
+
+import numpy as np
+
+from decoders.common.arrays import POSITIVE, Bools, Floats
+
+ROUNDING = 1e-12  # values that differ by less than this share of their size count as one
+NARROWER = 50.0  # a collapsed law's variance is less than a neighbour's by this factor
+FEWEST_STEPS = 3.5  # fewer steps than this may lie close together by chance
+FAR = 3.0  # standard deviations, beyond which a law gives a value next to no density
+
+
+def variance_floors(data: Floats, n_states: int) -> Floats:
+    """The least variance for each column of T×N data: δ²/2π, where δ is its resolution.
+
+    δ is the least gap between two values of the column, and so 1 for whole numbers and flags. At
+    this variance a normal density times δ is at most 1, as the probability of a value must be.
+    """
+    ordered = np.sort(data.T, axis=1)
+    gaps = ordered[:, 1:] - ordered[:, :-1]
+    distinct = gaps > ROUNDING * np.abs(ordered[:, 1:])
+    resolutions = np.where(distinct, gaps, np.inf).min(axis=1, initial=np.inf)
+    if len(ordered) == 1 and np.count_nonzero(distinct) < n_states:
+        resolutions = np.minimum(resolutions, 1.0)  # these gaps lie between states, not within
+    floors: Floats = np.where(resolutions < np.inf, resolutions, 1.0) ** 2 / math.tau
+    return floors.clip(2 * POSITIVE.low, POSITIVE.high)
+
+
+def collapsed(steps: Floats, means: Floats, variances: Floats, floors: Floats) -> Bools:
+    """Which of a model's L laws have collapsed. `steps` are their L weights; the rest are L×N.
+
+    Such a law lies on its floor, or on a handful of steps, inside a far wider law that explains
+    its values too. One that lies apart from all others is a state that really is constant.
+    """
+    pinned = (variances <= 1.01 * floors) | (steps < FEWEST_STEPS)[:, None]
+    found = np.zeros(len(steps), bool)
+    for law in np.flatnonzero(pinned.any(axis=1) & (steps > 0.5)):
+        wider = (pinned[law] & (variances > NARROWER * variances[law])).any(axis=1)
+        distances = ((means - means[law]) ** 2 / variances).sum(axis=1)
+        # A law with more steps reaches further into its tails.
+        reach = FAR**2 + means.shape[1] - 1 + 2 * np.log(np.maximum(steps / steps[law], 1.0))
+        found[law] = (wider & (distances < reach) & (steps > 0.5)).any()
+    return found
