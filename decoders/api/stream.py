@@ -1,5 +1,6 @@
 """`decode_stream`: cursor → frontier → the next steps of Viterbi → what is settled → cursor."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +51,9 @@ def decode_stream(
     problem = pose(model, data, options, allowed_states, step_transitions, before.steps)
     # Matrix t leads into step t + 1 of a first piece, but into step t of a later one.
     shift = min(before.steps, 1)
+    if shift and problem.factors.transitions.per_step:
+        transitions = problem.factors.transitions.block(0, len(data))
+        problem.factors = replace(problem.factors, transitions=transitions)
     after = before.advanced(problem.factors, problem.emissions, range(len(data)), shift)
 
     path, count = after.traced(problem.factors, final, NEVER if max_lag is None else int(max_lag))
