@@ -11,6 +11,7 @@ from functools import partial
 
 import typer
 
+from app.allocator import keep_freed_memory
 from app.cli import decode, evaluate, events, fit, importing, models, serve
 from app.cli.options import as_options
 from app.cli.terminal import printable
@@ -32,6 +33,7 @@ cli.add_typer(models.models, name="models")
 @cli.callback()
 def statepath(context: typer.Context) -> None:
     """Exact, fast decoding of HMMs, HSMMs, CRFs and semi-Markov CRFs."""
+    keep_freed_memory()
     if context.invoked_subcommand != "serve":
         # A command's objects live until it ends, so searching them for cycles is time lost.
         context.call_on_close(partial(gc.set_threshold, *gc.get_threshold()))

@@ -14,6 +14,7 @@ from starlette.responses import Response
 from starlette.routing import Match
 
 import decoders
+from app.allocator import keep_freed_memory
 from app.server import openapi
 from app.server.gateway import Gateway
 from app.server.handling.service import Service
@@ -40,6 +41,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     """Opens the registry and loads every kernel, so that no request waits for the compiler."""
     service = Service(settings or Settings())
     service.registry.open()
+    keep_freed_memory()
     decoders.warm_up()
 
     @asynccontextmanager

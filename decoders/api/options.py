@@ -8,6 +8,7 @@ from pydantic import Field
 from decoders.api.algorithms import ALGORITHMS
 from decoders.api.answers import ANSWERS
 from decoders.common.schema import Schema
+from decoders.inference.forward_backward import Output
 
 if TYPE_CHECKING:
     AlgorithmName = str
@@ -53,6 +54,12 @@ class Options(Schema):
         """The parts to fill for a chain, in their order."""
         asked = DEFAULT_PARTS if self.include is None else self.include
         return tuple(name for name in ANSWERS if name in asked)
+
+    @cached_property
+    def outputs(self) -> frozenset[Output]:
+        """What the algorithm and the parts need of forward-backward."""
+        needs = (ANSWERS[name].outputs for name in self.chain_parts)
+        return frozenset(ALGORITHMS[self.algorithm].outputs).union(*needs)
 
     @cached_property
     def segment_parts(self) -> tuple[str, ...]:

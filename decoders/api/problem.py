@@ -10,6 +10,7 @@ from decoders.errors import Unsupported
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
 from decoders.factors.transitions import StepTransitions
+from decoders.inference.forward_backward import Posteriors, forward_backward
 from decoders.model.constraints import restricted
 from decoders.model.model import Model
 from decoders.model.tagging import Tags
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 class Problem:
     """`shared` holds what one algorithm or answer computes and another can use again."""
 
-    __slots__ = ("emissions", "factors", "include", "options", "shared", "tags")
+    __slots__ = ("_posteriors", "emissions", "factors", "include", "options", "shared", "tags")
 
     def __init__(
         self,
@@ -34,6 +35,15 @@ class Problem:
         self.factors, self.emissions, self.options, self.tags = factors, emissions, options, tags
         self.include = options.chain_parts if factors.durations is None else options.segment_parts
         self.shared: dict[Any, Any] = {}
+        self._posteriors: Posteriors | None = None
+
+    @property
+    def posteriors(self) -> Posteriors:
+        """The sums over all paths that the algorithm and the parts need, computed once."""
+        if self._posteriors is None:
+            offsets, wanted = np.array((0, self.emissions.steps)), self.options.outputs
+            self._posteriors = forward_backward(self.factors, self.emissions, offsets, wanted)
+        return self._posteriors
 
 
 def pose(

@@ -13,7 +13,7 @@ from decoders.factors.durations import Durations
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
 from decoders.factors.transitions import transitions_of
-from decoders.inference.forward_backward import expectations
+from decoders.inference.forward_backward import forward_backward
 from decoders.learning import starts
 from decoders.learning.budget import Budget, Progress
 from decoders.learning.corpus import Corpus
@@ -116,7 +116,7 @@ class EMRun:
         factors = Factors(log(initial), transitions_of(log(transitions)), self.end, lengths, q)
         factors = tagged(factors, fit.tags) if fit.tags else factors
         emissions = EmissionScores(fit.estimator.data, scorer.score, q, fit.corpus.steps)
-        expected = expectations(factors, emissions, fit.corpus.offsets)
+        expected = forward_backward(factors, emissions, fit.corpus.offsets, {"marginals", "counts"})
         self.log_likelihood = float(expected.log_likelihoods.sum())
         if self.log_likelihood == -np.inf:
             index = np.flatnonzero(fit.corpus.each(len))[expected.log_likelihoods.argmin()]
@@ -124,9 +124,9 @@ class EMRun:
                 "No path explains this sequence. Check it, and the zeros of any starting model."
             )
             raise NoPath(detail, path=("sequences", index, "observations"))
-        moves = np.zeros((q, q))
-        moves[factors.transitions.sources, factors.transitions.targets] = expected.moves
-        return expected.starts, moves, expected.lengths, expected.marginals
+        counts, moves = expected.counts, np.zeros((q, q))
+        moves[factors.transitions.sources, factors.transitions.targets] = counts.transitions
+        return counts.starts, moves, counts.durations, expected.marginals
 
     def _maximized(
         self, starts: Floats, moves: Floats, lengths: Floats | None, marginals: Floats

@@ -23,7 +23,7 @@ def _run(problem: Problem) -> Result:
 
 
 def require_path(problem: Problem) -> None:
-    if posterior.forward_of(problem).log_likelihoods[0] == -np.inf:
+    if not problem.posteriors.possible[0]:
         raise no_path(problem.factors, problem.emissions)
 
 
@@ -64,4 +64,4 @@ def cost(size: Size) -> Cost:
     return posterior.cost(size, 3, 4) + dividing
 
 
-ALGORITHM = Algorithm(_run, cost)
+ALGORITHM = Algorithm(_run, cost, outputs=("marginals",))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from decoders.api.answers.base import Answer
-from decoders.api.posteriors import backward_of, by_label, cost, forward_of, marginals_of
+from decoders.api.posteriors import by_label, cost, marginals_of
 from decoders.api.problem import Problem
 from decoders.api.result import Result
 from decoders.common.cost import Cost
@@ -14,7 +14,7 @@ from decoders.inference.forward_backward import spans
 
 
 def _log_likelihood(problem: Problem, result: Result) -> None:
-    result.log_likelihood = forward_of(problem).log_likelihoods.item()
+    result.log_likelihood = problem.posteriors.log_likelihoods.item()
 
 
 def _marginals(problem: Problem, result: Result) -> None:
@@ -22,11 +22,11 @@ def _marginals(problem: Problem, result: Result) -> None:
 
 
 def _filtered(problem: Problem, result: Result) -> None:
-    result.filtered = by_label(problem.factors, forward_of(problem).filtered())
+    result.filtered = by_label(problem.factors, problem.posteriors.filtered)
 
 
 def _confidence(problem: Problem, result: Result) -> None:
-    backward, path = backward_of(problem), problem.factors.labels(result.path)
+    backward, path = problem.posteriors.backward, problem.factors.labels(result.path)
     result.confidence = marginals_of(problem)[np.arange(len(path)), path]
     shortfall = backward.forward.log_likelihoods.item() - result.score
     result.path_probability = math.exp(-max(shortfall, 0.0))
@@ -39,9 +39,14 @@ def _confidence(problem: Problem, result: Result) -> None:
 
 
 LOG_LIKELIHOOD = Answer(_log_likelihood, lambda size: cost(size, 1, 0))
-MARGINALS = Answer(_marginals, lambda size: cost(size, 3, 4) + Cost(response_numbers=size.cells))
-FILTERED = Answer(_filtered, lambda size: cost(size, 1, 4) + Cost(response_numbers=size.cells))
+MARGINALS = Answer(
+    _marginals, lambda size: cost(size, 3, 4) + Cost(response_numbers=size.cells), ("marginals",)
+)
+FILTERED = Answer(
+    _filtered, lambda size: cost(size, 1, 4) + Cost(response_numbers=size.cells), ("filtered",)
+)
 CONFIDENCE = Answer(
     _confidence,
     lambda size: cost(size, 4, 7) + Cost(2000 * size.steps, 64 * size.steps, 3 * size.steps),
+    ("confidence",),
 )

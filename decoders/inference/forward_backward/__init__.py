@@ -1,5 +1,6 @@
 """Sums over all paths: the forward and backward passes, and the probabilities that they give."""
 
-from decoders.inference.forward_backward.counts import Expectations, expectations
+from decoders.inference.forward_backward.counts import Counts
+from decoders.inference.forward_backward.posteriors import Output, Posteriors, forward_backward
 
-__all__ = ["Expectations", "expectations"]
+__all__ = ["Counts", "Output", "Posteriors", "forward_backward"]

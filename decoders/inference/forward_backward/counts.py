@@ -16,6 +16,13 @@ from decoders.simd.memory import aligned
 from decoders.simd.vector import LANES
 
 
+class Counts(NamedTuple):
+    starts: Floats
+    ends: Floats
+    transitions: Floats
+    durations: Floats | None
+
+
 class Expectations(NamedTuple):
     """Each count is the derivative of the summed log-likelihoods by that log factor.
 

@@ -22,10 +22,6 @@ NO_TABLES = Tables(NO_TABLE, NO_TABLE, NO_TABLE)
 NO_CREDIT = Credit(NO_TABLE, NO_TABLE, NOTHING)
 ALL = slice(None)
 
-# glibc keeps freed memory only up to twice the largest block, below 32 MiB, that it has seen freed.
-# Without this one, each call would fault its tables in anew, which takes longer than to fill them.
-np.empty(31 * 2**20, np.uint8)
-
 
 class Forward:
     """Sequence n has the steps from `begins[n]` up to `ends[n]`.

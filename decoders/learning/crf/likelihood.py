@@ -10,7 +10,7 @@ from decoders.common.cost import Cost
 from decoders.common.threads import spread
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
-from decoders.inference.forward_backward import expectations
+from decoders.inference.forward_backward import forward_backward
 from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
 from decoders.learning.crf.structure import StructureWeights
@@ -97,9 +97,11 @@ class ConditionalLikelihood:
         for offsets in task:
             steps = slice(offsets[0], offsets[-1])
             emissions = EmissionScores.of_table(self.emission.score(weights, steps))
-            expected = expectations(factors, emissions, offsets - offsets[0])
+            expected = forward_backward(
+                factors, emissions, offsets - offsets[0], {"marginals", "counts"}
+            )
             log_z += expected.log_likelihoods.sum()
-            counts += self.structure.flat(expected)
+            counts += self.structure.flat(expected.counts)
             self.emission.add_expected(expected.marginals, steps, feature_sums)
         return log_z, counts, feature_sums
 

@@ -8,7 +8,7 @@ from decoders.common.arrays import Floats
 from decoders.common.cost import Cost, Size
 from decoders.factors.factors import Factors
 from decoders.factors.transitions import DenseTransitions
-from decoders.inference.forward_backward import Expectations
+from decoders.inference.forward_backward import Counts
 from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
 from decoders.learning.crf.durations import DurationWeights
@@ -58,9 +58,11 @@ class StructureWeights:
         used = self.observed > 0
         return float(self.observed[used] @ _flat(factors)[used])
 
-    def flat(self, expected: Expectations) -> Floats:
-        lengths = [] if expected.lengths is None else [expected.lengths]
-        return np.concatenate([expected.starts, expected.ends, expected.moves, *lengths], axis=None)
+    def flat(self, expected: Counts) -> Floats:
+        lengths = [] if expected.durations is None else [expected.durations]
+        return np.concatenate(
+            [expected.starts, expected.ends, expected.transitions, *lengths], axis=None
+        )
 
     def gradient(self, weights: Floats, counts: Floats) -> Floats:
         """From derivatives by the factors, which is what counts are, to those by the weights."""

@@ -14,10 +14,18 @@ from decoders.factors.durations import ByStart, Durations
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
 from decoders.factors.transitions import DenseTransitions, SparseTransitions
-from decoders.inference.forward_backward import expectations
+from decoders.inference.forward_backward import forward_backward
 from tests.support.forms import in_both_forms, log_space
 from tests.support.oracle import Oracle, close
 from tests.support.strategies import requests
+
+
+def expectations(*arguments, **options):
+    return forward_backward(*arguments, {"marginals", "counts"}, **options)
+
+
+def parts_of(found):
+    return found.log_likelihoods, found.marginals, *found.counts[:3]
 
 
 @in_both_forms
@@ -48,8 +56,8 @@ def test_counts_over_many_sequences_equal_enumeration(form, request_):
                 lengths[2 * (end == len(sequence)) + (start > 0), state, end - start - 1] += (
                     probability
                 )
-    assert (found.starts, found.ends, found.moves) == (close(starts), close(ends), close(moves))
-    assert found.lengths == (close(lengths) if model.semi_markov else None)
+    assert (*found.counts[:3],) == (close(starts), close(ends), close(moves))
+    assert found.counts.durations == (close(lengths) if model.semi_markov else None)
 
 
 @in_both_forms
@@ -78,7 +86,8 @@ def test_counts_past_one_panel_are_the_gradient(form, states, density, longest):
             )
 
     slope = (moved(1e-5).log_likelihoods - moved(-1e-5).log_likelihoods).sum() / 2e-5
-    counts = moved(0)[1 : 6 if longest else 5]
+    found = moved(0)
+    counts = found.marginals, *found.counts[: 4 if longest else 3]
     assert sum(map(np.vdot, counts, direction)) == pytest.approx(slope, abs=1e-5)
 
 
@@ -90,12 +99,12 @@ def test_sequences_that_need_log_space_or_have_no_path_spoil_no_other():
     found = expectations(factors, emissions, np.arange(0, 10, 2))
     assert found.log_likelihoods == close([np.log(2), -900, -np.inf, np.log(2)])
     assert found.marginals == close(np.repeat([[0.5, 0.5], [0, 1], [0, 0], [0.5, 0.5]], 2, axis=0))
-    assert found.moves == close(np.diag([1.0, 2.0]))
+    assert found.counts.transitions == close(np.diag([1.0, 2.0]))
     # A weight too large for the scaled form sends them all there.
     heavy = expectations(replace(factors, end=np.full(2, 800.0)), emissions, np.arange(0, 10, 2))
-    assert (heavy.log_likelihoods, heavy.moves) == (
+    assert (heavy.log_likelihoods, heavy.counts.transitions) == (
         close(found.log_likelihoods + 800),
-        close(found.moves),
+        close(found.counts.transitions),
     )
 
 
@@ -117,5 +126,5 @@ def test_counts_near_the_limits_of_the_scaled_form_equal_those_of_log_space(long
         found = expectations(Factors(*parts), emissions, offsets)
         with log_space():
             expected = expectations(Factors(*parts), emissions, offsets)
-        for pair in zip(found[:5], expected[:5], strict=True):
+        for pair in zip(parts_of(found), parts_of(expected), strict=True):
             np.testing.assert_allclose(*pair, rtol=1e-9, atol=1e-22)

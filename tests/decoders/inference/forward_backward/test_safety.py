@@ -1,5 +1,7 @@
 """The scaled form is taken where it is safe, and only there."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
@@ -7,8 +9,8 @@ from hypothesis import strategies as st
 
 import decoders
 from decoders.api.decode import options_of
-from decoders.api.posteriors import forward_of
 from decoders.api.problem import pose
+from decoders.inference.forward_backward.passes import Forward
 from tests.support.forms import in_both_forms, log_space
 from tests.support.oracle import Oracle, close, triples
 from tests.support.strategies import decode, requests
@@ -20,7 +22,10 @@ STAY = [[0, None], [None, 0]]
 def stays_scaled(request, include):
     model = decoders.load(request["model"])
     data = model.emission.read(request["observations"], False)
-    return not forward_of(pose(model, data, options_of(include=include))).logs
+    problem = pose(model, data, options_of(include=include))
+    with patch("decoders.inference.forward_backward.posteriors.Forward", wraps=Forward) as passes:
+        assert problem.posteriors
+    return passes.call_count == 1
 
 
 def scored(observations, **model):
