@@ -2,7 +2,8 @@
 
 from decoders import importers
 from decoders.api.batch import decode_batch
-from decoders.api.decode import cost, decode
+from decoders.api.cost import cost
+from decoders.api.decode import decode
 from decoders.api.options import Options
 from decoders.api.result import Entities, Result
 from decoders.api.sample import Sample, sample

@@ -18,6 +18,7 @@ PROBLEMS: dict[str, tuple[int, str]] = {
     "request_timeout": (408, "Request timeout"),
     "precondition_failed": (412, "Precondition failed"),
     "too_large": (413, "Too large"),
+    "unsupported_encoding": (415, "Unsupported encoding"),
     "invalid_request": (422, "Invalid request"),
     "invalid_model": (422, "Invalid model"),
     "invalid_observation": (422, "Invalid observation"),

@@ -8,6 +8,7 @@ import numpy as np
 import orjson
 
 from decoders.common.arrays import pack
+from decoders.common.stopping import may_stop
 
 PIECE_NUMBERS = 3 * 2**13  # Base64 can be cut at multiples of three.
 
@@ -48,6 +49,7 @@ def listing(count: int, numbers: int, rows: Callable[[slice], object]) -> object
     step = max(count * PIECE_NUMBERS // numbers, 1)
     pieces = []
     for start in range(0, count, step):
+        may_stop()
         text = dumps(rows(slice(start, start + step)))
         text[0] = (b"," if start else b"[") + text[0][1:]
         text[-1] = text[-1][:-1]

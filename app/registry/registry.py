@@ -4,19 +4,24 @@ import hashlib
 import pickle
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import orjson
 
 import decoders
 from app.registry import leases
-from app.registry.cache import CacheStatistics, ModelCache
+from app.registry.cache import ModelCache
 from app.registry.database import Database
 from app.registry.ids import check_id, derived_ids, is_id
 from app.registry.precondition import Digests, Precondition
-from app.registry.store import Store, StoredModel
-from decoders import Limits, Model
+from app.registry.store import Head, Store, StoredModel
+from decoders import Cost, Limits, Model
 from decoders.client.errors import ModelNotFound, StoreRefused, StoreUnavailable
+from decoders.common.cost import Admit, ignore
+
+# The most memory that a byte of stored JSON takes, in transit and as Python's objects.
+PARSED_BYTES = 24
 
 
 class Page(NamedTuple):
@@ -27,12 +32,16 @@ class Page(NamedTuple):
 
 
 class Registry:
-    """Blocking and thread-safe. The `cached` methods never wait, and suit an event loop."""
+    """Thread-safe. Every method but `cached` and `inline` may wait for the database.
+
+    `admit` is told of memory before it is taken, and may refuse it. With `wait`, a caller waits
+    for a model that another thread is preparing, and does not prepare it too.
+    """
 
     def __init__(self, url: str, *, cache_bytes: int = 2**29, limits: Limits | None = None) -> None:
         self._database = Database(url)
         self._store = Store(self._database)
-        self._cache = ModelCache(cache_bytes)
+        self.cache = ModelCache(cache_bytes)
         self._leases = leases.Leases()
         self._limits = limits
 
@@ -53,34 +62,34 @@ class Registry:
         """Raise `StoreUnavailable` unless the models can be read."""
         self._store.head("")
 
-    def statistics(self) -> CacheStatistics:
-        return self._cache.statistics()
-
-    def inline(self, document: dict[str, Any]) -> Model:
+    def inline(self, document: dict[str, Any], admit: Admit = ignore, wait: bool = True) -> Model:
         """Prepare a document, unless the same one was prepared lately."""
-        key = fingerprint(document)
-        return self._cache.get_or_prepare(key, lambda: decoders.load(document, limits=self._limits))
-
-    def cached_inline(self, document: dict[str, Any]) -> Model | None:
-        """The document's model, if it need not be prepared."""
-        return self._cache.get(fingerprint(document))
+        load = partial(decoders.load, document, limits=self._limits, admit=admit)
+        return self.cache.get_or_prepare(fingerprint(document), load, wait)
 
     def cached(self, model_id: str) -> Model | None:
         """The registered model, if that is known without asking the database."""
         digest = self._leases.digest(model_id)
-        return self._cache.get(digest) if digest else None
+        return self.cache.get(digest) if digest else None
 
-    def model(self, model_id: str) -> Model:
+    def model(self, model_id: str, admit: Admit = ignore, wait: bool = True) -> Model:
         if (model := self.cached(model_id)) is not None:
             return model
         asked_at = time.monotonic()
-        digest = self._digest(model_id)
+        digest, size = self._find(model_id)
         self._leases.grant(model_id, digest, asked_at=asked_at)
-        return self._cache.get_or_prepare(digest, lambda: self._reopen(model_id))
 
-    def document(self, model_id: str) -> tuple[bytes, str]:
+        def reopen() -> Model:
+            """Without limits: the model passed those of its day, which may be lower now."""
+            admit(Cost(bytes=PARSED_BYTES * size))
+            return decoders.load(orjson.loads(self._store.document(model_id)[0]), admit=admit)
+
+        return self.cache.get_or_prepare(digest, reopen, wait)
+
+    def document(self, model_id: str, admit: Admit = ignore) -> tuple[bytes, str]:
         """The stored JSON and its digest."""
-        self._digest(model_id)  # Fails promptly, where a transfer would wait.
+        _, size = self._find(model_id)  # Fails promptly, where a transfer would wait.
+        admit(Cost(bytes=2 * size))  # The driver holds a copy.
         return self._store.document(model_id)
 
     def page(self, after: str | None = None, limit: int = 100) -> Page:
@@ -123,16 +132,12 @@ class Registry:
             raise ModelNotFound.under(model_id)
         condition.require(model_id, before)
 
-    def _reopen(self, model_id: str) -> Model:
-        """Without limits: the model passed those of its day, which may have been lowered since."""
-        json, _ = self._store.document(model_id)
-        return decoders.load(orjson.loads(json))
-
-    def _digest(self, model_id: str) -> str:
-        digest = self._store.head(model_id).digest if is_id(model_id) else None
-        if digest is None:
+    def _find(self, model_id: str) -> tuple[str, int]:
+        """The digest of the id's model, and the bytes of its document."""
+        head = self._store.head(model_id) if is_id(model_id) else Head()
+        if head.digest is None:
             raise ModelNotFound.under(model_id)
-        return digest
+        return head.digest, head.bytes
 
     def _write(
         self, model_id: str, model: Model | None, allowed: Callable[[str | None], bool]
@@ -145,7 +150,7 @@ class Registry:
             if not changes or self._store.swap(model_id, seen, model):
                 break
         if changes and model is not None:
-            self._cache.keep(model)
+            self.cache.keep(model)
         # Past its first revision, an id may be leased with an older model. The caller waits even if
         # it changed nothing, or filled a deleted id: the write before may be still unacknowledged.
         if seen.revision + changes > 1:

@@ -9,12 +9,15 @@ from app.registry.schema import models
 from decoders import Model
 from decoders.client.errors import ModelNotFound
 
+SIZE = sa.func.coalesce(sa.func.length(models.c.document), 0)
+
 
 class Head(NamedTuple):
     """What an id holds, if anything, and how many times that has changed."""
 
     digest: str | None = None
     revision: int = 0
+    bytes: int = 0  # of the document
 
 
 class StoredModel(NamedTuple):
@@ -30,7 +33,7 @@ class Store:
         self._database = database
 
     def head(self, model_id: str) -> Head:
-        query = sa.select(models.c.digest, models.c.revision).where(models.c.id == model_id)
+        query = sa.select(models.c.digest, models.c.revision, SIZE).where(models.c.id == model_id)
         with self._database.connect() as connection:
             return Head(*connection.execute(query).first() or ())
 
@@ -44,8 +47,7 @@ class Store:
 
     def summaries(self, after: str, limit: int) -> list[StoredModel]:
         query = (
-            sa.select(*models.c["id", "digest", "kind", "n_states"])
-            .add_columns(sa.func.length(models.c.document))
+            sa.select(*models.c["id", "digest", "kind", "n_states"], SIZE)
             .where(models.c.id > after, models.c.digest.is_not(None))
             .order_by(models.c.id)
             .limit(limit)

@@ -46,7 +46,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        following = asyncio.create_task(metrics.follow_cache(service.registry.statistics))
+        following = asyncio.create_task(metrics.follow_cache(service.registry.cache.statistics))
         yield
         following.cancel()
         service.close()

@@ -75,8 +75,7 @@ class Gateway:
             await problem_response(refusal)(scope, receive, send_with_id)
             del refusal  # Through its traceback, it would keep the request's data in a cycle.
         finally:
-            ticket.release_thread()
-            ticket.release_memory()
+            ticket.close()
             _record(scope, request_id, status, code, time.perf_counter() - began)
 
 

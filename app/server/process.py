@@ -79,7 +79,9 @@ def _checked_settings() -> Settings:
         settings = Settings()
     except ValidationError as error:
         faults = [
-            f"error: STATEPATH_{str(e['loc'][0]).upper()}: {e['msg']}." for e in error.errors()
+            f"error: STATEPATH_{str(e['loc'][0]).upper()}: {e['msg']}."
+            for e in error.errors()
+            if e["type"] != "default_factory_not_called"
         ]
         sys.exit("\n".join(faults))
     if not (is_loopback(settings.host) or settings.has_keys or settings.allow_anonymous):

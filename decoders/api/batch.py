@@ -13,7 +13,8 @@ import numpy as np
 
 from decoders.api.algorithms.viterbi import result_of
 from decoders.api.batch_items import Items, items_of
-from decoders.api.decode import complete, cost, options_of, solve
+from decoders.api.cost import cost
+from decoders.api.decode import complete, options_of, solve
 from decoders.api.options import Options
 from decoders.api.problem import pose
 from decoders.api.result import Result

@@ -10,7 +10,6 @@ from decoders.api.answers import ANSWERS
 from decoders.api.options import Options
 from decoders.api.problem import Problem, pose
 from decoders.api.result import Result
-from decoders.common.cost import Cost
 from decoders.common.schema import parse
 from decoders.errors import Unsupported
 from decoders.inference.paths import Alternative, segments
@@ -103,22 +102,3 @@ def _options_of(*values: Any) -> Options:
         able = " or ".join(repr(name) for name, one in ALGORITHMS.items() if one.rank)
         raise Unsupported(f"Remove 'n_best', or use the algorithm {able}.", path=("n_best",))
     return options
-
-
-def cost(
-    model: Model,
-    steps: int,
-    *,
-    algorithm: str = "viterbi",
-    include: Collection[str] | None = None,
-    n_best: int | None = None,
-) -> Cost:
-    """An upper estimate of what `decode` takes for a sequence of this many steps."""
-    check_loaded(model)
-    options, size = options_of(algorithm, include, n_best), model.factors.size(steps, n_best or 0)
-    parts = options.segment_parts if model.semi_markov else options.chain_parts
-    scoring = 2 * steps * model.n_states * model.emission.operations  # `step_scores` scores again
-    width = 1 if model.emission.sparse else model.emission.width or 1
-    total = Cost(scoring, 16 * steps * width)  # read in slices, then joined
-    total += ALGORITHMS[algorithm].cost(size)
-    return sum((ANSWERS[part].cost(size) for part in parts), total)

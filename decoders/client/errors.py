@@ -51,6 +51,12 @@ class RequestTimeout(StatepathError):
     code = "request_timeout"
 
 
+class UnsupportedEncoding(StatepathError):
+    """The body is compressed in a form that the service does not read."""
+
+    code = "unsupported_encoding"
+
+
 class Overloaded(StatepathError):
     """The queue or the memory budget is full for now."""
 

@@ -1,7 +1,8 @@
 """The size of a job and an estimate of its cost, which a service needs before it runs one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 
 class Size(NamedTuple):
@@ -40,10 +41,23 @@ class Cost:
     operations: int = 0
     bytes: int = 0
     response_numbers: int = 0
+    steps: int = 0
 
     def __add__(self, other: "Cost") -> "Cost":
         return Cost(
             self.operations + other.operations,
             self.bytes + other.bytes,
             self.response_numbers + other.response_numbers,
+            self.steps + other.steps,
         )
+
+    def __mul__(self, n: int) -> "Cost":
+        return Cost(n * self.operations, n * self.bytes, n * self.response_numbers, n * self.steps)
+
+
+# Told of each cost before it is incurred. It may raise, and so end the job.
+Admit: TypeAlias = Callable[[Cost], None]
+
+
+def ignore(_: object) -> None:
+    """Stands in for a callback that was not given."""

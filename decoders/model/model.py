@@ -12,6 +12,7 @@ import orjson
 import pydantic_core
 
 from decoders.common.arrays import MASS, PROBABILITY, WEIGHT, Floats, log, pack, unwrap
+from decoders.common.cost import Admit, ignore
 from decoders.common.limits import GENEROUS, Limits
 from decoders.common.saving import write_whole
 from decoders.common.schema import Schema, parse
@@ -80,16 +81,22 @@ class Model:
 
 
 def load(
-    document: Mapping[str, Any] | str | os.PathLike[str] | Model, *, limits: Limits | None = None
+    document: Mapping[str, Any] | str | os.PathLike[str] | Model,
+    *,
+    limits: Limits | None = None,
+    admit: Admit = ignore,
 ) -> Model:
-    """Validate and prepare a model, from its document or the path of a JSON file that holds it."""
+    """Validate and prepare a model, from its document or the path of a JSON file that holds it.
+
+    `admit` is told of memory before it is taken, and may raise to refuse it.
+    """
     if isinstance(document, Model):
         return document
     data = _read_file(Path(document)) if isinstance(document, str | os.PathLike) else document
     parsed = parse(ModelDocument, dict(data) if isinstance(data, Mapping) else data, InvalidModel)
     _check_fields_of_kind(parsed)
     limits = limits or GENEROUS
-    reader = Reader(_state_axis(parsed, limits), parsed.generative, parsed.normalize, limits)
+    reader = Reader(_state_axis(parsed, limits), parsed.generative, parsed.normalize, limits, admit)
     reader.reserve(CELLS_PER_STATE * reader.states.size)
     factors, exits = _factors(parsed, reader)
     tags = Tags(parsed.tag_scheme, parsed.states) if parsed.tag_scheme else None

@@ -1,35 +1,52 @@
 """Admission: a worker's threads, queue and memory budget, and each request's share of them.
 
-Small work runs on the event loop, where it costs less than a hop to a thread would. With its first
-large piece of work a request queues for a thread, which it keeps until its answer is encoded.
-Nothing waits for memory, so nothing can deadlock on it.
+Work starts on the event loop, where a small job costs less than a hop to a thread would. It admits
+each cost before it incurs it. Once the costs are no longer small, the request queues for a thread,
+begins that work again there, and keeps the thread until its answer is encoded. On a thread, work
+stops between blocks when the client has gone. Nothing waits for memory, so nothing can deadlock.
 """
 
 import asyncio
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import TypeVar
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
 from app.server.runtime import metrics
-from app.server.runtime.settings import MB, Settings
+from app.server.runtime.settings import MB, Settings, past_limit
+from decoders import Cost
 from decoders.client.errors import Overloaded
+from decoders.common.stopping import stopped_by
 from decoders.errors import TooLarge
 
+# Work within both bounds takes a millisecond or so. It runs however busy the worker is.
+SMALL_OPERATIONS = 10**7
+SMALL_BYTES = 2**21
+
+SEND_LESS = "Send less at a time."
+
 T = TypeVar("T")
+
+
+class _NeedsThread(Exception):
+    """Work on the event loop has turned out to be large."""
+
+
+class _Stopped(Exception):
+    """Ends work on a thread. It is no `StatepathError`, which a batch would take for an item's."""
 
 
 class Pool:
     """What the large jobs of one worker share."""
 
     def __init__(self, settings: Settings, threads: int) -> None:
-        self.budget = settings.memory_bytes
+        self.settings = settings
         self.executor = ThreadPoolExecutor(threads, "job")
+        self.interrupted = False  # Once set, every job stops.
         self._turns = asyncio.Semaphore(threads)
-        self._places = settings.max_queue
         self._waiting = 0
         self._reserved = 0
         self._lock = threading.Lock()
@@ -37,20 +54,20 @@ class Pool:
     def reserve(self, size: int) -> None:
         """Take bytes from the budget, or give them back if negative. Safe on any thread."""
         with self._lock:
-            if self._reserved + size > self.budget:
+            if self._reserved + size > self.settings.memory_bytes:
                 raise Overloaded("Other requests hold the memory budget. Try again shortly.")
             self._reserved += size
             metrics.RESERVED_BYTES.set(self._reserved)
 
     def check_queue(self) -> None:
-        if self._turns.locked() and self._waiting >= self._places:
+        if self._turns.locked() and self._waiting >= self.settings.max_queue:
             raise Overloaded("The queue of large requests is full. Try again shortly.")
 
-    async def enter(self, receive: Receive) -> None:
-        """Wait for a thread, unless the queue is full or the client goes away."""
+    async def enter(self, gone: asyncio.Task[None]) -> None:
+        """Wait for a thread, unless the queue is full or the client is `gone` first."""
         self.check_queue()
         if self._turns.locked():
-            await self._queue(receive)
+            await self._queue(gone)
         else:
             await self._turns.acquire()
         metrics.RUNNING.inc()
@@ -59,58 +76,120 @@ class Pool:
         metrics.RUNNING.dec()
         self._turns.release()
 
-    async def _queue(self, receive: Receive) -> None:
+    async def _queue(self, gone: asyncio.Task[None]) -> None:
         turn = asyncio.create_task(self._turns.acquire())
-        gone = asyncio.create_task(_disconnection(receive))
         self._waiting += 1
         try:
             with metrics.QUEUED.track_inprogress():
                 await asyncio.wait([turn, gone], return_when=asyncio.FIRST_COMPLETED)
         finally:
             self._waiting -= 1
-            gone.cancel()
             dropped = turn.cancel()
         if dropped:
             raise ClientDisconnect
 
 
 class Ticket:
-    """One request's share of the pool."""
+    """One request's share of the pool. It runs work only after the request's body is read."""
 
     def __init__(self, pool: Pool, receive: Receive) -> None:
         self.pool = pool
-        self._receive = receive
-        self._reserved = 0
         self.has_thread = False
+        self.reserved = 0
+        self.cleanups: list[Callable[[], None]] = []  # for when the request ends
+        self._receive = receive
+        self._gone: asyncio.Task[None] | None = None  # It ends when the client goes away.
+        self._operations = self._bytes = 0  # What the work on the event loop has admitted.
 
-    def reserve(self, size: int, advice: str = "Send less at a time.") -> None:
-        """Count memory that is about to be taken; `advice` is for a job that can never fit."""
-        if (total := self._reserved + size) > self.pool.budget:
-            raise TooLarge(
-                f"This request needs at least {total / MB:,.0f} MiB of memory; the limit is "
-                f"{self.pool.budget / MB:,.0f} MiB (STATEPATH_MEMORY_BYTES). {advice}"
-            )
+    async def run(
+        self, work: Callable[[], T], *, large: bool = False, start_on: Executor | None = None
+    ) -> T:
+        """Do work that calls `admit`. Unless it is known to be `large`, it may be begun twice.
+
+        Work that waits for the database must `start_on` other threads, not on the event loop.
+        """
+        if not (self.has_thread or large):
+            self._operations = self._bytes = 0
+            try:
+                return work() if start_on is None else await _on(start_on, work)
+            except _NeedsThread:
+                pass
+        await self.take_thread()
+        try:
+            return await _on(self.pool.executor, lambda: self._stoppably(work))
+        except _Stopped:
+            if self.pool.interrupted:
+                raise Overloaded("The service was interrupted. Try again shortly.") from None
+            raise ClientDisconnect from None
+
+    def admit(self, cost: Cost, advice: str = SEND_LESS) -> None:
+        """Work calls this before it incurs a cost. `advice` is for memory that can never fit."""
+        settings = self.pool.settings
+        if cost.steps > settings.max_steps:
+            raise TooLarge(past_limit("There are too many steps", settings.max_steps, "max_steps"))
+        if cost.operations > settings.max_operations:
+            what = "This request needs too many operations"
+            raise TooLarge(past_limit(what, settings.max_operations, "max_operations"))
+        if self.has_thread:
+            self._check_wanted()
+            self.reserve(cost.bytes, advice)
+            return
+        self._operations += cost.operations
+        self._bytes += cost.bytes
+        if self._operations > SMALL_OPERATIONS or self._bytes > SMALL_BYTES:
+            self._check_fits(cost.bytes, advice)
+            raise _NeedsThread
+
+    def reserve(self, size: int, advice: str = SEND_LESS) -> None:
+        """Count memory that is about to be taken, or has been freed if negative."""
+        self._check_fits(size, advice)
         self.pool.reserve(size)
-        self._reserved = total
+        self.reserved += size
 
-    async def run(self, work: Callable[[], T], *, large: bool = False) -> T:
-        """Do work at once, or on this job's thread if it has one or the work is large."""
+    async def take_thread(self) -> None:
+        """From here on, all of the request's work runs on a thread."""
         if not self.has_thread:
-            if not large:
-                return work()
-            await self.pool.enter(self._receive)
+            self._gone = self._gone or asyncio.create_task(_disconnection(self._receive))
+            await self.pool.enter(self._gone)
             self.has_thread = True
-        return await asyncio.get_running_loop().run_in_executor(self.pool.executor, work)
 
     def release_thread(self) -> None:
+        if self._gone is not None:
+            self._gone.cancel()
+            self._gone = None
         if self.has_thread:
             self.has_thread = False
             self.pool.leave()
 
     def release_memory(self, keep: int = 0) -> None:
-        if self._reserved > keep:
-            self.pool.reserve(keep - self._reserved)
-            self._reserved = keep
+        if self.reserved > keep:
+            self.reserve(keep - self.reserved)
+
+    def close(self) -> None:
+        self.release_thread()
+        self.release_memory()
+        for cleanup in self.cleanups:
+            cleanup()
+
+    def _stoppably(self, work: Callable[[], T]) -> T:
+        with stopped_by(self._check_wanted):
+            self._check_wanted()
+            return work()
+
+    def _check_wanted(self) -> None:
+        if self.pool.interrupted or self._gone is None or self._gone.done():
+            raise _Stopped
+
+    def _check_fits(self, size: int, advice: str) -> None:
+        if (total := self.reserved + size) > (budget := self.pool.settings.memory_bytes):
+            raise TooLarge(
+                f"This request needs at least {total / MB:,.0f} MiB of memory; the limit is "
+                f"{budget / MB:,.0f} MiB (STATEPATH_MEMORY_BYTES). {advice}"
+            )
+
+
+def _on(executor: Executor, work: Callable[[], T]) -> asyncio.Future[T]:
+    return asyncio.get_running_loop().run_in_executor(executor, work)
 
 
 async def _disconnection(receive: Receive) -> None:

@@ -23,12 +23,11 @@ class Service:
         # With two threads at least, one long job never stands in the way of all others.
         self.threads = settings.threads or max(available() // settings.workers, 2)
         self.pool = Pool(settings, self.threads)
-        # A small request may need the database, or a model prepared. Neither waits for large jobs,
-        # nor for the other.
+        # A small request may need the database, and does not wait for large jobs.
         self.store_threads = ThreadPoolExecutor(32, "store")
-        self.model_thread = ThreadPoolExecutor(1, "model")
 
     def close(self) -> None:
-        for executor in (self.pool.executor, self.store_threads, self.model_thread):
+        self.pool.interrupted = True
+        for executor in (self.pool.executor, self.store_threads):
             executor.shutdown(cancel_futures=True)
         self.registry.close()

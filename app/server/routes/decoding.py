@@ -6,16 +6,22 @@ from fastapi import APIRouter
 from starlette.responses import Response
 
 import decoders
+from app.encoding import sizes
 from app.encoding.results import Encoder
-from app.server.handling import estimates
+from app.server.handling.admission import SEND_LESS
 from app.server.handling.call import Call, CallRoute
 from app.server.runtime import metrics
 from app.server.schemas.bodies import example, exchanges
 from app.server.schemas.requests import BatchRequest, DecodeRequest, StreamRequest, item_ids
 from app.server.schemas.responses import BatchResponse, DecodeResponse, StreamResponse
-from decoders import Options, Result, StatepathError
+from decoders import Cost, Model, Options, Result, StatepathError
+from decoders.api import cost
 
 router = APIRouter(route_class=CallRoute, tags=["decoding"])
+
+ASK_FOR_LESS = (
+    'Narrow `include` (`include: []` gives the bare path), or pack the arrays: "arrays": "packed".'
+)
 
 KINDS = {"hmm": "weather", "hsmm": "activity", "crf": "entities", "semi_crf": "phrases"}
 WEATHER, ENTITIES = example("weather"), example("entities")
@@ -50,6 +56,7 @@ async def decode(call: Call) -> Response:
     model = await call.model(request)
 
     def work() -> object:
+        _admit(call, model, request, cost.of_sequence(model, request, vars(request)))
         result = decoders.decode(
             model,
             request.observations,
@@ -60,7 +67,7 @@ async def decode(call: Call) -> Response:
         metrics.STEPS.inc(len(result.path))
         return Encoder(model, request.arrays).response(result, request.model_id)
 
-    return await call.answer(estimates.of_decode(model, request), work)
+    return await call.answer(work)
 
 
 @router.post(
@@ -72,9 +79,10 @@ async def decode_batch(call: Call) -> Response:
     """As `/decode` for each sequence. One that fails holds `error`, and spoils no other."""
     request = await call.read(BatchRequest)
     model = await call.model(request)
-    estimate = await call.ticket.run(lambda: estimates.of_batch(model, request))
 
     def work() -> object:
+        estimate = cost.of_batch(model, request, request.sequences, request.observations)
+        _admit(call, model, request, estimate)
         outcomes = decoders.decode_batch(
             model,
             request.sequences,
@@ -97,7 +105,7 @@ async def decode_batch(call: Call) -> Response:
             "results": results,
         }
 
-    return await call.answer(estimate, work)
+    return await call.answer(work)
 
 
 @router.post(
@@ -112,9 +120,11 @@ async def decode_stream(call: Call) -> Response:
     """
     request = await call.read(StreamRequest)
     model = await call.model(request)
-    estimate = estimates.of_stream(model, request)
 
     def work() -> object:
+        estimate = cost.of_stream(model, vars(request))
+        answer = sizes.of_path(model, estimate.response_numbers, request.arrays)
+        call.ticket.admit(estimate + Cost(bytes=answer))
         offset, settled, tentative, cursor = decoders.decode_stream(
             model,
             request.observations,
@@ -130,7 +140,13 @@ async def decode_stream(call: Call) -> Response:
         paths = {"settled": encoder.path(settled), "tentative": encoder.path(tentative)}
         return {**encoder.about(request.model_id), "offset": offset, **paths, "cursor": cursor}
 
-    return await call.answer(estimate, work)
+    return await call.answer(work)
+
+
+def _admit(call: Call, model: Model, request: DecodeRequest | BatchRequest, work: Cost) -> None:
+    answer = sizes.of_results(model, work, request, request.arrays)
+    advice = SEND_LESS if request.include == [] else ASK_FOR_LESS
+    call.ticket.admit(Cost(work.operations, work.bytes + answer, steps=work.steps), advice)
 
 
 def _options(request: Options) -> dict[str, Any]:

@@ -3,15 +3,11 @@
 from fastapi import APIRouter
 from starlette.responses import Response
 
-import decoders
-from app.encoding.writing import Long, dumps
-from app.server.handling import estimates
+from app.encoding.writing import Long
 from app.server.handling.call import Call, CallRoute
-from app.server.handling.estimates import Estimate
 from app.server.schemas.bodies import exchanges
 from app.server.schemas.responses import FitResponse
-from decoders import Cost, FitRequest
-from decoders.common.schema import parse
+from decoders import FitRequest
 
 router = APIRouter(route_class=CallRoute, tags=["sampling and fitting"])
 
@@ -43,16 +39,10 @@ async def fit(call: Call) -> Response:
 
     After `STATEPATH_FIT_SECONDS` the best model so far is returned, and the report says so.
     """
-    service, fields = call.service, await call.json()
+    fields = await call.json()
 
-    def admit(cost: Cost) -> None:
-        Estimate(0, cost.operations, cost.bytes).check(service.settings)
-        call.ticket.reserve(cost.bytes)
+    def work() -> object:
+        fit = call.fit(fields)
+        return {"model": Long([fit.model.json]), "report": fit.report.model_dump()}
 
-    def work() -> list[bytes]:
-        estimates.of_fit(parse(FitRequest, fields)).check(service.settings)
-        seconds = service.settings.fit_seconds
-        fit = decoders.fit(**fields, seconds=seconds, admit=admit, limits=service.limits, threads=1)
-        return dumps({"model": Long([fit.model.json]), "report": fit.report.model_dump()})
-
-    return call.respond(await call.ticket.run(work, large=True))
+    return await call.answer(work, large=True)

@@ -8,7 +8,7 @@ from starlette.responses import JSONResponse, Response
 import decoders
 from app.registry import ID_PATTERN
 from app.registry.precondition import Precondition
-from app.server.handling.call import SMALL_BODY_BYTES, Call, as_document
+from app.server.handling.call import SMALL_BODY_BYTES, Call
 from app.server.schemas.bodies import example, gives, takes
 from app.server.schemas.responses import ModelPage, Registration
 
@@ -95,16 +95,15 @@ async def get_model(
     call: Calling, model_id: ModelId, if_none_match: IfNoneMatch = None
 ) -> Response:
     """Its `ETag` is the model's digest. To try it, first register `weather` with PUT."""
-    document, digest = await call.ask(lambda: call.service.registry.document(model_id))
+    registry, ticket = call.service.registry, call.ticket
+    document, digest = await ticket.run(
+        lambda: registry.document(model_id, ticket.admit), start_on=call.service.store_threads
+    )
     etag = {"ETag": f'"{digest}"'}
     if not Precondition(**_conditions(None, if_none_match)).holds(digest):
         return Response(status_code=304, headers=etag)
-    if len(document) > SMALL_BODY_BYTES:
-        call.ticket.reserve(2 * len(document))
     starts = range(0, len(document), SMALL_BODY_BYTES)
-    response = call.respond([document[start : start + SMALL_BODY_BYTES] for start in starts])
-    response.headers.update(etag)
-    return response
+    return call.respond([document[at : at + SMALL_BODY_BYTES] for at in starts], headers=etag)
 
 
 @router.delete("/models/{id}", summary="Remove a model", status_code=204)
@@ -118,8 +117,7 @@ async def delete_model(
 
 
 async def _read_model(call: Call) -> decoders.Model:
-    document = as_document(await call.json())
-    model = await call.prepare(lambda: decoders.load(document, limits=call.service.limits))
+    model = await call.load(await call.json())
     call.ticket.release_thread()
     return model
 

@@ -4,12 +4,14 @@ from fastapi import APIRouter
 from starlette.responses import Response
 
 import decoders
+from app.encoding import sizes
 from app.encoding.results import Encoder
-from app.server.handling import estimates
 from app.server.handling.call import Call, CallRoute
 from app.server.schemas.bodies import example, exchanges
 from app.server.schemas.requests import SampleRequest
 from app.server.schemas.responses import SampleResponse
+from decoders import Cost
+from decoders.api import cost
 
 router = APIRouter(route_class=CallRoute, tags=["sampling and fitting"])
 
@@ -30,9 +32,11 @@ async def sample(call: Call) -> Response:
     model = await call.model(request)
 
     def work() -> object:
+        estimate = cost.of_sample(model, request.length)
+        call.ticket.admit(estimate + Cost(bytes=sizes.of_sample(model, estimate, request.arrays)))
         path, observations = decoders.sample(model, request.length, seed=request.seed)
         encoder = Encoder(model, request.arrays)
         drawn = {"path": encoder.path(path), "observations": encoder.observations(observations)}
         return encoder.about(request.model_id) | drawn
 
-    return await call.answer(estimates.of_sample(model, request), work)
+    return await call.answer(work)

@@ -55,11 +55,11 @@ class Settings(BaseSettings):
     max_dense_states: PositiveInt = 4_096
     max_sparse_states: PositiveInt = 100_000
     max_duration: PositiveInt = 10_000
-    max_model_bytes: Size = ByteSize(2048 * MB)
     max_n_best: PositiveInt = 100
     max_operations: PositiveFloat = 1e12
 
     memory_bytes: Size = ByteSize(2048 * MB)
+    max_model_bytes: Size = Field(default_factory=lambda settings: settings["memory_bytes"])
     cache_bytes: Size = ByteSize(2048 * MB)
     max_queue: NonNegativeInt = 32
     stall_seconds: PositiveFloat = 30

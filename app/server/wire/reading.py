@@ -12,9 +12,11 @@ from pydantic_core import from_json
 from app.server.runtime.settings import past_limit
 from app.server.wire.scanning import read_naturals, scan
 from decoders.client.errors import MalformedJson
+from decoders.common.stopping import may_stop
 from decoders.errors import TooLarge
 
 PIECE_BYTES = 2**16
+GZIP_MAGIC = b"\x1f\x8b"
 
 # Long runs of numbers under these keys become arrays, a fifth the size of Python's lists.
 NUMERIC_KEYS = ("observations", "step_transitions")
@@ -43,6 +45,8 @@ class BodyReader:
     def __init__(self, text: bytearray, max_nesting: int, reserve: Callable[[int], None]) -> None:
         if text.startswith(codecs.BOM_UTF8):
             del text[: len(codecs.BOM_UTF8)]
+        if text.startswith(GZIP_MAGIC):
+            raise MalformedJson("The body is in gzip; add the header `Content-Encoding: gzip`.")
         self._text = text
         self._bytes = np.frombuffer(text, np.uint8)
         self._max_nesting = max_nesting
@@ -80,6 +84,7 @@ class BodyReader:
         enough, stop = start + PIECE_BYTES, start + 2 * PIECE_BYTES
         end, deepest, values, containers, others = scan(self._bytes, start, enough, stop)
         self._check_nesting(depth + deepest)
+        may_stop()
         if end < 0 and (lead := LEADS[opener].match(self._text, start)):
             self._check_nesting(depth + 1)
             if opener == b"[":

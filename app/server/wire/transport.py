@@ -1,8 +1,11 @@
 """Bodies in and out, counted as they arrive and never waited on for ever."""
 
 import asyncio
+import gzip
+import io
+import zlib
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from http import HTTPStatus
 
@@ -14,14 +17,17 @@ from app.encoding.problems import MEDIA_TYPE, problem
 from app.encoding.writing import dumps
 from app.server.runtime.settings import Settings, past_limit
 from app.server.wire.reading import PIECE_BYTES
-from decoders.client.errors import RequestTimeout
-from decoders.errors import StatepathError, TooLarge
+from decoders import Cost
+from decoders.client.errors import MalformedHttp, RequestTimeout, UnsupportedEncoding
+from decoders.errors import StatepathError, TooLarge, quoted
 
 BURST_BYTES = 2**21  # What is sent before other requests get their turn.
+GUNZIP_OPERATIONS = 20  # for each byte that comes out
 
 HEADERS: dict[int, dict[str, str]] = {
     HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
     HTTPStatus.REQUEST_TIMEOUT: {"Connection": "close"},
+    HTTPStatus.UNSUPPORTED_MEDIA_TYPE: {"Accept-Encoding": "gzip"},
     HTTPStatus.SERVICE_UNAVAILABLE: {"Retry-After": "1"},
 }
 
@@ -56,14 +62,44 @@ async def receive_body(
             return body
 
 
+def is_gzipped(content_encoding: bytes | None) -> bool:
+    match content_encoding and content_encoding.lower():
+        case None | b"" | b"identity":
+            return False
+        case b"gzip" | b"x-gzip":
+            return True
+        case other:
+            name = quoted(other.decode("latin-1"))
+            raise UnsupportedEncoding(f"Send the body as it is or in gzip, not in {name}.")
+
+
+def gunzipped(body: bytearray, settings: Settings, admit: Callable[[Cost], None]) -> bytearray:
+    whole = bytearray()
+    try:
+        with gzip.open(io.BytesIO(body)) as packed:
+            while piece := packed.read(PIECE_BYTES):
+                check_body_size(len(whole) + len(piece), settings)
+                admit(Cost(GUNZIP_OPERATIONS * len(piece), len(piece)))
+                whole += piece
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        detail = "Content-Encoding says gzip, but the body is not whole, valid gzip."
+        raise MalformedHttp(detail) from None
+    return whole
+
+
 class PiecesResponse(Response):
-    """JSON, sent as fast as the client reads it. A client that stops reading is dropped."""
+    """A long answer, sent as fast as the client reads it. One that stops reading is dropped."""
 
-    media_type = "application/json"
-
-    def __init__(self, pieces: list[bytes], stall_seconds: float) -> None:
+    def __init__(
+        self,
+        pieces: list[bytes],
+        stall_seconds: float,
+        media_type: str,
+        headers: Mapping[str, str] | None,
+    ) -> None:
         self.size = sum(map(len, pieces))
-        super().__init__(headers={"content-length": str(self.size)})
+        headers = {**(headers or {}), "content-length": str(self.size)}
+        super().__init__(headers=headers, media_type=media_type)
         self._pieces = deque(pieces)
         self._stall_seconds = stall_seconds
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from decoders.common.arrays import MASS, WEIGHT, Domain, Floats, log, numbers, unwrap
+from decoders.common.cost import Admit, Cost, ignore
 from decoders.common.limits import Limits
 from decoders.errors import DOCUMENT, Place, quoted
 from decoders.model.tables.axes import Axis, extent
@@ -22,6 +23,7 @@ class Reader:
     generative: bool  # whether the kind's numbers are probabilities, and not weights
     normalize: bool
     limits: Limits
+    admit: Admit = ignore
     place: Place = DOCUMENT
     reserved: list[int] = field(default_factory=list)
 
@@ -32,6 +34,7 @@ class Reader:
         """Count float64 cells against the limit on a model's memory, before they are taken."""
         self.reserved.append(8 * cells)
         self.limits.check("model_bytes", sum(self.reserved), "This model's bytes would reach")
+        self.admit(Cost(bytes=8 * cells))
 
     def axis(
         self,

@@ -1,0 +1,128 @@
+"""What a job will take: upper estimates of its operations, memory and answer, before it runs.
+
+The `of_…` functions take a request's fields unread. Where one is malformed they count nothing for
+it, since the job will refuse it.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+from typing import Any
+from weakref import ref
+
+import numpy as np
+
+from decoders.api import sample
+from decoders.api.algorithms import ALGORITHMS
+from decoders.api.answers import ANSWERS
+from decoders.api.decode import options_of
+from decoders.api.options import Options
+from decoders.common.cost import Cost
+from decoders.learning.request import FitRequest
+from decoders.model.model import Model, check_loaded
+
+# Python's share of each sequence in a batch.
+ITEM = Cost(operations=50_000, bytes=2048, response_numbers=50)
+# A cell of `step_transitions`, while it is checked or in all the layouts that algorithms make.
+STEP_ARC = Cost(operations=100, bytes=80)
+
+
+def cost(
+    model: Model,
+    steps: int,
+    *,
+    algorithm: str = "viterbi",
+    include: Collection[str] | None = None,
+    n_best: int | None = None,
+) -> Cost:
+    """An upper estimate of what `decode` takes for a sequence of this many steps."""
+    check_loaded(model)
+    options, size = options_of(algorithm, include, n_best), model.factors.size(steps, n_best or 0)
+    parts = options.segment_parts if model.semi_markov else options.chain_parts
+    scoring = 2 * steps * model.n_states * model.emission.operations  # `step_scores` scores again
+    width = 1 if model.emission.sparse else model.emission.width or 1
+    total = Cost(scoring, 16 * steps * width, steps=steps)  # read in slices, then joined
+    total += ALGORITHMS[algorithm].cost(size)
+    return sum((ANSWERS[part].cost(size) for part in parts), total)
+
+
+def of_sequence(model: Model, options: Options, fields: Mapping[str, Any]) -> Cost:
+    """`fields` holds the `observations`, and whatever else `decode` takes for one sequence."""
+    steps = length(fields.get("observations"))
+    total = _of_steps(model, options, steps)
+    if fields.get("step_transitions") is not None:
+        total += _of_step_transitions(model, steps)
+    return total
+
+
+def of_batch(model: Model, options: Options, sequences: Any, observations: Any) -> Cost:
+    items = observations if sequences is None else sequences
+    total, lengths = Cost(), Counter[int]()
+    if not isinstance(items, list):
+        items, lengths[length(items, axis=1)] = [], length(items)
+    for item in items:
+        fields = item if isinstance(item, dict) and "observations" in item else None
+        if fields and len(fields) > 1 + ("id" in fields):
+            total += of_sequence(model, options, fields) + ITEM
+        else:
+            lengths[length(fields["observations"] if fields else item)] += 1
+    each = ((_of_steps(model, options, steps or 1) + ITEM) * n for steps, n in lengths.items())
+    return sum(each, total)
+
+
+def of_stream(model: Model, fields: Mapping[str, Any]) -> Cost:
+    steps, cursor = length(fields["observations"]), len(fields["cursor"] or "")
+    sweep = cost(model, steps, include=["backpointers"])
+    # The cursor may bring back a window of steps, and of segments that have yet to end.
+    durations = model.factors.durations
+    segments = 0 if durations is None else model.n_states * durations.longest
+    size = 2 * sweep.bytes + 32 * segments + 16 * cursor
+    total = Cost(sweep.operations + 40 * (cursor + segments), size, steps + cursor, steps)
+    if fields["step_transitions"] is not None:
+        total += _of_step_transitions(model, steps)
+    return total
+
+
+def of_sample(model: Model, steps: int) -> Cost:
+    drawn = steps * (model.emission.width or 1)
+    return sample.cost(model, steps) + Cost(500 * drawn, 32 * drawn, steps + drawn, steps)
+
+
+def of_fit(request: FitRequest) -> Cost:
+    """Only the steps. The fit itself asks before each cost, once it knows the model's size."""
+    return Cost(steps=sum(length(sequence.observations) for sequence in request.sequences))
+
+
+def length(value: Any, axis: int = 0) -> int:
+    """The length of a list, a string, an array or a packed array, along this axis."""
+    if isinstance(value, (list, str)):
+        return len(value)
+    if isinstance(value, np.ndarray):
+        value = {"shape": list(value.shape)}
+    shape = value.get("shape") if isinstance(value, dict) else None
+    found = shape[axis] if isinstance(shape, list) and axis < len(shape) else 0
+    return min(max(found, 0), 2**48) if isinstance(found, int) else 0
+
+
+def _of_steps(model: Model, options: Options, steps: int) -> Cost:
+    parts = None if options.include is None else frozenset(options.include)
+    return _remembered(ref(model), steps, options.algorithm, parts, options.n_best)
+
+
+@lru_cache(4096)  # Estimating a short decode takes half as long as doing it.
+def _remembered(
+    weak_model: ref[Model],
+    steps: int,
+    algorithm: str,
+    parts: frozenset[str] | None,
+    n_best: int | None,
+) -> Cost:
+    model = weak_model()
+    assert model
+    include = None if parts is None else sorted(parts)
+    return cost(model, steps, algorithm=algorithm, include=include, n_best=n_best)
+
+
+def _of_step_transitions(model: Model, count: int) -> Cost:
+    """By their number: in the keyed form, a few bytes may stand for many matrices."""
+    return STEP_ARC * (count * model.n_states * (model.n_states + 2))
