@@ -111,8 +111,12 @@ def store_some(emit: Emitter, array: Any, at: Any, count: Any, vector: Any) -> N
     emit.call(f"llvm.masked.store.v{LANES}f64.p0", ir.VoidType(), *operands)
 
 
-@primitive(lambda mask, chosen, other: common(chosen, other))
+@primitive(lambda mask, *options: common(*options) if mask == MASK else types.float64)
 def where(emit: Emitter, mask: Any, chosen: Any, other: Any) -> Any:
+    """`chosen` in the lanes of the mask, else `other`. A plain flag chooses between two floats."""
+    if mask[1] != MASK:
+        options = (emit.scalar(option, types.float64) for option in (chosen, other))
+        return emit.builder.select(mask[0], *options)
     vector = common(chosen[1], other[1])
     return emit.builder.select(mask[0], emit.vector(chosen, vector), emit.vector(other, vector))
 
