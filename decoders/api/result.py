@@ -41,6 +41,7 @@ class Result:
     backpointers: Array | None = None
     durations: Array | None = None
     trellis: Floats | None = None
+    terms: Floats | None = None
     segments: Spans | None = None
     entities: Entities | None = None
     alternatives: list[Alternative] | None = None

@@ -93,6 +93,10 @@ class Decoded(Shape):
     trellis: list[list[Score]] | list[list[list[Score]]] | Packed | None = optional(
         "The best score that ends in each cell. Null for algorithms other than `viterbi`."
     )
+    terms: list[list[list[Score]]] | list[list[list[list[Score]]]] | Packed | None = optional(
+        "For each cell of `trellis`: the transition, emission and duration that it adds to its "
+        "predecessor's score, and `final`. Null for algorithms other than `viterbi`."
+    )
     segments: list[Segment] = optional("Runs; for semi-Markov kinds, the decoded segments.")
     entities: list[Entity] = optional("The entities that the path's tags mark.")
     log_likelihood: float = optional("The logarithm of the sum over all paths.")

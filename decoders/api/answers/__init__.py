@@ -1,6 +1,6 @@
 """The optional parts of a result. They are filled in this order, so one may add to an earlier."""
 
-from decoders.api.answers import along_path, probabilities
+from decoders.api.answers import along_path, probabilities, terms
 from decoders.api.answers.base import Answer
 from decoders.common.cost import Cost
 
@@ -11,6 +11,7 @@ ANSWERS: dict[str, Answer] = {
         None, lambda size: Cost(0, size.cells * (24 if size.longest else 4), 2 * size.cells)
     ),
     "trellis": Answer(None, lambda size: Cost(0, 16 * size.cells, size.cells)),
+    "terms": terms.TERMS,
     "segments": along_path.SEGMENTS,
     "entities": along_path.ENTITIES,
     "log_likelihood": probabilities.LOG_LIKELIHOOD,

@@ -1,0 +1,1 @@
+"""The runners-up to the best path."""
