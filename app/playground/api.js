@@ -1,9 +1,6 @@
 // The service's public HTTP interface.
 
-import { Fault } from "./fault.js";
-import { state, update } from "./store.js";
-
-const ROOT = new URL("..", import.meta.url);
+import { jsonOf, send } from "./transport.js";
 
 const ARRAYS = {
   int8: Int8Array,
@@ -19,26 +16,21 @@ const ARRAYS = {
   float64: Float64Array,
 };
 
-export const address = (path) => new URL(path, ROOT).href;
-
-/** The JSON that the service answers. A refusal is thrown as a Fault. */
+/** The JSON that the service answers to a JSON body. */
 export async function call(method, path, { body, headers, signal } = {}) {
-  const key = state.key && { Authorization: `Bearer ${state.key.secret}` };
-  const response = await fetch(address(path), {
-    method,
-    signal,
-    headers: { "Content-Type": "application/json", ...key, ...headers },
-    body: JSON.stringify(body),
-  }).catch(() => null);
-  const answer = await response?.json().catch(() => null);
+  headers = { "Content-Type": "application/json", ...headers };
+  const { content } = await send(method, path, { body: JSON.stringify(body), headers, signal });
+  const answer = content.size ? await jsonOf(content) : null;
   signal?.throwIfAborted();
-  if (!answer) {
-    throw new Fault({ title: "No answer", detail: "The service cannot be reached.", status: 503 });
-  }
-  if (response.ok) return answer;
-  const fault = new Fault(answer);
-  if (response.status === 401) update({ keyRefusal: fault });
-  throw fault;
+  return answer;
+}
+
+export const modelPath = (id) => `models/${encodeURIComponent(id)}`;
+
+/** A registered model's document, and the digest that tells whether the id still names it. */
+export async function registeredModel(id, signal) {
+  const { content, headers } = await send("GET", modelPath(id), { signal });
+  return { model: await jsonOf(content), digest: headers.get("ETag").split('"')[1] };
 }
 
 export const decode = (body, signal) => call("POST", "decode", { body, signal });

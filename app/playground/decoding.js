@@ -1,13 +1,20 @@
 // An answer of /decode, read as one trellis of steps × states whatever the model's structure.
 
 import { unpack } from "./api.js";
+import { measured } from "./text/format.js";
 import { stepsOf } from "./text/observations.js";
 
 const MOST_ROWS = 16;
 
 export class Decoding {
-  constructor({ request, model, answer, words, note }) {
-    Object.assign(this, { request, model, answer, words, note });
+  /** `unpinned` is the log-likelihood without the pins, if there are any. `before` is the decoding
+   * on show if only the pins have changed since: the trellis then keeps its rows and widths. */
+  constructor({ request, wishes, answer, words, note, unpinned, before }) {
+    Object.assign(this, { request, wishes, answer, words, note, unpinned });
+    this.model = request.model;
+    this.pinned = unpinned !== undefined;
+    this.repinned = Boolean(before);
+    this.typicalScore = before?.typicalScore ?? answer.score;
     this.observations = stepsOf(request.observations);
     this.path = unpack(answer.path);
     this.scores = unpack(answer.trellis);
@@ -20,7 +27,7 @@ export class Decoding {
     this.ids = answer.states ?? [...Array(answer.marginals.shape[1]).keys()];
     this.names = this.ids.map(String);
     this.segments = this.indexed(answer.segments);
-    this.rows = mostVisited(this.path, this.names.length);
+    this.rows = before?.rows ?? mostVisited(this.path, this.names.length);
   }
 
   /** Segments of an answer, with indices for their states. */
@@ -35,7 +42,8 @@ export class Decoding {
     const value = this.observations[step] ?? null;
     if (value === null) return "missing";
     if (typeof value !== "object") return short(value);
-    const parts = Array.isArray(value) ? value.map(short) : Object.keys(value);
+    const entry = ([name, one]) => (one === 1 || one === true ? name : `${name} ${short(one)}`);
+    const parts = Array.isArray(value) ? value.map(short) : Object.entries(value).map(entry);
     return parts.join(", ") || "none";
   }
 
@@ -50,13 +58,20 @@ export class Decoding {
       const score = Math.max(...scores);
       return { score, from: step && score > -Infinity ? scores.indexOf(score) : -1, length: 1 };
     }
-    const at = step * this.names.length + state;
+    const at = this.at(step, state);
     return { score: this.scores[at], from: this.pointers[at], length: this.durations?.[at] ?? 1 };
+  }
+
+  /** The score that the best way to a cell had reached just before that cell's segment. */
+  previousScore(step, state) {
+    const { from, length } = this.cell(step, state);
+    const before = this.pointers[this.at(step, state, from)];
+    return this.scores[this.at(step - length, from, before)];
   }
 
   /** In second order a cell holds one score for each previous state. */
   scoresByPrevious(step, state) {
-    return this.names.map((_, previous) => this.scores[this.#pair(step, previous, state)]);
+    return this.names.map((_, previous) => this.scores[this.at(step, state, previous)]);
   }
 
   /** The best way to a cell as segments in order, going back until just before step `first`. */
@@ -68,7 +83,7 @@ export class Decoding {
       if (from < 0 || step < first) break;
       // The previous cell's own best predecessor need not be the best one on the way to this cell.
       const next = this.secondOrder
-        ? { from: this.pointers[this.#pair(step, from, state)], length: 1 }
+        ? { from: this.pointers[this.at(step, state, from)], length: 1 }
         : this.cell(step - length, from);
       [step, state] = [step - length, from];
       ({ from, length } = next);
@@ -84,13 +99,17 @@ export class Decoding {
     return states.map((state, i) => ({ state, start: from + i, end: from + i + 1 }));
   }
 
-  #pair(step, previous, state) {
-    return (step * this.names.length + previous) * this.names.length + state;
+  /** A cell's place in the flat tables. Only in second order does the previous state matter. */
+  at(step, state, previous) {
+    const count = this.names.length;
+    return (this.secondOrder ? step * count + Math.max(0, previous) : step) * count + state;
   }
 }
 
-const short = (value) =>
-  typeof value === "number" && !Number.isInteger(value) ? `${+value.toPrecision(3)}` : `${value}`;
+function short(value) {
+  if (value === null || Number.isNaN(value)) return "?";
+  return typeof value === "number" ? measured(value) : `${value}`;
+}
 
 /** The states that get a row in the charts. */
 function mostVisited(path, count) {

@@ -1,7 +1,9 @@
 // The examples. Those with a `kind` are the service's own, from its OpenAPI document.
 
 import { call, decodeRoute } from "./api.js";
-import { sample, textsOf } from "./session.js";
+import { sample, textsOf } from "./inputs.js";
+import { load } from "./session.js";
+import { NO_INPUTS } from "./store.js";
 
 export const EXAMPLES = {
   weather: {
@@ -54,15 +56,17 @@ export const EXAMPLES = {
   },
 };
 
-export async function fetchExample(name, signal) {
+export const openExample = (name) =>
+  load((signal) => fetchExample(Object.hasOwn(EXAMPLES, name) ? name : "weather", signal));
+
+async function fetchExample(name, signal) {
   const { kind, draw, hasSentence, lesson } = EXAMPLES[name];
-  const { model, observations } = kind
+  const request = kind
     ? (await decodeRoute()).examples[kind].value
     : await call("GET", `playground/examples/${name}.json`, { signal });
-  const texts = textsOf({
-    model,
-    observations: observations ?? (await sample({ model }, draw, signal)),
-  });
+  const { model } = request;
+  const observations = request.observations ?? (await sample(model, draw, signal));
+  const texts = textsOf({ ...request, observations });
   const words = hasSentence && model.description.split(": ").at(-1).split(" ");
-  return { ...texts, example: { name, lesson, words, ...texts } };
+  return { ...NO_INPUTS, ...texts, example: { name, lesson, words, ...texts } };
 }

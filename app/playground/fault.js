@@ -1,6 +1,7 @@
 /** Something that the user can put right: the service's problem document, or one of the page's.
  *
- * `field` names the editor at fault, and `span` is the [start, end) of the place in its text.
+ * `field` names the input at fault, and `span` is the [start, end) of the place in its text.
+ * `retry` repeats the action that failed.
  */
 export class Fault extends Error {
   constructor({ detail, ...rest }) {
@@ -9,10 +10,12 @@ export class Fault extends Error {
   }
 }
 
-/** The error if it is a Fault. Any other is an abort or a bug, and is thrown on. */
+/** The error as a Fault. An abort is thrown on, and a bug is shown too, so that no wait is endless. */
 export function asFault(error) {
   if (error instanceof Fault) return error;
-  throw error;
+  if (error.name === "AbortError") throw error;
+  reportError(error);
+  return new Fault({ title: "The page failed", detail: error.message });
 }
 
 /** What `read` returns; a fault in it is laid at this editor. */

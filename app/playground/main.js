@@ -1,5 +1,7 @@
 // Inputs → session → store → views.
 
+import { openExample } from "./examples.js";
+import { followHistory } from "./history.js";
 import { startSession } from "./session.js";
 import { showAnswer } from "./views/answer.js";
 import { showCompare } from "./views/compare.js";
@@ -25,3 +27,4 @@ showRequest();
 showRegistry();
 askForKey();
 showGallery();
+followHistory(() => openExample(location.hash.slice(1)));

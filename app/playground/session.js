@@ -1,88 +1,44 @@
-// From the editors' texts to a decoding, or to a fault with its place.
+// From the inputs to a decoding, or to a fault with its place.
 
-import { call, decode } from "./api.js";
+import { decode } from "./api.js";
 import { Decoding } from "./decoding.js";
-import { asFault, inField } from "./fault.js";
+import { asFault, Fault, inField } from "./fault.js";
+import { advance } from "./history.js";
+import { readModel, readOptions } from "./inputs.js";
 import { latestOnly, state, update, watch } from "./store.js";
-import { format } from "./text/format.js";
-import { parse, spanOf } from "./text/json.js";
-import { readObservations, writeObservations } from "./text/observations.js";
+import { spanOf } from "./text/json.js";
+import { readObservations } from "./text/observations.js";
 
 const PARTS = ["trellis", "backpointers", "segments", "marginals", "confidence", "log_likelihood"];
+const PROBLEM = ["model", "observations", "options"];
 
-const decodings = latestOnly();
-const loads = latestOnly();
+const tasks = latestOnly();
+let shown = []; // the values of PROBLEM that the decoding on show came from
 
 export function startSession() {
-  watch(["model", "observations", "pins", "registered", "key"], decodeAgain);
-}
-
-export const readModel = () => inField("model", () => parse(state.model ?? ""));
-
-export function decodeAgain() {
-  if (state.model === null) return;
-  update({ busy: true });
-  decodings(async (signal) => {
-    let sequence;
-    try {
-      const model = readModel();
-      sequence = await readSequence(model, signal);
-      const request = { ...modelField(model), observations: sequence.values };
-      const pins = Object.entries(state.pins).map(([step, pinned]) => [step, [pinned]]);
-      if (pins.length) request.allowed_states = Object.fromEntries(pins);
-      const include = model?.tag_scheme ? [...PARTS, "entities"] : PARTS;
-      const answer = await decode({ ...request, include, arrays: "packed" }, signal);
-      const words = state.example?.observations === state.observations && state.example.words;
-      const decoding = new Decoding({ request, model, answer, words, note: sequence.note });
-      update({ decoding, fault: null, busy: false, ...viewOf(decoding) });
-    } catch (error) {
-      update({ fault: placed(asFault(error), sequence), busy: false });
-    }
-  });
-}
-
-/** The model decides how the text is read, so a fault in the model is reported first. */
-async function readSequence(model, signal) {
-  try {
-    return inField("observations", () => readObservations(state.observations ?? "", model));
-  } catch (fault) {
-    await decode({ ...modelField(model), observations: [], include: [] }, signal);
-    throw fault;
-  }
+  watch([...PROBLEM, "pins"], decodeAgain);
+  watch(["key"], ({ fault }) => fault?.retry());
 }
 
 /** Replace inputs with those that `fetchChanges` gives, unless the user has moved on by then. */
 export function load(fetchChanges) {
-  return loads(async (signal) => {
-    update({ busy: true });
+  update({ busy: true });
+  return tasks(async (signal) => {
     try {
       const changes = await fetchChanges(signal);
       signal.throwIfAborted();
-      update({ ...changes, pins: "observations" in changes ? {} : { ...state.pins } });
+      advance("observations" in changes ? { pins: {}, ...changes } : changes);
     } catch (error) {
-      signal.throwIfAborted();
-      update({ fault: placed(asFault(error)), busy: false });
+      fail(error, () => load(fetchChanges), signal);
     }
   });
 }
 
-export async function sample(model, options, signal) {
-  const body = { ...model, ...options };
-  return (await call("POST", "sample", { body, signal })).observations.map(rounded);
+/** Change inputs in place, as typing does. Pins belong to the observations that they were set on. */
+export function edit(changes) {
+  const pins = "observations" in changes ? {} : { ...state.pins };
+  update({ ...changes, pins, edited: true });
 }
-
-/** A sampled step with fewer digits to read, and a lone number without its brackets. */
-function rounded(value) {
-  if (typeof value === "number") return Number.isInteger(value) ? value : +value.toPrecision(7);
-  if (typeof value?.[0] !== "number") return value;
-  return value.length === 1 ? rounded(value[0]) : value.map(rounded);
-}
-
-/** The editors' texts for the model and the observations of a request, where it has them. */
-export const textsOf = ({ model, observations }) => ({
-  ...(model && { model: format(model, 49) }),
-  ...(observations && { observations: writeObservations(observations, model) }),
-});
 
 /** Pin a step to a state; pinning it to the same one again sets it free. */
 export function togglePin(step, pinned) {
@@ -90,26 +46,84 @@ export function togglePin(step, pinned) {
   update({ pins: before === pinned ? others : { ...others, [step]: pinned } });
 }
 
-/** How a request names the model: by its id for as long as its text is the registered one. */
-export function modelField(model) {
-  return state.registered?.model === state.model ? { model_id: state.registered.id } : { model };
+export function decodeAgain() {
+  update({ busy: true });
+  tasks(async (signal) => {
+    let sequence;
+    try {
+      if (!state.model.trim()) return show(null);
+      const [model, { options, wishes }] = [readModel(), readOptions()];
+      sequence = await readSequence(model, signal);
+      const { example, observations, decoding } = state;
+      show(
+        new Decoding({
+          ...(await solve({ model, observations: sequence.values, ...options }, signal)),
+          wishes,
+          note: sequence.note,
+          words: example?.observations === observations && example.words,
+          before: PROBLEM.every((field, i) => state[field] === shown[i]) ? decoding : null,
+        }),
+      );
+    } catch (error) {
+      fail(error, decodeAgain, signal, sequence);
+    }
+  });
+}
+
+/** The model decides how the text is read, so a fault in the model is reported first. */
+async function readSequence(model, signal) {
+  try {
+    return inField("observations", () => readObservations(state.observations, model));
+  } catch (fault) {
+    await decode({ model, observations: [], include: [] }, signal);
+    throw fault;
+  }
+}
+
+/** With pins, the request is first tried without: what fails only after that is their doing. */
+async function solve(free, signal) {
+  const include = free.model?.tag_scheme ? [...PARTS, "entities"] : PARTS;
+  const ask = (request) => decode({ ...request, include, arrays: "packed" }, signal);
+  const pins = Object.entries(state.pins).map(([step, pinned]) => [step, [pinned]]);
+  if (!pins.length) return { request: free, answer: await ask(free) };
+  const { log_likelihood } = await decode({ ...free, include: ["log_likelihood"] }, signal);
+  const allowed_states = { ...free.allowed_states, ...Object.fromEntries(pins) };
+  const request = { ...free, allowed_states };
+  return { request, answer: await ask(request).catch(blamePins), unpinned: log_likelihood };
+}
+
+function blamePins(error) {
+  const { status, code, step, message } = asFault(error);
+  if (status !== 422) throw error;
+  const detail = code === "no_path" ? "No possible path obeys them all." : message;
+  throw new Fault({ title: "The pins cannot hold", detail, code, step, field: "pins" });
 }
 
 /** The user's place is kept while the trellis keeps its size. */
-function viewOf({ steps, names }) {
-  const same = steps === state.decoding?.steps && names.length === state.decoding.names.length;
-  return same ? {} : { selected: null, firstStep: 0 };
+function show(decoding) {
+  const size = (one) => `${one?.steps}×${one?.names.length}`;
+  const place = size(decoding) !== size(state.decoding) && { selected: null, firstStep: 0 };
+  shown = PROBLEM.map((field) => state[field]);
+  update({ decoding, fault: null, busy: false, ...place });
 }
 
-/** Turn the service's pointer or step into a place in an editor. */
-function placed(fault, sequence) {
-  const [, field, ...path] = (fault.pointer ?? "")
+function fail(error, retry, signal, sequence) {
+  signal.throwIfAborted();
+  const fault = asFault(error);
+  update({ fault: Object.assign(fault, { retry }, placeOf(fault, sequence)), busy: false });
+}
+
+/** The service's pointer or step as a place in an editor. */
+function placeOf({ field, pointer = "", step }, sequence) {
+  if (field) return {};
+  const [, name, ...path] = pointer
     .split("/")
     .map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
-  if (field === "model") return Object.assign(fault, { field, span: spanOf(state.model, path) });
-  if (sequence && (field === "observations" || fault.step !== undefined)) {
-    const place = field === "observations" && path.length ? path : [fault.step];
-    return Object.assign(fault, { field: "observations", span: sequence.spanOf(place) });
-  }
-  return fault;
+  if (name === "model") return { field: "model", span: spanOf(state.model, path) };
+  if (!sequence) return {};
+  const span = state.options.trim() && name && spanOf(state.options, [name, ...path]);
+  if (span) return { field: "options", span };
+  if (name !== "observations" && step === undefined) return {};
+  const place = name === "observations" && path.length ? path : [step];
+  return { field: "observations", span: sequence.spanOf(place) };
 }

@@ -2,22 +2,31 @@
 
 const secret = sessionStorage.getItem("key");
 
-export const state = {
-  // What the user gives.
-  model: null, // the text of each editor
-  observations: null,
+/** What the user gives. The browser's history keeps it. */
+export const NO_INPUTS = {
+  model: "", // the text of each editor
+  observations: "",
+  options: "",
   pins: {}, // step → state, by name if it has one
-  key: secret && { secret }, // a new object at each entry, so that the same key is tried again
   example: null, // the example that the texts came from, with those texts
-  registered: null, // { id, model }: the id that this text of a model is known by
-  // What comes of it.
+  registered: null, // { id, digest, model }: the id that this text of a model is known by
+  edited: false, // whether the inputs hold work that exists nowhere else
+};
+
+export const state = {
+  ...NO_INPUTS,
+  draft: null, // the edited inputs that were last replaced
+  key: secret && { secret }, // a new object at each entry, so that the same key is tried again
+  // What comes of the inputs.
   busy: true,
+  overdue: 0, // the number of requests that are taking long
   fault: null,
   decoding: null, // the last that succeeded
   keyRefusal: null,
   // Where the user is looking.
   selected: null, // { step, state }
   firstStep: 0, // of the trellis
+  sought: null, // { start, end }: the steps that the timeline was last asked to show
 };
 
 const watchers = [];

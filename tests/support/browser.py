@@ -9,6 +9,15 @@ from tests.support.programs import system_program
 
 PATIENCE = 60_000  # Milliseconds. A first decoding may have to compile its kernels.
 
+# Playwright's own waiting polls at growing intervals, which add up over a suite.
+UNTIL = """([selector, patience]) => new Promise((resolve, reject) => {
+  const look = () => document.querySelector(selector) && resolve(observer.disconnect());
+  const observer = new MutationObserver(look);
+  observer.observe(document, { subtree: true, attributes: true, childList: true });
+  setTimeout(() => reject(new Error(`Nothing came to match ${selector}`)), patience);
+  look();
+})"""
+
 
 @contextmanager
 def chromium():
@@ -54,14 +63,17 @@ class Visit:
         statuses, self.refusals = set(self.refusals), []
         return statuses
 
-    def open(self, example=""):
-        self.page.goto(f"/#{example}")
-        self.page.wait_for_selector(f"[aria-current=true][href='#{example or 'weather'}']")
-        return self.settle()
+    def open(self, example="weather"):
+        link = self.page.locator(f"#examples [href='#{example}']")
+        link.click() if link.count() else self.page.goto(f"/#{example}")
+        return self.settle().until(f"[aria-current=true][href='#{example}']")
 
     def settle(self):
         """Wait for every answer."""
-        self.page.wait_for_selector("body:not(:has([aria-busy=true]))")
+        return self.until("body:not(:has([aria-busy=true]))")
+
+    def until(self, selector):
+        self.page.evaluate(UNTIL, [selector, PATIENCE])
         return self
 
     def type(self, field, text):
@@ -83,6 +95,14 @@ class Visit:
 
     def cell(self, step, state):
         return self.page.locator(f"#cell-{step}-{state}")
+
+    def point(self, step, state):
+        """Rest the mouse on a cell until it is selected."""
+        self.cell(step, state).hover()
+        return self.until(f"[aria-activedescendant=cell-{step}-{state}]").settle()
+
+    def value(self, field):
+        return self.page.input_value(f"#{field} textarea")
 
     def texts(self, selector):
         return self.page.locator(selector).all_text_contents()

@@ -1,66 +1,98 @@
 // What the timeline plots: a typed array of one number per step for each lane.
 
-import { columnNames } from "../text/observations.js";
+import { isByState, namesOf } from "../text/observations.js";
 
-const MEASURED = ["gaussian", "gaussian_mixture", "poisson", "linear"];
-const MOST_LANES = 8;
-const MOST_CURVES = 3;
+const FLAGS = ["bernoulli", "linear"]; // A keyed step leaves out those of their features that are 0.
+const MOST_LANES = 24;
+const MOST_CURVES = 4;
 
-/** { observed, marginals }: lanes { label, values, low, high, curve? }. NaN is a missing value. */
+/** { observed, marginals }: lanes { label, values, low, high, curve? }, in which NaN is a missing
+ * value; and `omitted`, the number of observed lanes that there is no room for. */
 export function lanesOf(decoding) {
-  const marginals = decoding.rows.map((state) => ({
-    ...lane(decoding.names[state], decoding.steps, (step) => decoding.marginal(step, state)),
+  const { model, observations, rows, names, steps } = decoding;
+  const marginals = rows.map((state) => ({
+    ...lane(names[state], steps, (step) => decoding.marginal(step, state)),
     ...{ low: 0, high: 1, state },
   }));
-  return { observed: observedLanes(decoding), marginals };
-}
-
-function observedLanes({ observations, model }) {
-  const { emission } = model;
-  if (emission.type === "categorical") {
-    // An integer is an index into the symbols, unless they are numerals themselves.
-    const symbols = emission.symbols?.some((one) => /^-?\d+$/.test(one)) ? null : emission.symbols;
-    const nameOf = (value) => String((typeof value === "number" && symbols?.[value]) || value);
-    return namedLanes(
-      observations.map((value) => (value === null ? [] : [nameOf(value)])),
-      emission.symbols,
-    );
-  }
-  const isNamed = (value) =>
-    value && typeof value === "object" && (!Array.isArray(value) || typeof value[0] === "string");
-  if (observations.some(isNamed)) return namedLanes(observations, emission.features);
-  const width = observations.find((value) => value !== null)?.length ?? 1;
-  const curve = MEASURED.includes(emission.type) && width <= MOST_CURVES;
-  return Array.from({ length: Math.min(width, MOST_LANES) }, (_, column) => {
-    const label = columnNames(model)?.[column] ?? `x${column}`;
-    const at = (step) =>
-      Array.isArray(observations[step]) ? observations[step][column] : observations[step];
-    return { ...lane(label, observations.length, (step) => at(step) ?? NaN), curve };
-  });
-}
-
-/** A lane for each of the commonest names, from lists of names or objects of names and values. */
-function namedLanes(observations, order = []) {
-  const entries = observations.map((value) =>
-    Array.isArray(value) ? value.map((name) => [name, 1]) : Object.entries(value ?? {}),
+  const parts = model.emission.parts ?? [model.emission];
+  const columns = parts.flatMap((part) =>
+    (part.type === "categorical" ? symbolColumns : numberColumns)(part, observations, model),
   );
-  const counts = new Map(order?.map((name) => [name, 0]));
-  for (const step of entries)
-    for (const [name] of step) counts.set(name, (counts.get(name) ?? 0) + 1);
-  const commonest = new Set(
-    [...counts.keys()].sort((a, b) => counts.get(b) - counts.get(a)).slice(0, MOST_LANES),
-  );
-  return [...counts.keys()]
-    .filter((name) => commonest.has(name))
-    .map((name) => {
-      const at = (step) => entries[step].find((entry) => entry[0] === name)?.[1] ?? 0;
-      const found = lane(String(name), entries.length, at);
-      return { ...found, low: Math.min(0, found.low) };
+  const observed = columns.slice(0, MOST_LANES).map(({ label, at, flag }) => {
+    const found = lane(String(label), steps, (step) => {
+      const value = observations[step];
+      return value === null ? NaN : (at(value) ?? NaN);
     });
+    return flag ? { ...found, low: Math.min(0, found.low) } : { ...found, curve: true };
+  });
+  const curves = observed.filter(({ curve }) => curve);
+  if (isByState(model) || curves.length > MOST_CURVES) curves.forEach((one) => (one.curve = false));
+  if (isByState(model)) shareScale(observed);
+  return { observed, omitted: columns.length - observed.length, marginals };
+}
+
+/** A column is { label, at(observation): its number there, flag: whether 0 means absent }. */
+function symbolColumns({ symbols, missing_symbols, features }, observations) {
+  // An integer is an index into the symbols, unless they are numerals themselves.
+  const indexed = symbols?.some((one) => /^-?\d+$/.test(one)) ? null : symbols;
+  const known = new Set(symbols);
+  const nameOf = (step) => {
+    const value = isKeyed(step) ? step[features?.[0]] : step;
+    const name = String((typeof value === "number" && indexed?.[value]) || value);
+    if (value === null || value === undefined || missing_symbols?.includes(name)) return null;
+    if (!symbols) return name;
+    return [name, name.toUpperCase(), name.toLowerCase()].find((one) => known.has(one)) ?? null;
+  };
+  const seen = observations.map(nameOf).filter((name) => name !== null);
+  return inOrder(symbols, seen).map((label) => ({
+    label,
+    flag: true,
+    at: (step) => (nameOf(step) === null ? NaN : +(nameOf(step) === label)),
+  }));
+}
+
+function numberColumns(part, observations, model) {
+  const names = namesOf(part, model);
+  const named = observations.filter((step) => isKeyed(step) || isNameList(step));
+  const flag = part.type === "bernoulli" || (part.type === "linear" && named.length > 0);
+  const width = observations.find(Array.isArray)?.length ?? 1;
+  const seen = named.flatMap((step) => (isKeyed(step) ? Object.keys(step) : step));
+  const labels =
+    (flag || !names) && named.length
+      ? inOrder(names, model.emission.parts ? [] : seen)
+      : (names ?? Array.from({ length: width }, (_, column) => `x${column}`));
+  const absent = FLAGS.includes(part.type) ? 0 : NaN;
+  const at = (label) => {
+    const column = (names ?? labels).indexOf(label);
+    return (step) => {
+      if (isKeyed(step)) return Object.hasOwn(step, label) ? step[label] : absent;
+      if (isNameList(step)) return +step.includes(label);
+      return Array.isArray(step) ? step[column] : step;
+    };
+  };
+  return labels.map((label, i) => ({ label, flag, at: i < MOST_LANES && at(label) }));
+}
+
+const isKeyed = (step) => step !== null && typeof step === "object" && !Array.isArray(step);
+const isNameList = (step) => Array.isArray(step) && (!step.length || typeof step[0] === "string");
+
+/** The model's names and any others seen; where not all get a lane, the commonest come first. */
+function inOrder(names, seen) {
+  const counts = new Map(names?.map((name) => [name, 0]));
+  for (const name of seen) counts.set(name, (counts.get(name) ?? 0) + 1);
+  const all = [...counts.keys()];
+  return all.length > MOST_LANES ? all.sort((a, b) => counts.get(b) - counts.get(a)) : all;
+}
+
+/** The states' scores are compared with one another, so the highest must look darkest. */
+function shareScale(lanes) {
+  const low = Math.min(...lanes.map((one) => one.low));
+  const high = Math.max(...lanes.map((one) => one.high));
+  for (const one of lanes) Object.assign(one, { low, high });
 }
 
 function lane(label, steps, valueAt) {
-  const values = new Float32Array(steps);
+  const values = new Float64Array(steps);
   let [low, high] = [Infinity, -Infinity];
   for (let step = 0; step < steps; step++) {
     values[step] = valueAt(step);

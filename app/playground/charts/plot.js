@@ -69,9 +69,10 @@ export class Plot {
     }
   }
 
-  /** The stronger the colour, the higher the bin's mean. */
+  /** The stronger the colour, the higher the bin's mean. Missing values leave a gap. */
   heat({ values, low, high }, top, height, colour) {
-    this.use("--sunken").fillRect(this.gutter, top, this.width - this.gutter, height);
+    this.use("--sunken");
+    this.eachBin(values, (left, width) => this.context.fillRect(left, top, width, height));
     const context = this.use(colour);
     const seam = this.scale > 12 ? 1 : 0;
     this.eachBin(values, (left, width, mean) => {
@@ -81,20 +82,26 @@ export class Plot {
     context.globalAlpha = 1;
   }
 
-  /** A line through the bins' means, over a band from their least to their most. */
+  /** A line through the bins' means, over a band from their least to their most. It breaks at
+   * missing values, and where steps are wide, or one stands alone, each has a dot. */
   curve({ values, low, high }, top, height) {
     const y = (value) =>
       top + 2 + (height - 4) * (high > low ? (high - value) / (high - low) : 0.5);
     const context = this.use("--edge");
-    context.beginPath();
+    const [line, dots] = [new Path2D(), new Path2D()];
+    let reached;
     context.globalAlpha = 0.45;
     this.eachBin(values, (left, width, mean, least, most) => {
+      const [x, joined] = [left + width / 2, Math.abs(left - reached) < 0.01];
       context.fillRect(left, y(most), width, y(least) - y(most));
-      context.lineTo(left + width / 2, y(mean));
+      line[joined ? "lineTo" : "moveTo"](x, y(mean));
+      if (!joined || width > 12) dots.roundRect(x - 1.5, y(mean) - 1.5, 3, 3, 1.5);
+      reached = left + width;
     });
     context.globalAlpha = 1;
     context.lineJoin = "bevel";
-    this.use("--ink").stroke();
+    this.use("--ink").stroke(line);
+    context.fill(dots);
   }
 
   /** Bars in their states' colours, named where there is room. */

@@ -1,6 +1,6 @@
 // The timeline: observations, the decoded path and the marginals, over one axis of steps.
 
-import { count } from "../text/format.js";
+import { count, onAxis, plural } from "../text/format.js";
 import { colourOf } from "../views/dom.js";
 import { Plot } from "./plot.js";
 
@@ -13,7 +13,13 @@ const AXIS = 24;
 
 export const gutterOf = (canvas) => (canvas.clientWidth < 500 ? 68 : 92);
 
-export function drawTimeline(canvas, decoding, { observed, marginals }, view, selectedStep) {
+export function drawTimeline(
+  canvas,
+  decoding,
+  { observed, omitted, marginals },
+  view,
+  selectedStep,
+) {
   const heightOf = (lane) => (lane.curve ? CURVE : OBSERVED);
   const lanesHeight = observed.reduce(
     (sum, lane) => sum + heightOf(lane),
@@ -36,7 +42,7 @@ export function drawTimeline(canvas, decoding, { observed, marginals }, view, se
     top += height;
   };
 
-  caption("Observed");
+  caption(omitted ? `Observed, without ${plural(omitted, "more lane")}` : "Observed");
   for (const lane of observed) {
     if (lane.curve) curve(plot, lane, top);
     else plot.heat(lane, top, OBSERVED - 1, "--muted");
@@ -47,7 +53,7 @@ export function drawTimeline(canvas, decoding, { observed, marginals }, view, se
   plot.segments(decoding.segments, decoding.names, top, PATH);
   label("path", PATH);
 
-  caption("Marginals: the chance of each state");
+  caption(`The chance of each state${decoding.pinned ? ", given the pins" : ""}`);
   for (const lane of marginals) {
     plot.heat(lane, top, MARGINAL - 1, "--chance");
     if (plot.scale > 40) percentages(plot, lane.values, top + MARGINAL / 2);
@@ -67,7 +73,7 @@ function curve(plot, lane, top) {
   plot.curve(lane, top, CURVE);
   if (!(lane.high > lane.low)) return;
   const mark = (value, y) =>
-    plot.write(`${+value.toPrecision(3)}`, plot.gutter - 6, y, { align: "right" });
+    plot.write(onAxis(value, lane.low, lane.high), plot.gutter - 6, y, { align: "right" });
   mark(lane.high, top + 6);
   mark(lane.low, top + CURVE - 6);
 }

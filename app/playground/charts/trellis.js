@@ -13,11 +13,11 @@ export const cellId = (step, state) => `cell-${step}-${state}`;
 
 /** Where everything goes, for as many steps from `firstStep` on as fit in `width`. */
 export function layOut(decoding, width, firstStep) {
-  const { rows, names, steps, answer, durations } = decoding;
+  const { rows, names, steps, typicalScore, durations } = decoding;
   const longestName = Math.max(...rows.map((state) => names[state].length));
   const gutter = Math.min(22 + longestName * (LETTER + 0.5), width * 0.27, 160);
-  const decimals = Math.abs(answer.score) < 100 ? 2 : 1;
-  const cellWidth = Math.max(48, score(answer.score, decimals).length * LETTER + 12);
+  const decimals = Math.abs(typicalScore) < 100 ? 2 : 1;
+  const cellWidth = Math.max(48, score(typicalScore, decimals).length * LETTER + 12);
   const columns = clamp(Math.floor((width - gutter) / (cellWidth + LEAST_GAP)), 1, steps);
   const pitch = Math.min((width - gutter) / columns, 280);
   const cellHeight = durations ? 32 : 28;

@@ -54,7 +54,20 @@ export function score(value, decimals = 3) {
   return text.replace("-", "−");
 }
 
+/** An observed number as it was given, without the noise that arithmetic or float32 adds. */
+export const measured = (value) =>
+  String(
+    Number.isInteger(value) ? value : +value.toPrecision(Math.fround(value) === value ? 7 : 12),
+  );
+
+/** A number on an axis from `low` to `high`, with the digits that tell the two ends apart. */
+export function onAxis(value, low, high) {
+  const shared = Math.log10(Math.max(Math.abs(low), Math.abs(high)) / (high - low));
+  return String(+value.toPrecision(3 + Math.min(12, Math.max(0, Math.floor(shared) || 0))));
+}
+
 export function percent(probability) {
   if (probability > 0 && probability < 0.0005) return "under 0.1%";
+  if (probability >= 0.9995 && probability < 1 - 1e-12) return "over 99.9%";
   return `${(100 * probability).toFixed(1)}%`;
 }

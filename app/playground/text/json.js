@@ -3,11 +3,13 @@
 import { Fault } from "../fault.js";
 
 const TOKEN = /\s*("[^"\\\n]*(?:\\.[^"\\\n]*)*"|[^\s"[\]{},:]+|[^]?)/y;
+const STRING_OR_ODD_SPACE = /("[^"\\]*(?:\\.[^"\\]*)*")|[^\S \n]/g;
 const DEEPEST = 100;
 
 export function parse(text) {
   walk(text, []);
-  return JSON.parse(text.trim());
+  // Text from a web page or a word processor is often indented with spaces that JSON lacks.
+  return JSON.parse(text.replace(STRING_OR_ODD_SPACE, (_, string) => string ?? " "));
 }
 
 /** The [start, end) of the value at `path`, or of the nearest value that would hold it. */

@@ -17,7 +17,7 @@ export function readObservations(text, model) {
   const symbols = symbolsOf(model);
   const { steps, read, note } = symbols
     ? symbolSteps(text, symbols)
-    : numberSteps(text, namesIn(columnNames(model)));
+    : numberSteps(text, namesIn(namesOf(model?.emission, model)));
   return {
     values: steps.map((cells) => (cells.length > 1 ? cells.map(read) : read(cells[0]))),
     spanOf: ([step, column]) => steps[step] && (steps[step][column]?.span ?? across(steps[step])),
@@ -44,11 +44,11 @@ export function stepsOf(observations) {
   return width ? Array.from({ length: steps }, row) : Array.from(flat);
 }
 
-/** What the numbers of one step are named after. */
-export function columnNames(model) {
-  const onePerState = ["log_scores", "probabilities"].includes(model?.emission?.type);
-  return onePerState ? model.states : model?.emission?.features;
-}
+/** Whether a step holds one number for each state. */
+export const isByState = (model) => ["log_scores", "probabilities"].includes(model?.emission?.type);
+
+/** What the numbers that an emission, or one of its parts, reads at a step are named after. */
+export const namesOf = (part, model) => (isByState(model) ? model.states : part?.features);
 
 // The service has not checked the model yet, so any part of it may be amiss.
 const namesIn = (list) => (Array.isArray(list) ? list.map(String) : null);

@@ -14,16 +14,27 @@ export function showAnswer() {
       card.focus();
     });
   }
-  watch(["decoding"], ({ decoding }) => {
-    const { example, model, observations } = state;
-    const untouched = example?.model === model && example.observations === observations;
-    const pinned = decoding.request.allowed_states && "The best of the paths that obey your pins.";
-    $("#lesson").textContent = pinned || (untouched ? example.lesson : decoding.model.description);
-    $("#path").replaceChildren(...path(decoding));
-    $("#entities").hidden = !decoding.answer.entities?.length;
-    $("#entities").replaceChildren(...entities(decoding));
-    $("#figures").replaceChildren(...figures(decoding));
-  });
+  watch(["decoding"], ({ decoding }) => decoding && holdingStill(decoding.repinned, draw));
+}
+
+function draw() {
+  const { decoding, example, model, observations } = state;
+  const untouched = example?.model === model && example.observations === observations;
+  const pinned = decoding.pinned && "The best of the paths that obey your pins.";
+  $("#lesson").textContent = pinned || (untouched ? example.lesson : decoding.model.description);
+  $("#path").replaceChildren(...path(decoding));
+  $("#entities").hidden = !decoding.answer.entities?.length;
+  $("#entities").replaceChildren(...entities(decoding));
+  $("#figures").replaceChildren(...figures(decoding));
+}
+
+/** After a pin the trellis below must stay under the pointer, whatever this card's new height. */
+function holdingStill(still, redraw) {
+  const card = $("#answer");
+  const { bottom, height } = card.getBoundingClientRect();
+  card.style.minHeight = still ? `${height}px` : "";
+  redraw();
+  if (still) scrollBy(0, card.getBoundingClientRect().bottom - bottom);
 }
 
 /** A short chain is spelt out step by step, and any other path segment by segment. */
@@ -36,11 +47,11 @@ function path(decoding) {
   });
 }
 
-function entities({ answer, words }) {
+function entities({ answer, words, pinned }) {
   return firstFew(answer.entities ?? [], "span", ({ label, start, end, probability }) => [
     html("b", {}, `${label} `),
     words ? words.slice(start, end).join(" ") : `at ${range(start, end)}`,
-    note(` ${percent(probability)}`),
+    note(` ${percent(probability)}${pinned ? " given the pins" : ""}`),
   ]);
 }
 
@@ -50,12 +61,13 @@ function firstFew(items, noun, draw) {
   return rest ? [...shown, html("li", { class: "note" }, plural(rest, `more ${noun}`))] : shown;
 }
 
-function figures({ answer, model }) {
+function figures({ answer, model, pinned, unpinned = answer.log_likelihood }) {
   const generative = ["hmm", "hsmm"].includes(model.kind);
-  const share = answer.path_probability;
+  const chance = (total) => percent(Math.exp(answer.score - total) || Number.MIN_VALUE); // 0 underflowed
+  const given = pinned ? ` (${chance(answer.log_likelihood)} given the pins)` : "";
   return [
     [generative ? "Log probability" : "Score", score(answer.score)],
-    ["Chance of this path", percent(share || Number.MIN_VALUE)], // 0 is an underflow
-    [generative ? "Log-likelihood" : "Log Z", score(answer.log_likelihood)],
+    ["Chance of this path", chance(unpinned) + given],
+    [generative ? "Log-likelihood" : "Log Z", score(unpinned)],
   ].map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value)));
 }

@@ -4,7 +4,7 @@ import { about, obstacle, optionsFor } from "../algorithms.js";
 import { decode, decodeRoute, unpack } from "../api.js";
 import { drawStrip } from "../charts/strip.js";
 import { asFault } from "../fault.js";
-import { latestOnly, state, watch } from "../store.js";
+import { latestOnly, state, update, watch } from "../store.js";
 import { percent, plural, range, score } from "../text/format.js";
 import { $, html, note, onRestyle } from "./dom.js";
 
@@ -21,7 +21,7 @@ export function showCompare() {
 
 async function compare(signal) {
   const { decoding } = state;
-  if (!decoding.steps) return;
+  if (!decoding?.steps) return;
   await fill($("#algorithms"), signal, async () => {
     const { algorithms } = await decodeRoute();
     const rows = [];
@@ -40,7 +40,7 @@ async function compare(signal) {
 
 async function rank(signal) {
   const { decoding } = state;
-  if (!decoding.steps) return;
+  if (!decoding?.steps) return;
   await fill($("#alternatives"), signal, async () => {
     const n_best = $("#n-best").valueAsNumber || 1;
     const { alternatives } = await ask(decoding, { n_best }, signal);
@@ -58,11 +58,11 @@ function ask({ request, durations }, options, signal) {
 }
 
 async function fill(list, signal, fetchRows) {
-  list.ariaBusy = true;
+  list.ariaBusy = list.inert = true;
   const rows = await fetchRows().catch((error) => [html("li", {}, note(asFault(error).message))]);
   signal.throwIfAborted();
   list.replaceChildren(...rows);
-  list.ariaBusy = false;
+  list.ariaBusy = list.inert = false;
   paint();
 }
 
@@ -73,13 +73,30 @@ function row(decoding, title, subtitle, outcome) {
   const path = unpack(outcome.path);
   const segments = outcome.segments ? decoding.indexed(outcome.segments) : runs(path);
   const departs = Uint8Array.from(path, (state, step) => state !== decoding.path[step]);
+  const spans = runs(departs).filter(({ state }) => state);
   const canvas = html("canvas", { "aria-hidden": true });
   painters.set(canvas, () => drawStrip(canvas, decoding.names, segments, departs));
   const regrouped = decoding.durations && !sameBounds(segments, decoding.segments);
-  const verdict =
-    departures(departs) ?? (regrouped ? "Same states, other segments" : "Same as Viterbi");
+  const verdict = spans.length
+    ? linked(spans, path, canvas)
+    : note(regrouped ? "Same states, other segments" : "Same as Viterbi");
   const total = html("b", {}, outcome.score === null ? "Impossible path" : score(outcome.score));
-  return html("li", {}, name, canvas, html("div", { class: "outcome" }, total, note(verdict)));
+  return html("li", {}, name, canvas, html("div", { class: "outcome" }, total, verdict));
+}
+
+/** A button that goes to each of a path's departures in turn. Its strip goes to the nearest. */
+function linked(spans, path, canvas) {
+  let next = 0;
+  const show = ({ start, end }) =>
+    update({ sought: { start, end }, selected: { step: start, state: path[start] } });
+  canvas.classList.add("linked");
+  canvas.addEventListener("click", ({ offsetX }) => {
+    const step = (offsetX / canvas.clientWidth) * path.length;
+    const distance = ({ start, end }) => Math.max(start - step, step - end);
+    show(spans.reduce((best, span) => (distance(span) < distance(best) ? span : best)));
+  });
+  const onclick = () => show(spans[next++ % spans.length]);
+  return html("button", { class: "note link", onclick }, departures(spans));
 }
 
 function paint() {
@@ -97,14 +114,12 @@ function runs(values) {
 
 const sameBounds = (these, those) => these.every(({ end }, i) => end === those[i]?.end);
 
-function departures(departs) {
-  const spans = runs(departs).filter(({ state }) => state);
-  if (!spans.length) return null;
+function departures(spans) {
   const places = spans
     .slice(0, 4)
     .map(({ start, end }) => range(start, end))
     .join(", ");
-  const total = departs.reduce((sum, one) => sum + one, 0);
+  const total = spans.reduce((sum, { start, end }) => sum + end - start, 0);
   if (spans.length > 4 || places.length > 10) return `Departs in ${plural(total, "step")}`;
   return `Departs at step${total > 1 ? "s" : ""} ${places}`;
 }

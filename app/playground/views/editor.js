@@ -1,6 +1,6 @@
 // A text area for one field of the store, which marks the place of a fault.
 
-import { load } from "../session.js";
+import { edit, load } from "../session.js";
 import { state, watch } from "../store.js";
 import { count } from "../text/format.js";
 import { $, html, say } from "./dom.js";
@@ -11,22 +11,25 @@ const PAUSE = 250; // milliseconds without typing before an edit counts
 
 export function showEditor(field) {
   const card = $(`#${field}`);
-  const [area, backdrop] = [$("textarea", card), $("pre", card)];
+  const [area, backdrop, clear] = [$("textarea", card), $("pre", card), $(".clear", card)];
   let timer, drawn;
 
+  /** An excerpt is only ever in the backdrop, so that it cannot become the field's text. */
   function draw() {
-    const text = state[field] ?? "";
+    const text = state[field];
     const fault = state.fault?.field === field ? state.fault : null;
     const [start, end] = fault?.span ?? [0, 0];
     const long = text.length > LONGEST;
     const from = long ? Math.max(0, start - EXCERPT / 2) : 0;
     const shown = long ? text.slice(from, from + EXCERPT) : text;
-    if (shown !== drawn && shown !== area.value) area.value = shown; // Setting it moves the caret.
-    drawn = shown;
-    area.readOnly = long;
+    if (text !== drawn && text !== area.value) area.value = long ? "" : text; // It moves the caret.
+    drawn = text;
+    area.hidden = area.disabled = long;
     area.ariaInvalid = Boolean(fault);
     $(".excerpt", card).hidden = !long;
+    clear.hidden = !text;
     say($(".fault", card), fault && placeOf(fault, text) + fault.message);
+    if (fault) $("details", card)?.setAttribute("open", "");
     if (!fault?.span || state.busy) return backdrop.replaceChildren(`${shown}\n`);
     const mark = html("mark", {}, shown.slice(start - from, end - from));
     backdrop.replaceChildren(shown.slice(0, start - from), mark, `${shown.slice(end - from)}\n`);
@@ -36,17 +39,25 @@ export function showEditor(field) {
     }
   }
 
+  function commit() {
+    if (!timer) return;
+    timer = clearTimeout(timer);
+    edit({ [field]: area.value });
+  }
+
   area.addEventListener("input", () => {
+    if (area.hidden) return; // Undo reaches even a hidden text area.
     backdrop.replaceChildren(`${area.value}\n`);
     clearTimeout(timer);
     timer = setTimeout(commit, PAUSE);
   });
-  area.addEventListener("blur", () => timer && commit());
-
-  function commit() {
-    timer = clearTimeout(timer);
-    load(() => ({ [field]: area.value }));
-  }
+  area.addEventListener("blur", commit);
+  addEventListener("beforeunload", commit);
+  addEventListener("popstate", () => (timer = clearTimeout(timer)));
+  clear.addEventListener("click", async () => {
+    await load(() => ({ [field]: "" }));
+    area.focus();
+  });
 
   // Nothing is drawn over what the user is still typing.
   watch([field, "fault", "busy"], () => timer || draw());
@@ -56,9 +67,9 @@ export function showEditor(field) {
 export function revealFault({ field, span }) {
   const area = $(`#${field} textarea`);
   area.closest("details")?.setAttribute("open", "");
-  if (span && !area.readOnly) area.setSelectionRange(...span);
+  if (span && !area.hidden) area.setSelectionRange(...span);
   area.focus();
-  ($(`#${field} mark`) ?? area).scrollIntoView({ block: "center" });
+  ($(`#${field} mark`) ?? $(`#${field} .fault`)).scrollIntoView({ block: "center" });
 }
 
 function placeOf({ span, step }, text) {

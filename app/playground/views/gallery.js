@@ -1,35 +1,38 @@
-// The row of examples. The address names the one that is open.
+// The row of examples, led by the way back to the edits that one of them replaced.
 
-import { EXAMPLES, fetchExample } from "../examples.js";
+import { EXAMPLES, openExample } from "../examples.js";
 import { load } from "../session.js";
 import { state, watch } from "../store.js";
 import { $, html, note } from "./dom.js";
 
+const TEXTS = ["model", "observations", "options"];
+
 export function showGallery() {
-  const links = Object.entries(EXAMPLES).map(([name, { title, tag }]) =>
-    html(
-      "a",
-      { href: `#${name}`, onclick: () => location.hash === `#${name}` && openExample() },
-      html("b", {}, title),
-      note(tag),
-    ),
-  );
-  $("#examples").append(...links);
+  const row = $("#examples");
+  const links = Object.entries(EXAMPLES).map(link);
+  row.append(...links);
   watch(["example", "model"], ({ example, model }) => {
     for (const link of links) {
       link.ariaCurrent = link.hash === `#${example?.name}` && model === example.model;
     }
   });
   watch(["example"], () => {
-    const [row, link] = [$("#examples"), $("#examples [aria-current=true]")];
-    row.scrollLeft = link.offsetLeft + (link.offsetWidth - row.clientWidth) / 2;
+    const link = $("[aria-current=true]", row);
+    if (link) row.scrollLeft = link.offsetLeft + (link.offsetWidth - row.clientWidth) / 2;
   });
-  watch(["key"], () => state.model === null && openExample());
-  addEventListener("hashchange", openExample);
-  openExample();
+
+  $("#draft").addEventListener("click", () => load(() => state.draft));
+  watch(["draft", ...TEXTS], ({ draft }) => {
+    $("#draft").hidden = !draft || TEXTS.every((field) => draft[field] === state[field]);
+  });
 }
 
-export function openExample() {
-  const name = location.hash.slice(1);
-  load((signal) => fetchExample(Object.hasOwn(EXAMPLES, name) ? name : "weather", signal));
+/** The address changes only once the example has arrived. */
+function link([name, { title, tag }]) {
+  const onclick = (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    openExample(name);
+  };
+  return html("a", { href: `#${name}`, onclick }, html("b", {}, title), note(tag));
 }

@@ -1,7 +1,8 @@
 // The two editors, and the ways to fill them: from a file, or by sampling.
 
 import { Fault } from "../fault.js";
-import { load, modelField, readModel, sample, textsOf } from "../session.js";
+import { pickModel, readModel, sample, textsOf } from "../inputs.js";
+import { load } from "../session.js";
 import { watch } from "../store.js";
 import { count, plural } from "../text/format.js";
 import { parse } from "../text/json.js";
@@ -10,16 +11,15 @@ import { $ } from "./dom.js";
 import { showEditor } from "./editor.js";
 
 const LARGEST_FILE = 32 * 2 ** 20;
-const NO_EDITOR = ["model_id", "allowed_states", "step_transitions", "sequences"];
 
 export function showInputs() {
+  ["model", "observations", "options"].forEach(showEditor);
   for (const field of ["model", "observations"]) {
-    showEditor(field);
     const picker = $(`#${field} [type=file]`);
     $(`#${field} .load`).addEventListener("click", () => picker.click());
     picker.addEventListener("change", async () => {
       const [file] = picker.files;
-      if (file) await load(() => readFile(file, field));
+      if (file) await load((signal) => readFile(file, field, signal));
       picker.value = "";
     });
   }
@@ -29,7 +29,7 @@ export function showInputs() {
     const length = $("#sample-length").valueAsNumber;
     load(async (signal) => {
       const model = readModel();
-      const observations = await sample(modelField(model), { length }, signal);
+      const observations = await sample(model, { length }, signal);
       return { observations: writeObservations(observations, model) };
     });
   });
@@ -43,16 +43,19 @@ export function showInputs() {
     $("#observations-note").textContent = request
       ? `${plural(steps, "step")}${missing ? ` (${count(missing)} missing)` : ""}, read from ${note}.`
       : "Give values with spaces between them, CSV with a step on each line, or JSON. A ? is missing.";
-    $("#model-note").textContent = request?.model_id
-      ? `Registered as “${request.model_id}”. An edit applies to a copy.`
-      : "Every edit is decoded at once.";
     $("#sample").hidden = ["crf", "semi_crf"].includes(decoding?.model.kind) && !fault;
-    if (fault?.field === "model") $("#model details").open = true;
   });
+  watch(["model", "registered"], ({ model, registered }) => {
+    $("#model-note").textContent =
+      registered?.model === model
+        ? `Registered as “${registered.id}”. An edit applies to a copy.`
+        : "Every edit is decoded at once.";
+  });
+  watch(["options"], ({ options }) => options && ($("#options details").open = true));
 }
 
-/** The changes that a file makes. One that holds a whole request fills both editors. */
-async function readFile(file, field) {
+/** The changes that a file makes. One that holds a whole request fills every editor. */
+async function readFile(file, field, signal) {
   const refuse = (detail) => new Fault({ title: "Unreadable file", detail });
   if (file.size > LARGEST_FILE) {
     throw refuse(`“${file.name}” is over 32 MB. Decode it with the command “statepath decode”.`);
@@ -67,7 +70,7 @@ async function readFile(file, field) {
   } catch {
     return { [field]: text }; // Its editor says what is wrong with it, if anything is.
   }
-  const extra = NO_EDITOR.find((name) => request[name]);
-  if (extra) throw refuse(`The playground takes a model and observations. Remove “${extra}”.`);
-  return { [field]: text, ...textsOf(request) };
+  const { model_id, ...fields } = request;
+  if (!(model_id || fields.model || fields.observations)) return { [field]: text };
+  return { ...textsOf(fields), ...(model_id && (await pickModel(model_id, signal))) };
 }

@@ -1,32 +1,82 @@
-// The selected cell in words.
+// The selected cell in words, and as a sum of its terms.
 
-import { watch } from "../store.js";
+import { asFault } from "../fault.js";
+import { latestOnly, state, watch } from "../store.js";
+import { fetchTerms } from "../terms.js";
 import { count, percent, plural, score } from "../text/format.js";
-import { $, html, say } from "./dom.js";
+import { $, html, note, say } from "./dom.js";
 import { pinSelected } from "./trellis.js";
 
 const INVITATION =
   "Point at a cell to trace the best way there. Click it to pin that state and decode again.";
 const TOUCH_INVITATION = "Tap a cell to trace the best way there. Tap again to pin that state.";
 
+const explanations = latestOnly();
+let explained; // { decoding, termsOf or fault }
+
 export function showInspector() {
-  const [text, button] = [$("#inspector p"), $("#inspector button")];
+  $("#inspector button").addEventListener("click", pinSelected);
+  watch(["decoding", "selected", "pins"], draw);
+}
+
+function draw() {
+  const { decoding, selected, pins } = state;
   const invitation = matchMedia("(hover: none)").matches ? TOUCH_INVITATION : INVITATION;
-  button.addEventListener("click", pinSelected);
-  watch(["decoding", "selected", "pins"], ({ decoding, selected, pins }) => {
-    text.replaceChildren(...(selected ? describe(decoding, selected) : [invitation]));
-    say(
-      button,
-      selected && (pins[selected.step] === decoding.ids[selected.state] ? "Unpin" : "Pin"),
-    );
+  $("#inspector p").replaceChildren(...(selected ? describe(decoding, selected) : [invitation]));
+  const pinned = selected && pins[selected.step] === decoding.ids[selected.state];
+  say($("#inspector button"), selected && (pinned ? "Unpin" : "Pin"));
+  if (selected && explained?.decoding !== decoding) explain(decoding);
+  const { termsOf, fault } = (selected && explained) || {};
+  $("#terms").ariaBusy = Boolean(selected && !termsOf && !fault);
+  $("#terms").replaceChildren(
+    ...(termsOf ? sum(decoding, selected, termsOf) : fault ? [note(fault.message)] : []),
+  );
+}
+
+function explain(decoding) {
+  const asked = (explained = { decoding });
+  explanations(async (signal) => {
+    try {
+      asked.termsOf = await fetchTerms(decoding, signal);
+    } catch (error) {
+      asked.fault = asFault(error);
+    }
+    draw();
   });
+}
+
+/** The terms that add up to the cell's score, and at the last step on to that of its whole path. */
+function sum(decoding, { step, state }, termsOf) {
+  const { names, durations } = decoding;
+  const { score: total, from, length } = decoding.cell(step, state);
+  if (total === -Infinity) return [];
+  const { transition, emission, duration, final } = termsOf(step, state, from);
+  const isAnswer = decoding.path[step] === state;
+  const terms = [
+    from >= 0 && ["+", decoding.previousScore(step, state), `${names[from]} so far`],
+    ["+", transition, from < 0 ? "initial" : "transition"],
+    ["+", emission, length > 1 ? plural(length, "emission") : "emission"],
+    durations && ["+", duration, "duration"],
+    ["=", total, "this cell"],
+    ...(step === decoding.steps - 1
+      ? [
+          ["+", final, "final"],
+          ["=", total + final, isAnswer ? "the answer" : "ending here"],
+        ]
+      : []),
+  ];
+  return terms
+    .filter(Boolean)
+    .map(([sign, value, name], i) =>
+      html("li", { "data-sign": i ? sign : "" }, html("b", {}, score(value)), note(name)),
+    );
 }
 
 function describe(decoding, { step, state }) {
   const { names, durations, secondOrder } = decoding;
   const cell = decoding.cell(step, state);
   const place = html("b", {}, `${names[state]} at step ${count(step)}`);
-  const chance = ` Chance of this state, given all steps: ${percent(decoding.marginal(step, state))}.`;
+  const chance = ` Chance of this state, given all steps${decoding.pinned ? " and the pins" : ""}: ${percent(decoding.marginal(step, state))}.`;
   if (cell.score === -Infinity) {
     return [
       place,

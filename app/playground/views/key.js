@@ -9,12 +9,14 @@ export function askForKey() {
   opener.addEventListener("click", () => dialog.showModal());
   $(".close", dialog).addEventListener("click", () => dialog.close());
 
+  // The prompt opens by itself once for each key that is refused, so that closing it is final.
+  let refused;
   watch(["keyRefusal"], ({ key }) => {
-    if (dialog.open) return;
+    if (refused === (refused = key)) return;
     say($(".fault", dialog), key && "The service does not know that key.");
     sessionStorage.removeItem("key");
     opener.hidden = false;
-    dialog.showModal();
+    if (!dialog.open) dialog.showModal();
   });
 
   $("form", dialog).addEventListener("submit", (event) => {

@@ -1,45 +1,77 @@
 // The request to take away, with what the service answers to it.
 
 import { obstacle, optionsFor } from "../algorithms.js";
-import { address, decode, decodeRoute } from "../api.js";
+import { decode, decodeRoute, registeredModel } from "../api.js";
 import { asFault } from "../fault.js";
-import { latestOnly, state, watch } from "../store.js";
+import { latestOnly, state, update, watch } from "../store.js";
 import { curl, KEY_VARIABLE, python } from "../text/commands.js";
 import { clip, format } from "../text/format.js";
+import { address } from "../transport.js";
 import { $, html } from "./dom.js";
 
 const LANGUAGES = { curl, python };
 const LONGEST_SHOWN = 6_000;
 
-const form = $("#options");
+const form = $("#wishes");
 const trials = latestOnly();
 let language = "curl";
+let granted; // the wishes that the form was last set to
 
 export function showRequest() {
-  watch(["decoding"], () => trials(refresh));
+  watch(["decoding", "registered"], () => trials(refresh));
   form.addEventListener("change", () => trials(refresh));
   for (const button of document.querySelectorAll("[data-language]")) {
     button.addEventListener("click", () => copy(button.dataset.language));
   }
 }
 
+/** The model goes by its id for as long as its text is the registered one. */
 function request() {
+  const { decoding, registered } = state;
+  const { model, ...sequence } = decoding.request;
   const chosen = new FormData(form);
-  const options = optionsFor(chosen.get("algorithm") ?? "viterbi", state.decoding);
-  return { ...state.decoding.request, ...options, include: chosen.getAll("include") };
+  const algorithm = chosen.get("algorithm") ?? "viterbi";
+  return {
+    ...(registered?.model === state.model ? { model_id: registered.id } : { model }),
+    ...sequence,
+    ...optionsFor(algorithm, decoding),
+    ...decoding.wishes,
+    algorithm,
+    include: chosen.getAll("include"),
+  };
 }
+
+/** What the service answers. An id that names another model by now, or none, is given up. */
+async function answer(signal) {
+  const body = request();
+  const outcome = await decode(body, signal).catch(asFault);
+  const replaced = outcome.model_digest !== state.registered?.digest;
+  if (body.model_id && replaced && (await isGone(state.registered, signal))) {
+    update({ registered: null });
+  }
+  signal.throwIfAborted();
+  return outcome instanceof Error ? `${outcome.title}. ${outcome.message}` : format(outcome, 40);
+}
+
+const isGone = ({ id, digest }, signal) =>
+  registeredModel(id, signal).then(
+    (found) => found.digest !== digest,
+    (error) => asFault(error).status === 404,
+  );
 
 const command = () => LANGUAGES[language](address("decode"), request(), Boolean(state.key));
 
 async function refresh(signal) {
-  if (!state.decoding.steps) return;
+  if (!state.decoding?.steps) return;
   $("#response").ariaBusy = true;
   let text;
   try {
-    offerOptions(await decodeRoute(), state.decoding);
+    const route = await decodeRoute();
+    signal.throwIfAborted();
+    offerOptions(route, state.decoding);
     $("#command").textContent = clip(command(), LONGEST_SHOWN);
     tell("It runs as it is.");
-    text = format(await decode(request(), signal), 40);
+    text = await answer(signal);
   } catch (error) {
     text = `${asFault(error).title}. ${error.message}`;
   }
@@ -55,6 +87,11 @@ function offerOptions({ algorithms, parts }, decoding) {
     select.append(...algorithms.map((name) => html("option", {}, name)));
     select.value = "viterbi";
     $("#parts").append(...parts.map((part) => html("label", {}, box(part), part)));
+  }
+  if (granted !== (granted = JSON.stringify(decoding.wishes))) {
+    const { algorithm, include } = decoding.wishes;
+    select.value = algorithms.includes(algorithm) ? algorithm : "viterbi";
+    for (const box of form.elements.include) box.checked = include?.includes?.(box.value);
   }
   for (const option of select.options) option.disabled = obstacle(option.value, decoding);
   if (select.selectedOptions[0].disabled) select.value = "viterbi";

@@ -5,10 +5,10 @@ import { state, update, watch } from "../store.js";
 import { count } from "../text/format.js";
 import { $, html, note, say } from "./dom.js";
 import { revealFault } from "./editor.js";
-import { openExample } from "./gallery.js";
 
 export function showStatus() {
   watch(["busy"], ({ busy }) => ($("#results").ariaBusy = busy));
+  watch(["overdue"], ({ overdue }) => ($("#overdue").hidden = !overdue));
   watch(["decoding", "fault"], drawCards);
   watch(["fault"], drawFault);
   watch(["pins"], drawPins);
@@ -34,16 +34,10 @@ function drawFault({ fault }) {
 }
 
 function remedyFor(fault) {
-  const pinned = Object.keys(state.pins).length;
   if (fault.status === 401) return ["Enter a key", () => $("#key").showModal()];
-  if (pinned && (fault.code === "no_path" || fault.pointer?.startsWith("/allowed_states"))) {
-    return ["Remove the pins", () => update({ pins: {} })];
-  }
+  if (fault.field === "pins") return ["Remove the pins", () => update({ pins: {} })];
   if (fault.field) return ["Show me", () => revealFault(fault)];
-  return [
-    fault.status >= 500 ? "Try again" : "Dismiss",
-    state.model === null ? openExample : decodeAgain,
-  ];
+  return fault.status >= 500 ? ["Try again", fault.retry] : ["Dismiss", decodeAgain];
 }
 
 function drawPins({ pins }) {

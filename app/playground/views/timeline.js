@@ -7,18 +7,20 @@ import { count, percent, range } from "../text/format.js";
 import { $, clamp, onRestyle } from "./dom.js";
 
 const FEWEST_STEPS = 8;
+const CONTEXT_STEPS = 40;
 const canvas = $("#timeline canvas");
 let lanes, frame, steps;
 let view = { start: 0, span: 0 }; // in steps, not always whole
 
 export function showTimeline() {
   watch(["decoding"], ({ decoding }) => {
-    lanes = lanesOf(decoding);
-    if (steps !== (steps = decoding.steps)) view = { start: 0, span: steps };
+    lanes = decoding && lanesOf(decoding);
+    if (steps !== (steps = decoding?.steps)) view = { start: 0, span: steps };
     $("#timeline-readout").textContent = "";
     draw();
   });
   watch(["selected"], redraw);
+  watch(["sought"], seek);
   onRestyle(canvas, redraw);
   $("#zoom-in").addEventListener("click", () => zoom(1 / 3));
   $("#zoom-out").addEventListener("click", () => zoom(3));
@@ -45,10 +47,21 @@ function show(start, span) {
   redraw();
 }
 
-/** Zoom about the point that lies this share of the way across. */
-function zoom(factor, across = 0.5) {
+/** Show these steps with as many again on either side. */
+function seek({ sought: { start, end } }) {
+  const span = Math.min(steps, Math.max(CONTEXT_STEPS, 3 * (end - start)));
+  show((start + end - span) / 2, span);
+  $("#timeline").scrollIntoView({ block: "nearest" });
+  canvas.focus({ preventScroll: true });
+}
+
+/** Zoom about the point this share of the way across; by default, on a selected step in view. */
+function zoom(factor, across) {
   const span = clamp(view.span * factor, Math.min(FEWEST_STEPS, steps), steps);
-  show(view.start + across * (view.span - span), span);
+  const middle = state.selected?.step + 0.5;
+  const inView = middle > view.start && middle < view.start + view.span;
+  if (across === undefined && inView) show(middle - span / 2, span);
+  else show(view.start + (across ?? 0.5) * (view.span - span), span);
 }
 
 const pan = (share) => show(view.start + share * view.span, view.span);
@@ -99,7 +112,8 @@ function followPointer() {
     const { decoding } = state;
     const step = stepAt(acrossAt(event));
     const chosen = decoding.path[step];
-    const verdict = `${decoding.names[chosen]} (${percent(decoding.marginal(step, chosen))})`;
+    const chance = percent(decoding.marginal(step, chosen));
+    const verdict = `${decoding.names[chosen]} (${chance}${decoding.pinned ? " given the pins" : ""})`;
     $("#timeline-readout").textContent = `At ${count(step)}: ${decoding.seen(step)} → ${verdict}`;
   });
   canvas.addEventListener("click", (event) => travelled < 4 && select(stepAt(acrossAt(event))));

@@ -8,6 +8,7 @@ import { $, clamp, onRestyle } from "./dom.js";
 
 const grid = $("#trellis-grid");
 const scroll = $("#trellis-scroll");
+const REST = 90; // milliseconds for which a mouse stays still on a cell to select it
 let layout;
 
 export function showTrellis() {
@@ -22,15 +23,27 @@ export function showTrellis() {
     if (state.selected || !grid.matches(":focus-visible")) return;
     update({ selected: { step: layout.first, state: state.decoding.path[layout.first] } });
   });
+  followPointer();
+}
+
+/** A mouse selects the cell that it rests on, not those that it crosses, and pins with a click.
+ * A finger selects with one tap, and pins with a second. */
+function followPointer() {
+  let timer, touching;
   grid.addEventListener("pointermove", (event) => {
     const cell = cellAt(event);
-    if (event.pointerType !== "touch" && cell && !isSelected(cell)) update({ selected: cell });
+    clearTimeout(timer);
+    if (event.pointerType === "touch" || !cell || isSelected(cell)) return;
+    timer = setTimeout(() => update({ selected: cell }), REST);
   });
-  // A mouse has selected the cell by coming here. A finger selects with one tap, and pins with two.
+  grid.addEventListener("pointerleave", () => clearTimeout(timer));
+  grid.addEventListener("pointerdown", ({ pointerType }) => (touching = pointerType === "touch"));
   grid.addEventListener("click", (event) => {
     const cell = cellAt(event);
-    if (cell && isSelected(cell)) pinSelected();
-    else if (cell) update({ selected: cell });
+    if (!cell) return;
+    const pins = !touching || isSelected(cell);
+    update({ selected: cell });
+    if (pins) pinSelected();
   });
 }
 
@@ -52,7 +65,8 @@ function draw() {
   mark();
 }
 
-function follow({ selected }) {
+function follow({ decoding, selected }) {
+  if (!decoding?.steps) return;
   const { first, last, columns } = layout;
   if (!selected || (selected.step >= first && selected.step <= last)) return mark();
   const nearest = clamp(first, selected.step - columns + 1, selected.step);

@@ -4,7 +4,7 @@ from tests.support.browser import Visit, chromium
 
 
 # Playwright keeps an event loop running in this thread, so it must end with these tests.
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     with chromium() as running:
         yield running

@@ -1,4 +1,4 @@
-"""Edits, faults, pins, samples and the registry."""
+"""Edits, faults, pins and samples."""
 
 import json
 
@@ -60,7 +60,7 @@ def test_a_click_pins_a_cell_and_another_frees_it(visit):
 
 def test_the_keyboard_selects_and_pins(visit):
     page = visit.open().page
-    page.focus("#model-text")
+    page.focus("#options summary")
     for key in ("Tab", "Tab", "Tab", "ArrowRight", "ArrowUp", "Enter"):
         page.keyboard.press(key)
     assert visit.settle().path()[1] == "cloudy"
@@ -112,25 +112,8 @@ def test_many_unnamed_states_show_the_visited_ones(visit):
     assert visit.settle().path() == ["39", "3"]
 
 
-def test_a_model_is_registered_picked_and_replaced_only_on_demand(visit, client):
-    def register():
-        visit.click("Registry").page.fill("#registry-id", "seaweed")
-        visit.click("Register")
-
-    page = visit.open().page
-    register()
-    expect(page.locator("#model-note")).to_contain_text("Registered as “seaweed”")
-    assert visit.settle().request()["model_id"] == "seaweed"
-
-    assert "model_id" not in visit.type("model", WEATHER | {"initial": {"cloudy": 1}}).request()
-    register()
-    expect(page.get_by_text("A model has this id already")).to_be_visible()
-    assert visit.take_refusals() == {412}
-    visit.click("Replace it")
-    expect(page.locator("#registry")).to_be_hidden()
-
-    visit.open("weather").click("Registry")
-    page.get_by_role("button", name="seaweed hmm, 3 states").click()
-    assert visit.settle().path()[0] == "cloudy"
-    assert visit.request()["model_id"] == "seaweed"
-    client.delete("/models/seaweed").raise_for_status()
+def test_json_indented_with_no_break_spaces_is_read(visit):
+    model = WEATHER | {"initial": {"cloudy": 1}, "description": "a\xa0b"}
+    visit.open().type("model", json.dumps(model, indent="\xa0\u2003", ensure_ascii=False))
+    assert visit.path()[0] == "cloudy"
+    assert visit.request()["model"] == model

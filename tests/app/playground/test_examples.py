@@ -33,7 +33,7 @@ def test_it_opens_on_the_weather_decoded(visit):
     best = math.log(0.33 * 0.5 * 0.25 * 0.6 * 0.5 * 0.2)
     assert number(visit.texts("#figures dd")[0]) == pytest.approx(best, abs=1e-3)
     assert number(visit.cell(0, 0).text_content()) == pytest.approx(math.log(0.0165), abs=0.01)
-    visit.cell(1, 1).hover()
+    visit.point(1, 1)
     score = f"{-math.log(0.33 * 0.5 * 0.25 * 0.25):.3f}"
     assert f"cloudy at step 1: score −{score}, from rainy at step 0" in visit.text("#inspector")
     assert traced(visit) == [[[0, 2]], [[1, 1]]]
@@ -60,7 +60,7 @@ def test_entities_are_shown_with_their_words(visit):
     visit.open("entities")
     found = [text.rpartition(" ")[0] for text in visit.texts("#entities li")]
     assert found == ["PER Ada Lovelace", "LOC London"]
-    visit.cell(0, 2).hover()
+    visit.point(0, 2)
     assert "I-PER at step 0: no path reaches this cell" in visit.text("#inspector")
 
 
@@ -68,7 +68,7 @@ def test_segments_are_bars(visit):
     visit.open("phrases")
     assert visit.path() == ["NP×3", "VP×2", "NP×2"]
     assert visit.page.locator(".route.best rect").count() == 3
-    visit.cell(6, 0).hover()
+    visit.point(6, 0)
     assert "for a segment of 2 steps, from VP at step 4" in visit.text("#inspector")
     assert traced(visit) == [[[0, 0], [1, 0], [2, 0]], [[3, 1], [4, 1]], [[5, 0], [6, 0]]]
 
@@ -87,8 +87,10 @@ def test_second_order_traces_agree_with_enumeration(visit):
 
     for step, state in itertools.product(range(1, len(seen)), range(3)):
         best = max(probability((*way, state)) for way in itertools.product(range(3), repeat=step))
-        visit.cell(step, state).hover()
+        visit.point(step, state)
         assert number(visit.text("#inspector p")) == pytest.approx(math.log(best), abs=1e-3)
+        previous, transition, emitted, cell = map(number, visit.texts("#terms b")[:4])
+        assert previous + transition + emitted == pytest.approx(cell, abs=2e-3)
         assert probability([j for [(_, j)] in traced(visit)]) == pytest.approx(best)
 
 

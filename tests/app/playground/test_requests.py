@@ -9,6 +9,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.http import example
 from tests.support.programs import system_program
 from tests.support.server import serving
 
@@ -43,6 +44,37 @@ def test_it_asks_for_a_key_until_one_works_and_keeps_it_for_the_tab(visiting, lo
     assert visit.take_refusals() == {401}
     visit.page.reload()
     assert visit.settle().texts("#trellis .name") == ["fair", "loaded"]
+
+
+def test_a_closed_key_prompt_stays_closed(visiting, locked):
+    visit = visiting(locked.url)
+    visit.page.goto("/")
+    visit.page.locator("#key .close").click()
+    visit.page.fill("#model-text", "{")
+    with visit.page.expect_response("**/decode"):
+        visit.page.keyboard.type("}")
+    visit.settle().page.keyboard.type("  ")
+    assert visit.value("model") == "{}  "
+    expect(visit.page.locator("#key")).to_be_hidden()
+    assert visit.take_refusals() == {401}
+
+
+def test_the_registry_takes_a_key_and_keeps_the_focus(visiting, locked):
+    headers = {"Authorization": f"Bearer {KEY}"}
+    for n in range(101):
+        locked.client.put(f"/models/m{n:03}", json=example("weather")["model"], headers=headers)
+    visit = visiting(locked.url)
+    page = visit.page
+    page.goto("/")
+    page.locator("#key .close").click()
+    visit.click("Registry")
+    expect(page.locator("#registry .fault")).to_be_visible()
+    visit.click("Enter the key")
+    enter(visit, KEY)
+    page.get_by_role("button", name="More", exact=True).press("Enter")
+    expect(page.get_by_role("button", name="m100 hmm, 3 states")).to_be_focused()
+    expect(page.locator("#registry .fault")).to_be_hidden()
+    assert visit.take_refusals() == {401}
 
 
 def test_names_stay_text_in_the_page_and_in_the_commands(visiting, locked, tmp_path):
