@@ -20,7 +20,7 @@ from decoders.api.problem import pose
 from decoders.api.result import Result
 from decoders.common.threads import spread
 from decoders.errors import StatepathError, TooLarge, Unsupported
-from decoders.inference.viterbi.sweep import Sweep
+from decoders.inference.viterbi.best_paths import viterbi
 from decoders.model.model import Model
 
 Outcome: TypeAlias = Result | StatepathError
@@ -88,13 +88,12 @@ def _together(
 ) -> list[Outcome]:
     whole = pose(model, data, options)
     offsets = np.array(items.offsets[first : stop + 1]) - items.offsets[first]
-    sweep = Sweep(whole.factors, len(data), offsets, "trellis" in whole.include)
-    sweep.run(whole.emissions)
-    bounds, path = offsets.tolist(), sweep.path
-    spans = zip(bounds, bounds[1:], sweep.totals.tolist(), strict=False)
+    best = viterbi(whole.factors, whole.emissions, offsets, whole.include)
+    bounds, path = offsets.tolist(), best.path
+    spans = zip(bounds, bounds[1:], best.scores.tolist(), strict=False)
 
     def finished(steps: slice, score: float) -> Result:
-        result = result_of(sweep, steps, score, whole.include)
+        result = result_of(best, steps, score)
         return complete(pose(model, data[steps], options), result) if result.feasible else result
 
     outcomes: list[Outcome]
@@ -102,6 +101,6 @@ def _together(
         outcomes = [Result(path[begin:end], score) for begin, end, score in spans]
     else:
         outcomes = [finished(slice(begin, end), score) for begin, end, score in spans]
-    for index in np.flatnonzero(sweep.totals == -np.inf).tolist():
+    for index in np.flatnonzero(best.scores == -np.inf).tolist():
         outcomes[index] = _alone(model, items, first + index, options)  # for its error
     return outcomes

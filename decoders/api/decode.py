@@ -12,7 +12,6 @@ from decoders.api.problem import Problem, pose
 from decoders.api.result import Result
 from decoders.common.schema import parse
 from decoders.errors import Unsupported
-from decoders.inference.paths import Alternative, segments
 from decoders.model.model import Model, check_loaded
 
 
@@ -62,22 +61,11 @@ def complete(problem: Problem, result: Result) -> Result:
     for part in problem.include:
         if fill := ANSWERS[part].fill:
             fill(problem, result)
-    if options.n_best:
-        result.alternatives = _alternatives(problem, result)
-    result.path = problem.factors.labels(result.path)
+    labels = problem.factors.labels
+    if result.alternatives and problem.factors.second_order:
+        result.alternatives = [one._replace(path=labels(one.path)) for one in result.alternatives]
+    result.path = labels(result.path)
     return result
-
-
-def _alternatives(problem: Problem, result: Result) -> list[Alternative]:
-    rank = ALGORITHMS[problem.options.algorithm].rank
-    assert rank, "`options_of` lets no other algorithm through"
-    if problem.emissions.steps:
-        ranked = rank(problem, result)
-        if not problem.factors.second_order:
-            return ranked
-        return [other._replace(path=problem.factors.labels(other.path)) for other in ranked]
-    spans = None if result.segmentation is None else segments(result.path, result.segmentation)
-    return [Alternative(result.path, result.score, spans)]
 
 
 def options_of(
@@ -98,7 +86,7 @@ def options_of(
 @lru_cache(256, typed=True)
 def _options_of(*values: Any) -> Options:
     options = parse(Options, dict(zip(Options.model_fields, values, strict=True)))
-    if options.n_best and ALGORITHMS[options.algorithm].rank is None:
-        able = " or ".join(repr(name) for name, one in ALGORITHMS.items() if one.rank)
+    if options.n_best and not ALGORITHMS[options.algorithm].ranks:
+        able = " or ".join(repr(name) for name, one in ALGORITHMS.items() if one.ranks)
         raise Unsupported(f"Remove 'n_best', or use the algorithm {able}.", path=("n_best",))
     return options

@@ -21,9 +21,7 @@ if TYPE_CHECKING:
 
 
 class Problem:
-    """`shared` holds what one algorithm or answer computes and another can use again."""
-
-    __slots__ = ("_posteriors", "emissions", "factors", "include", "options", "shared", "tags")
+    __slots__ = ("_posteriors", "emissions", "factors", "include", "options", "tags")
 
     def __init__(
         self,
@@ -34,7 +32,6 @@ class Problem:
     ) -> None:
         self.factors, self.emissions, self.options, self.tags = factors, emissions, options, tags
         self.include = options.chain_parts if factors.durations is None else options.segment_parts
-        self.shared: dict[Any, Any] = {}
         self._posteriors: Posteriors | None = None
 
     @property

@@ -52,7 +52,7 @@ class Factors:
         def level(table: Floats) -> Floats:
             return np.where(table > -np.inf, 0.0, table)
 
-        transitions = self.transitions.with_weights(level(self.transitions.weights))
+        transitions = self.transitions.map(level)
         durations = self.durations and self.durations.map(level)
         return Factors(level(self.start), transitions, level(self.end), durations, self.n_labels)
 

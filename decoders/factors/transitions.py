@@ -38,6 +38,10 @@ class Transitions(ABC):
         """Those into the steps from `first` up to `stop`. Matrix k leads into step `first + k`."""
         return self
 
+    def map(self, change: Callable[[Floats], Floats]) -> "Transitions":
+        """The same arcs, with every weight changed."""
+        return self.with_weights(change(self.weights))
+
     @cached_property
     def count(self) -> int:
         """The number of arcs held for one step."""
@@ -84,6 +88,9 @@ class StepTransitions(DenseTransitions):
 
     def block(self, first: int, stop: int) -> Transitions:
         return DenseTransitions(self.matrices(first, stop))
+
+    def map(self, change: Callable[[Floats], Floats]) -> Transitions:
+        return StepTransitions(self.n_states, self.steps, lambda *s: change(self.matrices(*s)))
 
     @cached_property
     def weights(self) -> Floats:  # type: ignore[override]

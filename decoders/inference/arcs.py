@@ -1,4 +1,4 @@
-"""The moves between states, listed by source, for kernels that follow single paths."""
+"""The transitions, listed by source, for kernels that follow single paths."""
 
 import math
 from typing import NamedTuple
@@ -17,7 +17,7 @@ class Arcs(NamedTuple):
     offsets: Ints1
     targets: Ints1  # rising within each state; empty for a dense matrix, which has every arc
     weights: Floats1
-    per_step: int  # cells from one step's weights to the next's; 0 where all steps are alike
+    per_step: int  # cells from one matrix to the next; 0 where all steps are alike
 
 
 @inline
@@ -27,18 +27,17 @@ def target_of(arcs: Arcs, source: int, arc: int) -> int:
 
 
 @inline
-def weight_of(arcs: Arcs, step: int, arc: int) -> float:
-    """The weight of an arc that leaves `step`."""
-    weight: float = item(arcs.weights, step * arcs.per_step + arc)
+def weight_of(arcs: Arcs, matrix: int, arc: int) -> float:
+    weight: float = item(arcs.weights, matrix * arcs.per_step + arc)
     return weight
 
 
 @inline
-def move(arcs: Arcs, step: int, source: int, target: int) -> float:
-    """The weight of going from `source` at `step` to `target` at the next step."""
+def move(arcs: Arcs, matrix: int, source: int, target: int) -> float:
+    """move[source][target]. `matrix` only counts where there is one for each step."""
     low, stop = item(arcs.offsets, source), item(arcs.offsets, source + 1)
     if low < stop and not len(arcs.targets):
-        return weight_of(arcs, step, low + target)
+        return weight_of(arcs, matrix, low + target)
     high = stop
     while low < high:
         middle = (low + high) >> 1
@@ -47,7 +46,7 @@ def move(arcs: Arcs, step: int, source: int, target: int) -> float:
         else:
             high = middle
     found = low < stop and item(arcs.targets, low) == target
-    return weight_of(arcs, step, low) if found else -math.inf
+    return weight_of(arcs, matrix, low) if found else -math.inf
 
 
 @derived

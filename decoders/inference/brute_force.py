@@ -8,7 +8,7 @@ next. So counting upwards meets tied candidates in the order of Viterbi's tie ru
 import math
 
 from decoders.inference.arcs import Arcs
-from decoders.inference.scoring import add_up
+from decoders.inference.paths import add_up
 from decoders.simd.jit import (
     Floats1,
     Floats2,
@@ -37,22 +37,20 @@ def score_each(
     totals: OutFloats1,
     scores: OutFloats1,
 ) -> None:
-    """Spell each candidate out in its row of `paths` and `divisions`, or in their only row."""
+    """Spell each candidate out in its row of `paths` and `segmentations`, or in their only row."""
     for n in range(len(numbers)):
         row = min(n, len(paths) - 1)
         path, segmentation = paths[row], segmentations[row]
         scores[n] = -math.inf
-        if (
-            _spell(numbers[n], n_labels, len(start) > n_labels, path, segmentation)
-            <= lengths.shape[2]
-        ):
+        longest = _spell(numbers[n], n_labels, len(start) > n_labels, path, segmentation)
+        if longest <= lengths.shape[2]:
             add_up(start, end, arcs, lengths, table, rows, 0, path, segmentation, totals)
             scores[n] = totals[-1]
 
 
 @inline
 def _spell(number: int, labels: int, pairs: bool, path: OutInts1, segmentation: OutInts1) -> int:
-    """Fill in a candidate's states and division. Its longest segment is returned; 0 for a chain."""
+    """Fill in a candidate's states and segmentation. Returns its longest segment; 0 in a chain."""
     base = labels + (len(segmentation) > 0)
     previous, opened, longest = labels, 0, 0
     for t in range(len(path)):

@@ -10,9 +10,12 @@
 import math
 from typing import NamedTuple
 
-from decoders.inference.arcs import Arcs, target_of, weight_of
+import numpy as np
+
+from decoders.factors.factors import Factors
+from decoders.inference.arcs import Arcs, arcs_of, target_of, weight_of
 from decoders.inference.viterbi.max_step import relax
-from decoders.inference.viterbi.pruning import Bounds
+from decoders.inference.viterbi.pruning import Bounds, bounds_of
 from decoders.simd.jit import Floats1, Floats2, Ints1, OutInts1, inline, kernel
 from decoders.simd.lanes import item, lane_numbers, largest, load_some, smallest, splat, where
 from decoders.simd.vector import LANES
@@ -28,14 +31,20 @@ class Graph(NamedTuple):
     bounds: Bounds
     paper: bool
     steps: int
+    first: int  # the step that the first matrix of `arcs` leads into
+
+
+def graph_of(factors: Factors, paper: bool, steps: int, first: int) -> Graph:
+    offsets, transitions = np.array((0, factors.n_states)), factors.transitions
+    arcs = Arcs(offsets, offsets[:0], factors.start, 0), arcs_of(transitions)
+    return Graph(factors.start, factors.end, *arcs, bounds_of(transitions), paper, steps, first)
 
 
 @kernel
-def follow_heaviest(
-    graph: Graph, pairs: bool, table: Floats2, rows: Ints1, first: int, path: OutInts1
-) -> int:
-    """Choose the block of steps from `first` on. The step of a dead end is returned, or -1."""
-    t, stop = first, first + len(rows)
+def follow_heaviest(graph: Graph, pairs: bool, table: Floats2, rows: Ints1, path: OutInts1) -> int:
+    """Choose the block of steps from `graph.first` on. Returns the step of a dead end, or -1."""
+    t = first = graph.first
+    stop = first + len(rows)
     state = path[t - 1] if t else 0
     while t < stop:
         row = item(rows, t - first) * len(graph.start)
@@ -62,7 +71,7 @@ def _midpoint(graph: Graph, t: int, source: int, table: Floats2, row: int, next_
         top_gain = max(top_gain, _gain(graph, t + 1, table, next_row, state))
     for arc in range(item(arcs.offsets, source), item(arcs.offsets, source + 1)):
         state = target_of(arcs, source, arc)
-        weight = weight_of(arcs, t - 1, arc) + _gain(graph, t, table, row, state)
+        weight = weight_of(arcs, t - graph.first, arc) + _gain(graph, t, table, row, state)
         if len(ceilings) and midpoint >= 0:  # a large matrix has bounds that spare most rows
             staying = item(loops, state) + _gain(graph, t + 1, table, next_row, state)
             if weight + max(staying, item(ceilings, state) + top_gain) <= best:
@@ -83,7 +92,7 @@ def _heaviest(graph: Graph, t: int, source: int, table: Floats2, row: int) -> tu
         top, target = -math.inf, 0
         for arc in range(low, high):
             state = target_of(arcs, source, arc)
-            weight = weight_of(arcs, t - 1, arc) + _gain(graph, t, table, row, state)
+            weight = weight_of(arcs, t - graph.first, arc) + _gain(graph, t, table, row, state)
             target, top = state if weight > top else target, max(top, weight)
         return top, target
     best, targets = splat(-math.inf), splat(0.0)
@@ -94,7 +103,7 @@ def _heaviest(graph: Graph, t: int, source: int, table: Floats2, row: int) -> tu
             gains = 2.0 * gains + load_some(graph.start, at, left, 0.0)
         if t == graph.steps - 1:
             gains += load_some(graph.end, at, left, 0.0)
-        moves = load_some(arcs.weights, (t - 1) * arcs.per_step + low + at, left, 0.0)
+        moves = load_some(arcs.weights, (t - graph.first) * arcs.per_step + low + at, left, 0.0)
         best, targets = relax(best, targets, moves + gains, lane_numbers() + float(at))
     top = largest(best)
     return top, int(smallest(where(best == top, targets, math.inf)))

@@ -7,10 +7,13 @@ import numpy as np
 
 from decoders.common.arrays import Floats, Ints
 from decoders.common.records import Records
+from decoders.factors.durations import table_number
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
-from decoders.inference.arcs import arcs_of
-from decoders.inference.scoring import running_totals
+from decoders.inference.arcs import Arcs, arcs_of, move
+from decoders.inference.blocks import blocks
+from decoders.simd.jit import Floats1, Floats2, Floats3, Ints1, OutFloats1, inline, kernel
+from decoders.simd.lanes import item
 
 NO_DURATIONS = np.empty((0, 0, 0))
 NO_SEGMENTATION = np.empty(0, np.int64)
@@ -41,24 +44,60 @@ class Alternative(NamedTuple):
     segments: Spans | None = None  # for semi-Markov kinds
 
 
+def duration_tables(factors: Factors) -> Floats:
+    """`Durations.tables`, or for a chain an empty array."""
+    return NO_DURATIONS if factors.durations is None else factors.durations.tables
+
+
 def step_scores(
     factors: Factors, emissions: EmissionScores, path: Ints, segmentation: Ints | None = None
 ) -> Floats:
     """The running totals of the factors along a path; the last is its score.
 
-    A semi-Markov path needs its division, in which no length is above D.
+    A semi-Markov path needs its segmentation, in which no length is above D.
     """
     totals = np.empty(len(path))
-    lengths = NO_DURATIONS if factors.durations is None else factors.durations.tables
-    shape = factors.start, factors.end, arcs_of(factors.transitions), lengths
     cuts = NO_SEGMENTATION if segmentation is None else segmentation
-    for first, table, rows in emissions.blocks():
+    for first, block, table, rows in blocks(factors, emissions, range(len(path))):
+        shape = block.start, block.end, arcs_of(block.transitions), duration_tables(block)
         running_totals(*shape, table, rows, first, path, cuts, totals)
     return totals
 
 
+def _add_up(
+    start: Floats1,
+    end: Floats1,
+    arcs: Arcs,
+    lengths: Floats3,
+    table: Floats2,
+    rows: Ints1,
+    first: int,
+    path: Ints1,
+    segmentation: Ints1,
+    totals: OutFloats1,
+) -> None:
+    """Fill `totals` for the block of steps from `first` on, adding in Viterbi's order.
+
+    A move counts at the step it enters, a length at its segment's last step, and `end` at the last
+    step. `lengths` and `segmentation` are empty for a chain.
+    """
+    total, states = totals[first - 1] if first else start[path[0]], len(start)
+    for t in range(first, first + len(rows)):
+        state, last = item(path, t), t == len(path) - 1
+        if t and (not len(segmentation) or item(segmentation, t - 1)):
+            total += move(arcs, t - first, item(path, t - 1), state)
+        total += item(table, item(rows, t - first) * states + state)
+        length = item(segmentation, t) if len(segmentation) else 0
+        if length:
+            total += lengths[table_number(length <= t, last), state, length - 1]
+        totals[t] = total + end[state] if last else total
+
+
+running_totals, add_up = kernel(_add_up), inline(_add_up)
+
+
 def segments(labels: Ints, segmentation: Ints | None = None) -> Spans:
-    """The segments of a division, or without one the runs of equal states."""
+    """The segments of a segmentation, or without one the runs of equal states."""
     cut = np.ones(len(labels) + 1, bool)
     cut[1:-1] = labels[1:] != labels[:-1] if segmentation is None else segmentation[:-1]
     bounds = cut.nonzero()[0]
@@ -66,7 +105,7 @@ def segments(labels: Ints, segmentation: Ints | None = None) -> Spans:
 
 
 def alternatives(paths: Ints, segmentations: Ints, scores: Floats) -> list[Alternative]:
-    """One for each score, from its row. The divisions of a chain have no columns."""
+    """One for each score, from its row. The segmentations of a chain have no columns."""
     return [
         Alternative(path, score, segments(path, segmentation) if len(segmentation) else None)
         for path, segmentation, score in zip(paths, segmentations, scores.tolist(), strict=False)

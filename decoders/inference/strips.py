@@ -1,4 +1,4 @@
-"""The moves between states, laid out for vectors. Dense, banded and sparse models share the form.
+"""The transitions, laid out for vectors. Dense, banded and sparse models share the form.
 
 Destinations are cut into panels of `LANES` states. The arcs into a panel are a list of strips: a
 strip holds one weight for each lane, and says where each lane's arc comes from. Within a lane,
@@ -33,7 +33,7 @@ class Strips(NamedTuple):
     origins: Floats1  # `sources` as floats, which reach a vector with no detour through a register
     panels: Ints2  # for each: its kind, its number of strips, its first weight, its first source
     stride: int  # cells from one strip's weights to the next's
-    per_step: int  # cells from one step's weights to the next's; 0 where all steps are alike
+    per_step: int  # cells from one matrix to the next; 0 where all steps are alike
 
 
 def by_panels(tables: Floats3, fill: float) -> Floats1:
@@ -92,10 +92,10 @@ def sparse_strips(states: int, sources: Ints1, targets: Ints1, weights: Floats1)
 
 
 @inline
-def panel_of(strips: Strips, panel: int, step: int) -> tuple[int, int, int, int]:
-    """A panel's kind, number of strips, first weight and first source, for moves out of `step`."""
+def panel_of(strips: Strips, panel: int, matrix: int) -> tuple[int, int, int, int]:
+    """A panel's kind, number of strips, first weight in this matrix, and first source."""
     panels, at = strips.panels, 4 * panel
-    first_weight = item(panels, at + 2) + step * strips.per_step
+    first_weight = item(panels, at + 2) + matrix * strips.per_step
     return item(panels, at), item(panels, at + 1), first_weight, item(panels, at + 3)
 
 

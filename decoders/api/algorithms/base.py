@@ -7,13 +7,11 @@ from decoders.api.problem import Problem
 from decoders.api.result import Result
 from decoders.common.cost import Cost, Size
 from decoders.inference.forward_backward import Output
-from decoders.inference.paths import Alternative
 
 
 class Algorithm(NamedTuple):
     # The path over the factors' states, for a problem of one step or more.
     run: Callable[[Problem], Result]
     cost: Callable[[Size], Cost]
-    # The `n_best` best paths, where it can rank them. The first is that of the result.
-    rank: Callable[[Problem, Result], list[Alternative]] | None = None
+    ranks: bool = False  # whether `run` obeys `n_best`, and so fills the result's `alternatives`
     outputs: tuple[Output, ...] = ()  # what it reads of `problem.posteriors`

@@ -1,8 +1,9 @@
-"""Scores every path, or every division into segments. It is a check on Viterbi, for small cases."""
+"""Scores every path, or every segmentation. It is a check on Viterbi, for small cases."""
 
 import numpy as np
 
 from decoders.api.algorithms.base import Algorithm
+from decoders.api.algorithms.viterbi import no_path
 from decoders.api.problem import Problem
 from decoders.api.result import Result
 from decoders.common.arrays import Floats, Ints
@@ -10,8 +11,7 @@ from decoders.common.cost import Cost, Size
 from decoders.errors import TooLarge
 from decoders.inference.arcs import arcs_of
 from decoders.inference.brute_force import score_each
-from decoders.inference.paths import NO_DURATIONS, Alternative, alternatives
-from decoders.inference.viterbi.sweep import no_path
+from decoders.inference.paths import alternatives, duration_tables
 
 MOST_CANDIDATES = 2**22
 
@@ -26,29 +26,28 @@ def _run(problem: Problem) -> Result:
             f"its fixed limit is {MOST_CANDIDATES:,}. Use 'viterbi', which is exact too.",
             path=("algorithm",),
         )
-    scores = problem.shared["brute_force"] = _scored(problem, np.arange(count), rows=1)[2]
+    scores = _scored(problem, np.arange(count), rows=1)[2]
     if scores.max() == -np.inf:
         raise no_path(factors, problem.emissions)
-    paths, segmentations, best = _scored(problem, np.array([scores.argmax()]), rows=1)
-    return Result(paths[0], best.item(), segmentations[0] if semi_markov else None)
-
-
-def _rank(problem: Problem, result: Result) -> list[Alternative]:
-    scores = problem.shared["brute_force"]
-    possible = np.flatnonzero(scores > -np.inf)
-    numbers = possible[np.argsort(-scores[possible], kind="stable")[: problem.options.n_best]]
-    return alternatives(*_scored(problem, numbers, rows=len(numbers)))
+    numbers = scores.argmax(0, keepdims=True)
+    if wanted := problem.options.n_best:
+        possible = np.flatnonzero(scores > -np.inf)
+        numbers = possible[np.argsort(-scores[possible], kind="stable")[:wanted]]
+    paths, segmentations, scores = _scored(problem, numbers, rows=len(numbers))
+    result = Result(paths[0].copy(), scores.item(0), segmentations[0] if semi_markov else None)
+    result.alternatives = alternatives(paths, segmentations, scores) if wanted else None
+    return result
 
 
 def _scored(problem: Problem, numbers: Ints, rows: int) -> tuple[Ints, Ints, Floats]:
-    """The paths, divisions and scores of the candidates with these numbers."""
+    """The paths, segmentations and scores of the candidates with these numbers."""
     factors, steps = problem.factors, problem.emissions.steps
-    lengths = NO_DURATIONS if factors.durations is None else factors.durations.tables
+    lengths = duration_tables(factors)
     paths = np.empty((rows, steps), np.int64)
     segmentations = np.empty((rows, steps if len(lengths) else 0), np.int64)
     scores = np.empty(len(numbers))
     score_each(
-        factors.start, factors.end, arcs_of(factors.transitions), lengths,
+        factors.start, factors.end, arcs_of(factors.transitions.block(0, steps)), lengths,
         *problem.emissions.whole(),
         factors.n_labels, numbers, paths, segmentations, np.empty(steps), scores,
     )  # fmt: skip
@@ -64,4 +63,4 @@ def _cost(size: Size) -> Cost:
     return scoring + sorting + size.of_alternatives(MOST_CANDIDATES)
 
 
-ALGORITHM = Algorithm(_run, _cost, _rank)
+ALGORITHM = Algorithm(_run, _cost, ranks=True)

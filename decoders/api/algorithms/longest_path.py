@@ -10,20 +10,18 @@ from decoders.api.problem import Problem
 from decoders.api.result import Result
 from decoders.common.cost import Cost, Size
 from decoders.errors import DeadEnd, Unsupported
-from decoders.inference.arcs import Arcs, arcs_of
-from decoders.inference.heuristics import Graph, follow_heaviest
-from decoders.inference.paths import NO_DURATIONS, NO_SEGMENTATION
-from decoders.inference.scoring import running_totals
-from decoders.inference.viterbi.pruning import bounds_of
+from decoders.inference.blocks import blocks
+from decoders.inference.heuristics import follow_heaviest, graph_of
+from decoders.inference.paths import NO_DURATIONS, NO_SEGMENTATION, running_totals
 
 
 def _run(problem: Problem, pairs: bool) -> Result:
-    graph, emissions = _graph(problem), problem.emissions
+    _check(problem)
+    emissions = problem.emissions
     path, totals = np.empty(emissions.steps, np.int64), np.empty(emissions.steps)
-    span = emissions.span + emissions.span % 2  # no block ends within a pair
-    for first in range(0, emissions.steps, span):
-        block = *emissions.block(first, min(first + span, emissions.steps)), first, path
-        if (stuck := follow_heaviest(graph, pairs, *block)) >= 0:
+    for first, factors, table, rows in blocks(problem.factors, emissions, range(len(path))):
+        graph = graph_of(factors, problem.options.arc_weights == "paper", len(path), first)
+        if (stuck := follow_heaviest(graph, pairs, table, rows, path)) >= 0:
             viterbi.best_path(problem.factors, emissions)  # raises where there is no path at all
             raise DeadEnd(
                 f"'{problem.options.algorithm}' took a state from which no arc leads into step "
@@ -31,16 +29,15 @@ def _run(problem: Problem, pairs: bool) -> Result:
                 path=("observations", stuck),
                 step=stuck,
             )
-        running_totals(
-            graph.start, graph.end, graph.arcs, NO_DURATIONS, *block, NO_SEGMENTATION, totals
-        )
+        chain = graph.start, graph.end, graph.arcs, NO_DURATIONS
+        running_totals(*chain, table, rows, first, path, NO_SEGMENTATION, totals)
     result = Result(path, totals.item(-1))
     if "step_scores" in problem.include:
         result.step_scores = totals
     return result
 
 
-def _graph(problem: Problem) -> Graph:
+def _check(problem: Problem) -> None:
     factors, paper = problem.factors, problem.options.arc_weights == "paper"
     if factors.durations is not None or factors.second_order:
         raise Unsupported(
@@ -54,18 +51,6 @@ def _graph(problem: Problem) -> Graph:
             "Set 'arc_weights' to 'joint'.",
             path=("arc_weights",),
         )
-    offsets = np.array((0, factors.n_states))
-    opening = Arcs(offsets, offsets[:0], factors.start, 0)
-    transitions, steps = factors.transitions, problem.emissions.steps
-    return Graph(
-        factors.start,
-        factors.end,
-        opening,
-        arcs_of(transitions),
-        bounds_of(transitions),
-        paper,
-        steps,
-    )
 
 
 def _cost(size: Size, pairs: bool) -> Cost:

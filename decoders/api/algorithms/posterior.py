@@ -11,7 +11,6 @@ from decoders.common.arrays import Floats, Ints
 from decoders.common.cost import Cost, Size
 from decoders.errors import NoPath
 from decoders.inference import paths
-from decoders.inference.viterbi.sweep import no_path
 
 
 def _run(problem: Problem) -> Result:
@@ -24,7 +23,7 @@ def _run(problem: Problem) -> Result:
 
 def require_path(problem: Problem) -> None:
     if not problem.posteriors.possible[0]:
-        raise no_path(problem.factors, problem.emissions)
+        raise viterbi.no_path(problem.factors, problem.emissions)
 
 
 def scored(problem: Problem, path: Ints) -> Result:

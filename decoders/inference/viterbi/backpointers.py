@@ -1,58 +1,107 @@
-"""Viterbi's table of choices: int16 cells, or pairs of them as int32 where it is `wide`."""
+"""Viterbi's backpointers, and the trace-back that follows them.
+
+    source[t][j]   the best state before a segment of j that starts at step t; -1 if there is none
+    length[t][j]   the best length for a segment of j that ends at step t; 0 if there is none
+
+In a chain every segment is one step long, so `source` is Rabiner's ψ and no lengths are kept.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from decoders.simd.jit import OutInts1, OutShorts1, inline
+from decoders.common.arrays import Array
+from decoders.common.memo import derived
+from decoders.factors.factors import Factors
+from decoders.simd.jit import OutInts1, OutShorts1, inline, kernel
 from decoders.simd.lanes import item, store, word
-from decoders.simd.vector import Vector
+from decoders.simd.vector import LANES, Vector
+
+SHORT = np.dtype(np.int16)
+
+
+class Backpointers(NamedTuple):
+    cells: OutShorts1  # T×Q sources and, if semi-Markov, T×Q lengths; each with a vector to spare
+    wide: bool  # whether an entry is an int32, and so takes two cells
+    n_states: int
+    lengths_at: int  # the entry at which the lengths begin; 0 for a chain
+
+
+def new_backpointers(factors: Factors, steps: int) -> Backpointers:
+    entries, wide = steps * factors.n_states + LANES, _is_wide(factors)
+    lengths_at = 0 if factors.durations is None else entries
+    cells = np.empty(entries + lengths_at << wide, SHORT)
+    return Backpointers._make((cells, wide, factors.n_states, lengths_at))
+
+
+@derived
+def _is_wide(factors: Factors) -> bool:
+    return max(factors.n_states, factors.durations.longest if factors.durations else 0) >= 2**15
+
+
+def tables_of(backpointers: Backpointers) -> Array:
+    """A view of the sources as 1×T×Q or, with the lengths, as 2×T×Q."""
+    cells, wide, states, lengths_at = backpointers
+    tables = (cells.view(np.int32) if wide else cells).reshape(2 if lengths_at else 1, -1)
+    return tables[:, :-LANES].reshape(len(tables), (tables.shape[1] - LANES) // states, states)
 
 
 @inline
-def record(choices: OutShorts1, wide: bool, at: int, vector: Vector) -> None:
-    """Spare lanes spill into the next row, which is written later."""
-    if wide:
-        store(choices.view(np.int32), at, vector)
+def record(backpointers: Backpointers, at: int, vector: Vector) -> None:
+    """Write a panel's entries from `at` on. Spare lanes spill into the next row, which is later."""
+    if backpointers.wide:
+        store(backpointers.cells.view(np.int32), at, vector)
     else:
-        store(choices, at, vector)
+        store(backpointers.cells, at, vector)
 
 
 @inline
-def recall(choices: OutShorts1, wide: bool, at: int) -> int:
-    choice: int = item(choices.view(np.int32), at) if wide else item(choices, at)
-    return choice
+def _entry(backpointers: Backpointers, at: int) -> int:
+    cells = backpointers.cells
+    entry: int = item(cells.view(np.int32), at) if backpointers.wide else item(cells, at)
+    return entry
 
 
 @inline
-def lengths_at(choices: OutShorts1, wide: bool) -> int:
-    """Where the best lengths of a semi-Markov model begin: in the second half."""
-    return len(choices) // (4 if wide else 2)
+def source_of(backpointers: Backpointers, t: int, state: int) -> int:
+    return _entry(backpointers, t * backpointers.n_states + state)
 
 
 @inline
-def trace(
-    choices: OutShorts1,
-    wide: bool,
-    states: int,
-    semi_markov: bool,
-    begin: int,
-    end: int,
+def length_of(backpointers: Backpointers, t: int, state: int) -> int:
+    first = backpointers.lengths_at
+    return _entry(backpointers, first + t * backpointers.n_states + state) if first else 1
+
+
+def _trace(
+    backpointers: Backpointers,
+    first: int,
+    stop: int,
     state: int,
+    left: int,
     path: OutInts1,
-) -> None:
-    """Follow the choices back from `state` at the last step."""
-    t, lengths, segmentation = end - 1, lengths_at(choices, wide), len(path) // 2
-    while t > begin and states <= 4 and not semi_markov:
+    segmentation: OutInts1,
+) -> tuple[int, int]:
+    """Fill the path from step `stop - 1` back to `first`, and if semi-Markov its segmentation.
+
+    The path is in `state` at `stop - 1`, in a segment that has `left` steps up to there; 0 stands
+    for one that ends there, with its best length. The same pair is returned for step `first - 1`.
+    """
+    t, states = stop - 1, backpointers.n_states
+    while t > first and states <= 4 and not backpointers.lengths_at:
         # A row fits one word, whose load need not wait for the state.
-        path[t], row = state, word(choices, t * states)
-        state = row >> (16 * state & 63) & 0xFFFF
+        path[t], row = state, word(backpointers.cells, t * states)
+        state, left = row >> (16 * state & 63) & 0xFFFF, 0
         t -= 1
-    while t >= begin:
-        if semi_markov:
-            length = recall(choices, wide, lengths + t * states + state)
-            path[segmentation + t] = length
-            for _ in range(length - 1):
-                path[t], path[segmentation + t - 1] = state, 0
-                t -= 1
+    while t >= first:
         path[t] = state
-        state = recall(choices, wide, t * states + state)
+        if backpointers.lengths_at:
+            segmentation[t] = 0 if left else length_of(backpointers, t, state)
+            left = (left or segmentation[t]) - 1
+        if not backpointers.lengths_at or not left:
+            state, left = source_of(backpointers, t, state), 0
         t -= 1
+    return state, left
+
+
+trace_back, trace = kernel(_trace), inline(_trace)

@@ -1,4 +1,4 @@
-"""The Viterbi step for one panel of states: the max over i of score[i] + move[i][j], and its i."""
+"""The max-plus step for one panel of states j: the max over i of δ[i] + move[i][j], and its i."""
 
 import math
 
@@ -15,13 +15,13 @@ def relax(best: Vector, choice: Vector, candidate: Vector, option: Vector) -> tu
 
 
 @inline
-def _fold(
-    kind: int, strips: Strips, panel: int, step: int, scores: Floats1, zero: int
+def _over_strips(
+    kind: int, strips: Strips, panel: int, matrix: int, delta: Floats1, zero: int
 ) -> tuple[Vector, Vector]:
-    _, count, first_weight, first_source = panel_of(strips, panel, step)
+    _, count, first_weight, first_source = panel_of(strips, panel, matrix)
     best, source = splat(-math.inf), splat(-1.0)
     for strip in range(count):
-        score = arrivals(kind, strips.sources, first_source, strip, scores, zero)
+        score = arrivals(kind, strips.sources, first_source, strip, delta, zero)
         if kind == SCATTERED:
             origin = load(strips.origins, first_source + strip * LANES)
         else:
@@ -34,13 +34,13 @@ def _fold(
 
 
 @inline
-def best_arrivals(
-    strips: Strips, panel: int, step: int, scores: Floats1, zero: int
+def max_step(
+    strips: Strips, panel: int, matrix: int, delta: Floats1, zero: int
 ) -> tuple[Vector, Vector]:
-    """Each kind is spelled out, so that it gets a loop of its own. -1 stands for no source."""
-    kind = panel_of(strips, panel, step)[0]
+    """δ begins at `delta[zero]`, and -1 stands for no source. Each kind gets a loop of its own."""
+    kind = panel_of(strips, panel, matrix)[0]
     if kind == SHARED:
-        return _fold(SHARED, strips, panel, step, scores, zero)
+        return _over_strips(SHARED, strips, panel, matrix, delta, zero)
     if kind == SLANTED:
-        return _fold(SLANTED, strips, panel, step, scores, zero)
-    return _fold(SCATTERED, strips, panel, step, scores, zero)
+        return _over_strips(SLANTED, strips, panel, matrix, delta, zero)
+    return _over_strips(SCATTERED, strips, panel, matrix, delta, zero)

@@ -1,6 +1,6 @@
-"""The Viterbi step for a large dense matrix, which skips the sources that cannot win. It is exact.
+"""The max-plus step for a large dense matrix, which skips the sources that cannot win. It is exact.
 
-No arc out of i, its loop aside, gives more than the bound score[i] + ceiling[i]. Each destination
+No arc out of i, its loop aside, gives more than the bound δ[i] + ceiling[i]. Each destination
 starts from its own loop. Sources are then visited in bands of falling bound, until the bounds that
 are left lie below all that the destinations hold. Within a band, a panel is only offered the
 sources whose largest arc into that panel can reach its floor, the least that it holds.
@@ -71,7 +71,7 @@ def bounds_of(transitions: Transitions) -> Bounds:
 
 
 @inline
-def pruned_arrivals(
+def pruned_max_step(
     strips: Strips,
     bounds: Bounds,
     work: OutFloats1,
@@ -80,7 +80,7 @@ def pruned_arrivals(
     spare: int,
     notes: OutInts1,
 ) -> None:
-    """From the scores at `work[old]`, put the best arrivals at `work[new]`.
+    """From δ at `work[old]`, put the max over i of δ[i] + move[i][j] at `work[new]`.
 
     Their sources go to `work[spare]`, with the bounds after them. `notes` is scratch, for a band's
     sources and then the panels' floors.

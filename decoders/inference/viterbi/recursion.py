@@ -1,146 +1,200 @@
-"""The Viterbi driver, for chains and semi-Markov models, and for one sequence or many.
+"""The Viterbi recursion, for chains and semi-Markov models, and for one sequence or many.
 
     enter[0][j] = start[j]
-    enter[t][j] = max over i of P[t-1][i] + move[i][j]
-    P[t][j]     = enter[t][j] + obs[t][j]                                   in a chain
-    P[t][j]     = max over l of enter[t-l+1][j] + obs[t-l+1..t][j] + dur[j][l]    if semi-Markov
+    enter[t][j] = max over i of δ[t-1][i] + move[i][j]
+    δ[t][j]     = enter[t][j] + obs[t][j]                                       in a chain
+    δ[t][j]     = max over l of enter[t-l+1][j] + obs[t-l+1..t][j] + dur[j][l]  if semi-Markov
 
-Sequences lie end to end, and sequence n has the steps from `offsets[n]` to `offsets[n + 1]`. A call
-runs one block of steps and traces each sequence that ends in it; `work` carries P to the next call.
+The lanes of a vector hold neighbouring states. Sequences lie end to end, and sequence n has the
+steps from `offsets[n]` up to `offsets[n + 1]`. The kernel runs one block of steps, and traces each
+sequence that ends in it.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from decoders.common.arrays import Floats, Ints
 from decoders.common.memo import derived
+from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
+from decoders.inference.blocks import blocks
 from decoders.inference.strips import MARGIN, SHARED, Strips, panel_of, strips_of
-from decoders.inference.viterbi.backpointers import lengths_at, record, trace
-from decoders.inference.viterbi.max_step import best_arrivals, relax
-from decoders.inference.viterbi.pruning import Bounds, bounds_of, pruned_arrivals
-from decoders.inference.viterbi.semi_markov import NO_WINDOWS, Windows, best_lengths, windows_of
-from decoders.simd.jit import (
-    Floats1,
-    Floats2,
-    Ints1,
-    OutFloats1,
-    OutInts1,
-    OutShorts1,
-    inline,
-    kernel,
+from decoders.inference.viterbi.backpointers import Backpointers, new_backpointers, record, trace
+from decoders.inference.viterbi.max_step import max_step, relax
+from decoders.inference.viterbi.pruning import PRUNED_FROM, Bounds, bounds_of, pruned_max_step
+from decoders.inference.viterbi.semi_markov import (
+    NO_DURATION_LAYOUT,
+    DurationLayout,
+    best_lengths,
+    duration_layout,
+    ring_cells,
 )
+from decoders.simd.jit import Floats1, Floats2, Ints1, OutFloats1, OutInts1, inline, kernel
 from decoders.simd.lanes import item, lane_at, load, load_some, splat, store, store_some, where
-from decoders.simd.memory import first_aligned
+from decoders.simd.memory import first_aligned, on_cache_line, padded
 from decoders.simd.vector import LANES
 
+LONG = np.dtype(np.int64)
+NO_FLOATS, NO_INTS = np.empty(0), np.empty(0, LONG)
 
-class Plan(NamedTuple):
-    """The factors, as this kernel takes them."""
+
+class Layout(NamedTuple):
+    """The factors, as the kernel takes them."""
 
     start: Floats1
     end: Floats1
     strips: Strips
     bounds: Bounds
-    windows: Windows
+    durations: DurationLayout
     n_labels: int
-    wide: bool  # whether a state or a length needs an int32, which is two cells of `choices`
 
 
-class Run(NamedTuple):
-    """What the kernel writes. Flat tables that are not wanted are empty."""
+@derived
+def layout_of(factors: Factors) -> Layout:
+    durations = duration_layout(factors.durations) if factors.durations else NO_DURATION_LAYOUT
+    strips, bounds = strips_of(factors.transitions), bounds_of(factors.transitions)
+    return Layout(factors.start, factors.end, strips, bounds, durations, factors.n_labels)
 
-    # From its first cache line: P of even steps, P of odd steps and two spare vectors, each after
+
+class Workspace(NamedTuple):
+    """What the kernel writes. Tables that are not wanted are empty."""
+
+    # From its first cache line: δ of even steps, δ of odd steps and two spare vectors, each after
     # a margin; then the rings. All -inf before the first call.
     work: OutFloats1
     slots: int  # in each ring
     notes: OutInts1  # scratch for pruning, then a count for each panel's ring
-    choices: OutShorts1  # T×Q best sources of `enter`; if semi-Markov, then T×Q best lengths
-    trellis: OutFloats1  # T×Q: P
-    path: OutInts1  # T states; if semi-Markov, then their division
-    totals: OutFloats1  # each sequence's score
+    backpointers: Backpointers
+    trellis: OutFloats1  # T×Q: δ
+    path: OutInts1
+    segmentation: OutInts1
+    scores: OutFloats1  # of each sequence's best path
+
+
+class Sweep:
+    """One run of the recursion over `steps` steps, and the tables that it fills.
+
+    A sequence that is resumed begins before step 0, and one that goes on ends after the last.
+    """
+
+    def __init__(self, factors: Factors, steps: int, offsets: Ints, trellis: bool = False) -> None:
+        self.factors, self.offsets, states = factors, offsets, factors.n_states
+        cells, self.slots = MARGIN + 8 + 4 * (padded(states) + MARGIN), 1
+        self.path, self.segmentation = np.empty(steps, LONG), NO_INTS
+        if durations := factors.durations:
+            self.slots = max(min(durations.longest, steps - offsets.item(0)), 1)
+            self.segmentation = np.empty(steps, LONG)
+            cells += ring_cells(states, self.slots)
+        self._work = np.empty(cells)
+        self._work.fill(-np.inf)
+        self.backpointers = new_backpointers(factors, steps)
+        self.trellis = np.empty(steps * states) if trellis else NO_FLOATS
+        self.scores = np.zeros(len(offsets) - 1)
+        notes = np.empty(2 * states, LONG) if durations or states >= PRUNED_FROM else NO_INTS
+        self._space: Any = (  # a plain tuple is quicker to make than a `Workspace`
+            self._work, self.slots, notes, self.backpointers, self.trellis, self.path,
+            self.segmentation, self.scores,
+        )  # fmt: skip
+
+    def run(self, emissions: EmissionScores, steps: range) -> None:
+        """The first of these steps of `emissions` is step 0 here."""
+        for first, factors, table, rows in blocks(self.factors, emissions, steps):
+            self.run_block(factors, table, rows, first - steps.start)
+
+    def run_block(self, factors: Factors, table: Floats, rows: Ints, first: int = 0) -> None:
+        recursion(layout_of(factors), table, rows, first, self.offsets, self._space)
+
+    def carried(self, step: int) -> tuple[Floats, Floats]:
+        """Views of all that the next step needs: δ of this one, and the rings."""
+        cells, states = on_cache_line(self._work)[MARGIN:], self.factors.n_states
+        pitch = padded(states) + MARGIN
+        return cells[step % 2 * pitch :][:states], cells[4 * pitch :]
 
 
 class Steps(NamedTuple):
-    """Those from `low` up to `high`, of the sequence from `begin` up to `end`."""
+    """The steps from `first` up to `stop`, within the sequence from `begin` up to `end`."""
 
-    low: int
-    high: int
+    first: int
+    stop: int
     begin: int
     end: int
 
 
 @kernel
-def sweep(plan: Plan, table: Floats2, rows: Ints1, first: int, offsets: Ints1, run: Run) -> None:
+def recursion(
+    layout: Layout, table: Floats2, rows: Ints1, first: int, offsets: Ints1, space: Workspace
+) -> None:
     """Run the steps from `first` on, for which obs is `table[rows]`."""
-    kind, sources, _, _ = panel_of(plan.strips, 0, 0)
-    dense = kind == SHARED and sources == len(plan.start)
-    narrow = dense and sources <= LANES and not (plan.windows.longest or len(run.trellis))
-    stop, panels = first + len(rows), len(plan.strips.panels)
-    for panel in range(panels if plan.windows.longest else 0):
-        run.notes[panel - panels] = run.slots
+    kind, sources, _, _ = panel_of(layout.strips, 0, 0)
+    dense = kind == SHARED and sources == len(layout.start)
+    narrow = dense and sources <= LANES and not (layout.durations.longest or len(space.trellis))
+    stop, panels = first + len(rows), len(layout.strips.panels)
+    for panel in range(panels if layout.durations.longest else 0):
+        space.notes[panel - panels] = space.slots
 
     for sequence in range(_sequence_at(offsets, first), len(offsets) - 1):
         begin, end = offsets[sequence], offsets[sequence + 1]
         low, high = max(first, begin), min(stop, end)
         middle = max(low, min(high, begin + 1)) if narrow else high
-        _steps(plan, table, rows, first, Steps(low, middle, begin, end), run)
-        _narrow_steps(plan, table, rows, first, Steps(middle, high, begin, end), run)
+        _steps(layout, table, rows, first, Steps(low, middle, begin, end), space)
+        _narrow_steps(layout, table, rows, first, Steps(middle, high, begin, end), space)
         if end > stop:
             break
-        state, score = _best_last(plan, run.work, _scores_at(plan, run, end - 1))
-        run.totals[sequence] = score if begin < end else 0.0
+        state, score = _best_last(layout, space.work, _delta_at(layout, space, end - 1))
+        space.scores[sequence] = score if begin < end else 0.0
         if state >= 0:
-            semi_markov = plan.windows.longest > 0
-            trace(run.choices, plan.wide, len(plan.start), semi_markov, begin, end, state, run.path)
+            trace(space.backpointers, begin, end, state, 0, space.path, space.segmentation)
 
 
 @inline
-def _scores_at(plan: Plan, run: Run, step: int) -> int:
-    """Where in `work` P of this step is."""
-    return first_aligned(run.work) + MARGIN + (step & 1) * _pitch(plan)
+def _delta_at(layout: Layout, space: Workspace, step: int) -> int:
+    """Where δ of this step begins in `work`."""
+    return first_aligned(space.work) + MARGIN + (step & 1) * _pitch(layout)
 
 
 @inline
-def _pitch(plan: Plan) -> int:
-    return len(plan.strips.panels) * LANES + MARGIN
+def _pitch(layout: Layout) -> int:
+    return len(layout.strips.panels) * LANES + MARGIN
 
 
 @inline
-def _steps(plan: Plan, table: Floats2, rows: Ints1, first: int, steps: Steps, run: Run) -> None:
-    work, slots, notes, choices, trellis, _, _ = run
-    states, panels, begin = len(plan.start), len(plan.strips.panels), steps.begin
-    pruned, even = len(plan.bounds.ceilings) > 0, _scores_at(plan, run, 0)
-    spare, rings = even + 2 * _pitch(plan), even + 4 * _pitch(plan)
-    lengths, live = lengths_at(choices, plan.wide), notes[len(notes) - panels :]
-    newest = (begin - steps.low) % slots
-    for t in range(steps.low, steps.high):
-        old, new = _scores_at(plan, run, t - 1), _scores_at(plan, run, t)
+def _steps(
+    layout: Layout, table: Floats2, rows: Ints1, first: int, steps: Steps, space: Workspace
+) -> None:
+    work, slots, notes, backpointers, trellis, _, _, _ = space
+    states, panels, begin = len(layout.start), len(layout.strips.panels), steps.begin
+    pruned, even = len(layout.bounds.ceilings) > 0, _delta_at(layout, space, 0)
+    spare, rings = even + 2 * _pitch(layout), even + 4 * _pitch(layout)
+    lengths, live = backpointers.lengths_at, notes[len(notes) - panels :]
+    newest = (begin - steps.first) % slots
+    for t in range(steps.first, steps.stop):
+        old, new = _delta_at(layout, space, t - 1), _delta_at(layout, space, t)
         row = item(rows, t - first) * states
         if pruned and t > begin:
-            pruned_arrivals(plan.strips, plan.bounds, work, old, new, spare, notes)
+            pruned_max_step(layout.strips, layout.bounds, work, old, new, spare, notes)
         for panel in range(panels):
             at = panel * LANES
             cell, obs = t * states + at, load_some(table, row + at, states - at, -math.inf)
             if t == begin:
-                score, source = load_some(plan.start, at, states - at, -math.inf), splat(-1.0)
+                score, source = load_some(layout.start, at, states - at, -math.inf), splat(-1.0)
             elif pruned:
                 score, source = load(work, new + at), load(work, spare + at)
                 score = where(score < math.inf, score, -math.inf)
             else:
-                score, source = best_arrivals(plan.strips, panel, t - 1, work, old)
-            if plan.windows.longest:
+                score, source = max_step(layout.strips, panel, t - first, work, old)
+            if layout.durations.longest:
                 score, length = best_lengths(
-                    plan.windows, panel, t - begin, t == steps.end - 1, score, obs,
+                    layout.durations, panel, t - begin, t == steps.end - 1, score, obs,
                     work, rings, slots, newest, live,
                 )  # fmt: skip
-                record(choices, plan.wide, lengths + cell, length)
+                record(backpointers, lengths + cell, length)
             else:
                 score += obs
                 source = where(score > -math.inf, source, -1.0)
             store(work, new + at, score)
-            record(choices, plan.wide, cell, source)
+            record(backpointers, cell, source)
             if len(trellis):
                 store_some(trellis, cell, states - at, score)
         newest = (newest if newest else slots) - 1
@@ -148,13 +202,13 @@ def _steps(plan: Plan, table: Floats2, rows: Ints1, first: int, steps: Steps, ru
 
 @inline
 def _narrow_steps(
-    plan: Plan, table: Floats2, rows: Ints1, first: int, steps: Steps, run: Run
+    layout: Layout, table: Floats2, rows: Ints1, first: int, steps: Steps, space: Workspace
 ) -> None:
-    """Later steps of a dense chain of one panel, whose P stays in registers from step to step."""
-    strips, states = plan.strips, len(plan.start)
-    score = load(run.work, _scores_at(plan, run, steps.low - 1))
-    for t in range(steps.low, steps.high):
-        at = (t - 1) * strips.per_step
+    """Later steps of a dense chain of one panel, whose δ stays in registers from step to step."""
+    strips, states = layout.strips, len(layout.start)
+    score = load(space.work, _delta_at(layout, space, steps.first - 1))
+    for t in range(steps.first, steps.stop):
+        at = (t - first) * strips.per_step
         best, source = load(strips.weights, at) + lane_at(score, 0), splat(0.0)
         for i in range(1, LANES):  # a fixed count, so that it is unrolled and each lane is known
             if i == states:
@@ -162,8 +216,8 @@ def _narrow_steps(
             arrival = load(strips.weights, at + i * strips.stride) + lane_at(score, i)
             best, source = relax(best, source, arrival, splat(float(i)))
         score = best + load_some(table, item(rows, t - first) * states, states, -math.inf)
-        store(run.work, _scores_at(plan, run, t), score)
-        store(run.choices, t * states, where(score > -math.inf, source, -1.0))
+        store(space.work, _delta_at(layout, space, t), score)
+        store(space.backpointers.cells, t * states, where(score > -math.inf, source, -1.0))
 
 
 @inline
@@ -180,22 +234,14 @@ def _sequence_at(offsets: Ints1, step: int) -> int:
 
 
 @inline
-def _best_last(plan: Plan, work: Floats1, scores: int) -> tuple[int, float]:
+def _best_last(layout: Layout, work: Floats1, scores: int) -> tuple[int, float]:
     """The best state to end in, or -1, and its score. A tie goes to the lowest label."""
     state, best = -1, -math.inf
-    for label in range(plan.n_labels):
+    for label in range(layout.n_labels):
         candidate = label
-        while candidate < len(plan.end):
-            score = item(work, scores + candidate) + item(plan.end, candidate)
+        while candidate < len(layout.end):
+            score = item(work, scores + candidate) + item(layout.end, candidate)
             if score > best:
                 state, best = candidate, score
-            candidate += plan.n_labels
+            candidate += layout.n_labels
     return state, best
-
-
-@derived
-def plan_of(factors: Factors) -> Plan:
-    windows = NO_WINDOWS if factors.durations is None else windows_of(factors.durations)
-    wide = max(factors.n_states, windows.longest) > np.iinfo(np.int16).max
-    strips, bounds = strips_of(factors.transitions), bounds_of(factors.transitions)
-    return Plan(factors.start, factors.end, strips, bounds, windows, factors.n_labels, wide)

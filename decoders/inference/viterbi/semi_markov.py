@@ -4,6 +4,10 @@ Each panel of states keeps a ring with a vector for every step s at which a runn
 started, which holds enter[s] + obs[s..t]. Adding to it step by step needs no prefix sums, which
 minus infinity or one huge score would spoil. A start is dropped once the newest one is sure to beat
 it at every later step, so the ring is mostly far shorter than D.
+
+Between the pieces of a sequence the same numbers are a plain table, which suits any processor:
+
+    running[l - 1][j] = enter[s][j] + obs[s..t][j]      at the last step t, where s = t - l + 1
 """
 
 import math
@@ -12,10 +16,29 @@ from typing import NamedTuple
 import numpy as np
 
 from decoders.common.memo import derived
-from decoders.factors.durations import Durations
+from decoders.factors.durations import Durations, table_number
 from decoders.inference.strips import by_panels
-from decoders.simd.jit import Floats1, Floats2, OutFloats1, OutInts1, inline
-from decoders.simd.lanes import any_lane, item, load, maximum, splat, store, where
+from decoders.simd.jit import (
+    Floats1,
+    Floats2,
+    Floats3,
+    OutFloats1,
+    OutFloats2,
+    OutInts1,
+    inline,
+    kernel,
+)
+from decoders.simd.lanes import (
+    any_lane,
+    item,
+    load,
+    load_some,
+    maximum,
+    splat,
+    store,
+    store_some,
+    where,
+)
 from decoders.simd.memory import padded
 from decoders.simd.vector import LANES, Vector
 
@@ -25,25 +48,26 @@ PATIENCE = 8  # steps between looks for starts to drop: a steady count keeps bra
 GAINS = 4  # the number of the table of gains, after the four of `Durations.tables`
 
 
-class Windows(NamedTuple):
+class DurationLayout(NamedTuple):
     tables: Floats1  # [table][panel][length - 1][lane]
     lengths: Floats1  # 1…D
     longest: int  # D; 0 for a chain
 
 
-NO_WINDOWS = Windows(np.empty(0), np.empty(0), 0)
+NO_DURATION_LAYOUT = DurationLayout(np.empty(0), np.empty(0), 0)
 
 
 @derived
-def windows_of(durations: Durations) -> Windows:
+def duration_layout(durations: Durations) -> DurationLayout:
     tables, running = durations.tables, durations.running.later
-    longest, gains = tables.shape[2], np.maximum(_gains(tables[1]), _gains(running))
+    longest, gains = tables.shape[2], np.maximum(_gains(durations.closed.later), _gains(running))
     laid = by_panels(np.stack([*tables, gains]), 0.0)
-    return Windows(laid, np.arange(1.0, longest + 1), longest)
+    return DurationLayout(laid, np.arange(1.0, longest + 1), longest)
 
 
 def _gains(table: Floats2) -> Floats2:
-    """For each l, a bound on dur[l + k] - dur[1 + k] over all k: what its age can earn a start.
+    """For each l, a bound on dur[l + k] - dur[1 + k] over all k: the most that a segment of l steps
+    can gain on one of a single step, by its length alone.
 
     One bound adds up the steepest rises ahead, and is exact for a log-concave law. The other sets
     the highest entry ahead against the lowest that a new start can meet meanwhile.
@@ -66,7 +90,7 @@ def ring_cells(states: int, slots: int) -> int:
 
 @inline
 def best_lengths(
-    windows: Windows,
+    durations: DurationLayout,
     panel: int,
     step: int,
     last: bool,
@@ -83,9 +107,10 @@ def best_lengths(
     The rings are at `work[rings]`. Step t has slot `newest`, and earlier steps the slots after it,
     wrapping round. `live[panel]` counts the starts that have not been dropped.
     """
-    tables, lengths, longest = windows
+    tables, lengths, longest = durations
     size, row = len(tables) // (GAINS + 1), panel * longest * LANES
-    first, later, gains = 2 * last * size + row, (2 * last + 1) * size + row, GAINS * size + row
+    first, later = table_number(0, last) * size + row, table_number(1, last) * size + row
+    gains = GAINS * size + row
     opening = rings + panel * (slots + 1) * LANES
     ring = opening + LANES
     store(work, ring + newest * LANES if step else opening, enter)
@@ -120,3 +145,81 @@ def best_lengths(
         count -= 1
     live[panel] = count
     return best, length
+
+
+@inline
+def _cell(slots: int, at: int, start: int) -> int:
+    """Where the panel of state `at` keeps the segments that began at step `start`."""
+    return at * (slots + 1) + (1 + -start % slots if start else 0) * LANES
+
+
+@kernel
+def fill_rings(running: Floats2, steps: int, rings: OutFloats1, slots: int) -> None:
+    ages, states = running.shape
+    for at in range(0, states, LANES):
+        for age in range(ages):
+            scores = load_some(running, age * states + at, states - at, -math.inf)
+            store(rings, _cell(slots, at, steps - 1 - age), scores)
+
+
+@kernel
+def read_rings(
+    rings: Floats1,
+    slots: int,
+    steps: int,
+    durations: DurationLayout,
+    lengths: Floats3,
+    running: OutFloats2,
+) -> int:
+    """Read the segments that may yet lie on the best path. The longest one's length is returned.
+
+    The recursion only drops a start once it is beaten in a whole panel. Each one that stays keeps
+    its steps unsettled, so here each is held against the newest, and the best, of those after it.
+    """
+    ages, states = running.shape
+    for at in range(0, states, LANES):
+        for age in range(ages):
+            scores = load(rings, _cell(slots, at, steps - 1 - age))
+            store_some(running, age * states + at, states - at, scores)
+    longest = 0
+    for state in range(states):
+        leader = 0
+        for age in range(ages):
+            if item(running, age * states + state) == -math.inf:
+                continue
+            if _hopeless(running, state, age, leader, age == steps - 1, durations, lengths):
+                running[age, state] = -math.inf
+            else:
+                leader = age if running[age, state] > running[leader, state] else leader
+                longest = max(longest, age + 1)
+    return longest
+
+
+@inline
+def _hopeless(
+    running: Floats2,
+    state: int,
+    age: int,
+    leader: int,
+    opening: bool,
+    durations: DurationLayout,
+    lengths: Floats3,
+) -> bool:
+    """Whether a segment cannot end, or trails a younger one wherever the two may end."""
+    tables, _, longest = durations
+    panel, lane = divmod(state, LANES)
+    gains = GAINS * len(tables) // (GAINS + 1) + panel * longest * LANES + lane
+    for rival in (0, leader):
+        gain = -math.inf
+        if opening:  # it has its own table, for which no bounds are kept
+            for more in range(longest - age):
+                if lengths[0, state, age + more] > -math.inf:
+                    gain = max(
+                        gain, lengths[0, state, age + more] - lengths[1, state, rival + more]
+                    )
+        else:
+            gain = item(tables, gains + (age - rival) * LANES)
+        ahead = running[rival, state] if rival < age else -math.inf
+        if not running[age, state] + gain > ahead - LEAD * abs(ahead) - LEAD:
+            return True
+    return False

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import decoders
-from decoders.inference.n_best import n_best
+from decoders.inference import n_best
 from tests.support.oracle import Oracle, close, triples
 from tests.support.strategies import Dice, decode, requests
 

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 
 import decoders
 from decoders.api.cursor import write_cursor
-from decoders.inference.streaming.frontier import Frontier
+from decoders.inference.streaming import Stream
+from decoders.inference.viterbi.frontier import Frontier
 from tests.support.strategies import Dice, decode, requests
 from tests.support.streams import forged
 
@@ -56,15 +57,19 @@ def test_a_cursor_of_another_model_is_refused():
         {"scores": np.zeros((0, 3))},
         {"scores": np.full((2, 3), np.inf)},
         {"scores": np.full((2, 3), -np.inf)},
-        {"choices": np.array([[[3, 0, 0]], [[1, 1, 1]]])},
-        {"choices": np.array([[[0, 0, 0]], [[1, 3, 1]]])},
-        {"choices": np.ones((1, 2, 3), int)},
+        {"window": np.array([[[3, 0, 0]], [[1, 1, 1]]])},
+        {"window": np.array([[[0, 0, 0]], [[1, 3, 1]]])},
+        {"window": np.ones((1, 2, 3), int)},
     ],
 )
 def test_numbers_out_of_range_are_refused_despite_a_valid_checksum(change):
-    model, sound = decoders.load(SEGMENTS), Frontier(9, np.zeros((2, 3)), np.ones((2, 2, 3), int))
-    assert decoders.decode_stream(model, PIECE, cursor=write_cursor(sound, model)).offset == 7
-    assert "damaged" in refusal(SEGMENTS, write_cursor(sound._replace(**change), model))
+    model = decoders.load(SEGMENTS)
+
+    def cursor(steps=9, scores=np.zeros((2, 3)), window=np.ones((2, 2, 3), int)):  # noqa: B008
+        return write_cursor(Stream(Frontier(steps, scores), window), model)
+
+    assert decoders.decode_stream(model, PIECE, cursor=cursor()).offset == 7
+    assert "damaged" in refusal(SEGMENTS, cursor(**change))
 
 
 @settings(max_examples=100)

@@ -1,1 +1,0 @@
-"""The runners-up to the best path."""

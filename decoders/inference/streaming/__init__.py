@@ -1,1 +1,0 @@
-"""Online Viterbi, which settles a step once all rival paths agree on it."""
