@@ -106,9 +106,8 @@ def entity_scores(
 
     def entities(path: NDArray[np.int64]) -> NDArray[np.int64]:
         """Rows start, end and label; a column for each entity."""
-        parted = np.insert(path, np.asarray(starts), len(tags))  # An O before each sequence.
-        start, end = reader.spans(parted)
-        return np.stack([start, end, label_of[parted[start]] - 1])
+        start, end = reader.spans(path, np.asarray(starts, np.int64))
+        return np.stack([start, end, label_of[path[start]] - 1])
 
     true, found = map(entities, _paths(truth, predicted))
     _, i, j = np.intersect1d(true[0], found[0], assume_unique=True, return_indices=True)

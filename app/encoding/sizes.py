@@ -18,7 +18,7 @@ def of_results(model: Model, cost: Cost, options: Options, form: Arrays) -> int:
     states = cost.steps * (1 + (options.n_best or 0))
     others = max(cost.response_numbers - states, 0)
     pointers = 0
-    if options.algorithm == "viterbi" and "backpointers" in options.chain_parts:
+    if options.algorithm == "viterbi" and "backpointers" in options.query(model).include:
         pointers = min(cost.steps * model.n_states * (1 + model.semi_markov), others)
     tables = pointers * INDEX_BYTES[form] + (others - pointers) * FLOAT_BYTES[form]
     return of_path(model, states, form) + tables

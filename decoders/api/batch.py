@@ -1,6 +1,6 @@
 """`decode_batch`: many sequences under one model. One bad item spoils no other.
 
-Neighbouring items are read as one concatenation and share one run of the Viterbi kernel. Those
+Neighbouring items are read end to end and decoded as one problem, whose result is then split. Those
 with options of their own, and those beside a bad item, are decoded one by one.
 """
 
@@ -12,12 +12,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from decoders.api.algorithms.viterbi import result_of
+from decoders.api.answers import ANSWERS
 from decoders.api.batch_items import Items, items_of
 from decoders.api.cost import cost
-from decoders.api.decode import complete, options_of, solve
-from decoders.api.options import Options
-from decoders.api.problem import pose
-from decoders.api.result import Result
+from decoders.api.decode import complete, solve
+from decoders.api.options import Options, options_of
+from decoders.api.posing import pose
+from decoders.api.result import Result, split
 from decoders.common.threads import spread
 from decoders.errors import StatepathError, TooLarge, Unsupported
 from decoders.inference.viterbi.best_paths import viterbi
@@ -59,7 +60,8 @@ def decode_batch(
 
 
 def _decode(model: Model, items: Items, first: int, stop: int, options: Options) -> list[Outcome]:
-    if stop - first < 2 or options.algorithm != "viterbi" or options.n_best:
+    batches = all(ANSWERS[name].batches for name in options.query(model).include)
+    if stop - first < 2 or options.algorithm != "viterbi" or options.n_best or not batches:
         return [_alone(model, items, index, options) for index in range(first, stop)]
     with suppress(StatepathError):
         if (observations := items.joined(first, stop)) is not None:
@@ -86,21 +88,11 @@ def _alone(model: Model, items: Items, index: int, options: Options) -> Outcome:
 def _together(
     model: Model, items: Items, first: int, stop: int, data: Any, options: Options
 ) -> list[Outcome]:
-    whole = pose(model, data, options)
     offsets = np.array(items.offsets[first : stop + 1]) - items.offsets[first]
-    best = viterbi(whole.factors, whole.emissions, offsets, whole.include)
-    bounds, path = offsets.tolist(), best.path
-    spans = zip(bounds, bounds[1:], best.scores.tolist(), strict=False)
-
-    def finished(steps: slice, score: float) -> Result:
-        result = result_of(best, steps, score)
-        return complete(pose(model, data[steps], options), result) if result.feasible else result
-
-    outcomes: list[Outcome]
-    if options.bare and whole.factors.plain_chain:
-        outcomes = [Result(path[begin:end], score) for begin, end, score in spans]
-    else:
-        outcomes = [finished(slice(begin, end), score) for begin, end, score in spans]
-    for index in np.flatnonzero(best.scores == -np.inf).tolist():
-        outcomes[index] = _alone(model, items, first + index, options)  # for its error
-    return outcomes
+    problem = pose(model, data, options, offsets=offsets)
+    best = viterbi(problem.factors, problem.emissions, offsets, problem.include)
+    if (lost := first + np.flatnonzero(best.scores == -np.inf)).size:  # each raises once alone
+        parts = pairwise(np.unique([first, *lost, *(lost + 1), stop]).tolist())
+        return [one for part in parts for one in _decode(model, items, *part, options)]
+    joined = complete(problem, result_of(best, problem.by_sequence(best.scores)))
+    return [*split(joined, offsets)]

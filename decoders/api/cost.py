@@ -15,8 +15,7 @@ import numpy as np
 from decoders.api import sample
 from decoders.api.algorithms import ALGORITHMS
 from decoders.api.answers import ANSWERS
-from decoders.api.decode import options_of
-from decoders.api.options import Options
+from decoders.api.options import Options, options_of
 from decoders.common.cost import Cost
 from decoders.learning.request import FitRequest
 from decoders.model.model import Model, check_loaded
@@ -38,7 +37,7 @@ def cost(
     """An upper estimate of what `decode` takes for a sequence of this many steps."""
     check_loaded(model)
     options, size = options_of(algorithm, include, n_best), model.factors.size(steps, n_best or 0)
-    parts = options.segment_parts if model.semi_markov else options.chain_parts
+    parts = options.query(model).include
     scoring = 2 * steps * model.n_states * model.emission.operations  # `step_scores` scores again
     width = 1 if model.emission.sparse else model.emission.width or 1
     total = Cost(scoring, 16 * steps * width, steps=steps)  # read in slices, then joined

@@ -1,17 +1,15 @@
 """`decode`: observations → log factors → algorithm → the parts that were asked for."""
 
 from collections.abc import Collection
-from functools import lru_cache
 from typing import Any
 
 from decoders.api.algorithms import ALGORITHMS
 from decoders.api.algorithms.viterbi import bare_path
 from decoders.api.answers import ANSWERS
-from decoders.api.options import Options
-from decoders.api.problem import Problem, pose
+from decoders.api.options import options_of
+from decoders.api.posing import pose
+from decoders.api.problem import Problem
 from decoders.api.result import Result
-from decoders.common.schema import parse
-from decoders.errors import Unsupported
 from decoders.model.model import Model, check_loaded
 
 
@@ -44,7 +42,7 @@ def decode(
 
 
 def solve(problem: Problem) -> Result:
-    name = problem.options.algorithm
+    name = problem.query.algorithm
     if problem.emissions.steps:
         return complete(problem, ALGORITHMS[name].run(problem))
     # The empty path is the only one, so every algorithm finds what Viterbi does.
@@ -56,8 +54,7 @@ def solve(problem: Problem) -> Result:
 
 def complete(problem: Problem, result: Result) -> Result:
     """Add the parts that were asked for to an algorithm's path."""
-    options = problem.options
-    result.algorithm, result.include = options.algorithm, problem.include
+    result.algorithm, result.include = problem.query.algorithm, problem.include
     for part in problem.include:
         if fill := ANSWERS[part].fill:
             fill(problem, result)
@@ -66,27 +63,3 @@ def complete(problem: Problem, result: Result) -> Result:
         result.alternatives = [one._replace(path=labels(one.path)) for one in result.alternatives]
     result.path = labels(result.path)
     return result
-
-
-def options_of(
-    algorithm: str = "viterbi",
-    include: Collection[str] | None = None,
-    n_best: int | None = None,
-    unknown_symbols: str = "error",
-    arc_weights: str = "paper",
-) -> Options:
-    """The validated options. They are remembered, since validation outlasts a short decoding."""
-    parts: Any = tuple(include) if isinstance(include, list) else include
-    try:
-        return _options_of(algorithm, parts, n_best, unknown_symbols, arc_weights)
-    except TypeError:  # something cannot be hashed
-        return _options_of.__wrapped__(algorithm, parts, n_best, unknown_symbols, arc_weights)
-
-
-@lru_cache(256, typed=True)
-def _options_of(*values: Any) -> Options:
-    options = parse(Options, dict(zip(Options.model_fields, values, strict=True)))
-    if options.n_best and not ALGORITHMS[options.algorithm].ranks:
-        able = " or ".join(repr(name) for name, one in ALGORITHMS.items() if one.ranks)
-        raise Unsupported(f"Remove 'n_best', or use the algorithm {able}.", path=("n_best",))
-    return options

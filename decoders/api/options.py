@@ -1,14 +1,17 @@
 """The options of a decoding, shared by the library and the routes."""
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Collection
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
 from decoders.api.algorithms import ALGORITHMS
 from decoders.api.answers import ANSWERS
-from decoders.common.schema import Schema
-from decoders.inference.forward_backward import Output
+from decoders.api.problem import Query
+from decoders.common.schema import Schema, parse
+from decoders.errors import Unsupported
+from decoders.model.model import Model
 
 if TYPE_CHECKING:
     AlgorithmName = str
@@ -49,19 +52,41 @@ class Options(Schema):
         """Whether all that is asked for is Viterbi's path and score."""
         return self.algorithm == "viterbi" and self.include == [] and self.n_best is None
 
-    @cached_property
-    def chain_parts(self) -> tuple[str, ...]:
-        """The parts to fill for a chain, in their order."""
-        asked = DEFAULT_PARTS if self.include is None else self.include
-        return tuple(name for name in ANSWERS if name in asked)
+    def query(self, model: Model) -> Query:
+        return self._queries[model.semi_markov]
 
     @cached_property
-    def outputs(self) -> frozenset[Output]:
-        """What the algorithm and the parts need of forward-backward."""
-        needs = (ANSWERS[name].outputs for name in self.chain_parts)
-        return frozenset(ALGORITHMS[self.algorithm].outputs).union(*needs)
+    def _queries(self) -> tuple[Query, Query]:
+        """For a chain, and for a semi-Markov model."""
+        return self._query(DEFAULT_PARTS), self._query((*DEFAULT_PARTS, "segments"))
 
-    @cached_property
-    def segment_parts(self) -> tuple[str, ...]:
-        """The parts to fill for a semi-Markov model."""
-        return (*DEFAULT_PARTS, "segments") if self.include is None else self.chain_parts
+    def _query(self, default: tuple[str, ...]) -> Query:
+        asked = default if self.include is None else self.include
+        parts = tuple(name for name in ANSWERS if name in asked)
+        needs = (ANSWERS[name].outputs for name in parts)
+        outputs = frozenset(ALGORITHMS[self.algorithm].outputs).union(*needs)
+        return Query(self.algorithm, parts, self.n_best, self.arc_weights, outputs)
+
+
+def options_of(
+    algorithm: str = "viterbi",
+    include: Collection[str] | None = None,
+    n_best: int | None = None,
+    unknown_symbols: str = "error",
+    arc_weights: str = "paper",
+) -> Options:
+    """The validated options. They are remembered, since validation outlasts a short decoding."""
+    parts: Any = tuple(include) if isinstance(include, list) else include
+    try:
+        return _options_of(algorithm, parts, n_best, unknown_symbols, arc_weights)
+    except TypeError:  # something cannot be hashed
+        return _options_of.__wrapped__(algorithm, parts, n_best, unknown_symbols, arc_weights)
+
+
+@lru_cache(256, typed=True)
+def _options_of(*values: Any) -> Options:
+    options = parse(Options, dict(zip(Options.model_fields, values, strict=True)))
+    if options.n_best and not ALGORITHMS[options.algorithm].ranks:
+        able = " or ".join(repr(name) for name, one in ALGORITHMS.items() if one.ranks)
+        raise Unsupported(f"Remove 'n_best', or use the algorithm {able}.", path=("n_best",))
+    return options

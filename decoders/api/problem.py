@@ -1,88 +1,52 @@
-"""One sequence to decode, reduced to log factors: what every algorithm and answer is given."""
+"""What every algorithm and answer is given: sequences as log factors, and what is asked of them."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from decoders.common.arrays import Floats
-from decoders.errors import Unsupported
+from decoders.common.arrays import Floats, Ints
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
-from decoders.factors.transitions import StepTransitions
-from decoders.inference.forward_backward import Posteriors, forward_backward
-from decoders.model.constraints import restricted
-from decoders.model.model import Model
+from decoders.inference.forward_backward import Output, Posteriors, forward_backward
 from decoders.model.tagging import Tags
-from decoders.model.transitions import read_step_transitions
 
-if TYPE_CHECKING:
-    from decoders.api.options import Options
+
+class Query(NamedTuple):
+    """The options, with their defaults filled in for one kind of model."""
+
+    algorithm: str
+    include: tuple[str, ...]  # in the order in which the parts are filled
+    n_best: int | None
+    arc_weights: str
+    outputs: frozenset[Output]  # what the algorithm and the parts need of forward-backward
 
 
 class Problem:
-    __slots__ = ("_posteriors", "emissions", "factors", "include", "options", "tags")
+    """Sequence n has the steps from `offsets[n]` up to `offsets[n + 1]`. By default one has all."""
+
+    __slots__ = ("_posteriors", "emissions", "factors", "include", "offsets", "query", "tags")
 
     def __init__(
         self,
         factors: Factors,
         emissions: EmissionScores,
-        options: "Options",
+        query: Query,
         tags: Tags | None = None,
+        offsets: Ints | None = None,
     ) -> None:
-        self.factors, self.emissions, self.options, self.tags = factors, emissions, options, tags
-        self.include = options.chain_parts if factors.durations is None else options.segment_parts
+        self.factors, self.emissions, self.tags = factors, emissions, tags
+        self.query, self.include = query, query.include
+        self.offsets = np.array((0, emissions.steps)) if offsets is None else offsets
         self._posteriors: Posteriors | None = None
 
     @property
     def posteriors(self) -> Posteriors:
-        """The sums over all paths that the algorithm and the parts need, computed once."""
+        """The sums over all paths, which are computed once."""
         if self._posteriors is None:
-            offsets, wanted = np.array((0, self.emissions.steps)), self.options.outputs
-            self._posteriors = forward_backward(self.factors, self.emissions, offsets, wanted)
+            wanted = self.query.outputs
+            self._posteriors = forward_backward(self.factors, self.emissions, self.offsets, wanted)
         return self._posteriors
 
-
-def pose(
-    model: Model,
-    data: Any,
-    options: "Options",
-    allowed_states: Any = None,
-    step_transitions: Any = None,
-    first: int = 0,
-) -> Problem:
-    """The problem for `data`, which the model's emission has read. It begins at step `first`."""
-    factors = model.factors
-    emissions = EmissionScores(data, model.emission.score, factors.n_labels, model.span)
-    if allowed_states is not None:
-        emissions = restricted(emissions, allowed_states, model.state_axis, first)
-    if step_transitions is not None:
-        matrices = step_matrices(model, step_transitions, max(emissions.steps - (first == 0), 0))
-        if len(matrices):
-            factors = replace(factors, transitions=_given(matrices, emissions.steps))
-    if factors.n_states > factors.n_labels:
-        emissions = emissions.over(factors.n_states)
-    return Problem(factors, emissions, options, model.tags)
-
-
-def _given(matrices: Floats, steps: int) -> StepTransitions:
-    """The transitions of a request. Unless a stream goes on, no matrix leads into step 0."""
-
-    def into(first: int, stop: int) -> Floats:
-        return matrices.take(np.arange(first, stop) - (steps - len(matrices)), axis=0, mode="clip")
-
-    return StepTransitions(matrices.shape[1], steps, into)
-
-
-def step_matrices(model: Model, step_transitions: Any, count: int) -> Floats:
-    """`count` matrices of log factors, in which the tag scheme holds."""
-    if model.semi_markov or model.factors.second_order:
-        raise Unsupported(
-            "Remove 'step_transitions': they apply to first-order chains only.",
-            path=("step_transitions",),
-        )
-    matrices = read_step_transitions(step_transitions, count, model.state_axis, model.exits)
-    if model.tags is None:
-        return matrices
-    states = np.arange(model.n_states)
-    return np.where(model.tags.may_follow(states[:, None], states), matrices, -np.inf)
+    def by_sequence(self, numbers: Floats) -> Any:
+        """A number for each sequence, as a result holds them: a list, unless there is only one."""
+        return numbers.item() if len(numbers) == 1 else numbers.tolist()

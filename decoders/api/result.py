@@ -1,7 +1,10 @@
 """What a decoding returns. Fields carry the names used over HTTP; states are indices."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from decoders.common.arrays import Array, Floats, Ints
 from decoders.common.records import Records
@@ -62,3 +65,32 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<Result of {len(self.path)} steps, score {self.score:.6g}>"
+
+
+def split(joined: Result, offsets: Ints) -> list[Result]:
+    """The results of a batch, from one that holds its sequences end to end.
+
+    There, an array has a row for each step, and a list a number for each sequence.
+    """
+    steps = list(map(slice, bounds := offsets.tolist(), bounds[1:]))
+    parts: dict[str, Any] = dict(vars(joined))
+    results = list(map(Result, map(parts.pop("path").__getitem__, steps), parts.pop("score")))
+    for name, whole in parts.items():
+        if isinstance(whole, np.ndarray):
+            pieces = [whole[some] for some in steps]
+        elif isinstance(whole, Spans | Entities):
+            pieces = _by_sequence(whole, offsets)
+        elif whole == getattr(Result, name):  # the default
+            continue
+        else:
+            pieces = whole if isinstance(whole, list) else [whole] * len(results)
+        for result, piece in zip(results, pieces, strict=True):
+            setattr(result, name, piece)
+    return results
+
+
+def _by_sequence(spans: Spans | Entities, offsets: Ints) -> list[Any]:
+    firsts = spans.start.searchsorted(offsets)
+    shift = offsets[:-1].repeat(np.diff(firsts))
+    own = replace(spans, start=spans.start - shift, end=spans.end - shift)
+    return [own[first:stop] for first, stop in pairwise(firsts.tolist())]

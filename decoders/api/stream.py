@@ -6,8 +6,8 @@ import numpy as np
 
 from decoders.api.algorithms.viterbi import lost_at
 from decoders.api.cursor import read_cursor, write_cursor
-from decoders.api.decode import options_of
-from decoders.api.problem import pose
+from decoders.api.options import options_of
+from decoders.api.posing import pose
 from decoders.common.arrays import Ints
 from decoders.errors import REQUEST, InvalidObservation, quoted
 from decoders.inference.streaming import Stream

@@ -30,6 +30,7 @@ def score_each(
     lengths: Floats3,
     table: Floats2,
     rows: Ints1,
+    offsets: Ints1,
     n_labels: int,
     numbers: Ints1,
     paths: OutInts2,
@@ -44,7 +45,7 @@ def score_each(
         scores[n] = -math.inf
         longest = _spell(numbers[n], n_labels, len(start) > n_labels, path, segmentation)
         if longest <= lengths.shape[2]:
-            add_up(start, end, arcs, lengths, table, rows, 0, path, segmentation, totals)
+            add_up(start, end, arcs, lengths, table, rows, 0, offsets, path, segmentation, totals)
             scores[n] = totals[-1]
 
 

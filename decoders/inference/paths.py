@@ -50,7 +50,11 @@ def duration_tables(factors: Factors) -> Floats:
 
 
 def step_scores(
-    factors: Factors, emissions: EmissionScores, path: Ints, segmentation: Ints | None = None
+    factors: Factors,
+    emissions: EmissionScores,
+    path: Ints,
+    segmentation: Ints | None = None,
+    offsets: Ints | None = None,
 ) -> Floats:
     """The running totals of the factors along a path; the last is its score.
 
@@ -58,9 +62,10 @@ def step_scores(
     """
     totals = np.empty(len(path))
     cuts = NO_SEGMENTATION if segmentation is None else segmentation
+    bounds = np.array((0, len(path))) if offsets is None else offsets
     for first, block, table, rows in blocks(factors, emissions, range(len(path))):
         shape = block.start, block.end, arcs_of(block.transitions), duration_tables(block)
-        running_totals(*shape, table, rows, first, path, cuts, totals)
+        running_totals(*shape, table, rows, first, bounds, path, cuts, totals)
     return totals
 
 
@@ -72,6 +77,7 @@ def _add_up(
     table: Floats2,
     rows: Ints1,
     first: int,
+    offsets: Ints1,
     path: Ints1,
     segmentation: Ints1,
     totals: OutFloats1,
@@ -81,25 +87,31 @@ def _add_up(
     A move counts at the step it enters, a length at its segment's last step, and `end` at the last
     step. `lengths` and `segmentation` are empty for a chain.
     """
-    total, states = totals[first - 1] if first else start[path[0]], len(start)
+    total, states, sequence = totals[first - 1], len(start), 0
     for t in range(first, first + len(rows)):
-        state, last = item(path, t), t == len(path) - 1
-        if t and (not len(segmentation) or item(segmentation, t - 1)):
+        while item(offsets, sequence + 1) <= t:
+            sequence += 1
+        state, before = item(path, t), t - item(offsets, sequence)
+        if not before:
+            total = start[state]
+        elif not len(segmentation) or item(segmentation, t - 1):
             total += move(arcs, t - first, item(path, t - 1), state)
         total += item(table, item(rows, t - first) * states + state)
-        length = item(segmentation, t) if len(segmentation) else 0
-        if length:
-            total += lengths[table_number(length <= t, last), state, length - 1]
+        last = t + 1 == item(offsets, sequence + 1)
+        if length := item(segmentation, t) if len(segmentation) else 0:
+            total += lengths[table_number(length <= before, last), state, length - 1]
         totals[t] = total + end[state] if last else total
 
 
 running_totals, add_up = kernel(_add_up), inline(_add_up)
 
 
-def segments(labels: Ints, segmentation: Ints | None = None) -> Spans:
+def segments(labels: Ints, segmentation: Ints | None = None, offsets: Ints | None = None) -> Spans:
     """The segments of a segmentation, or without one the runs of equal states."""
     cut = np.ones(len(labels) + 1, bool)
     cut[1:-1] = labels[1:] != labels[:-1] if segmentation is None else segmentation[:-1]
+    if offsets is not None:
+        cut[offsets] = True
     bounds = cut.nonzero()[0]
     return Spans(labels[bounds[:-1]], bounds[:-1], bounds[1:])
 

@@ -54,10 +54,11 @@ class Tags:
         same: Bools = self.label_numbers[before] == self.label_numbers[after]
         return same & self.opens[before] & self.continues[after]
 
-    def spans(self, path: Ints) -> tuple[Ints, Ints]:
-        """The start and end of each entity. In an ill-formed path, a stray I opens one."""
+    def spans(self, path: Ints, offsets: Ints) -> tuple[Ints, Ints]:
+        """The start and end of each entity, within the sequences. A stray I opens one."""
         cut = np.ones(len(path) + 1, bool)
         cut[1:-1] = ~self.joins(path[:-1], path[1:])
+        cut[offsets] = True
         inside = ~self.outside[path]
         return np.flatnonzero(inside & cut[:-1]), np.flatnonzero(inside & cut[1:]) + 1
 

@@ -30,7 +30,7 @@ def _run(problem: Problem) -> Result:
     if scores.max() == -np.inf:
         raise no_path(factors, problem.emissions)
     numbers = scores.argmax(0, keepdims=True)
-    if wanted := problem.options.n_best:
+    if wanted := problem.query.n_best:
         possible = np.flatnonzero(scores > -np.inf)
         numbers = possible[np.argsort(-scores[possible], kind="stable")[:wanted]]
     paths, segmentations, scores = _scored(problem, numbers, rows=len(numbers))
@@ -48,7 +48,7 @@ def _scored(problem: Problem, numbers: Ints, rows: int) -> tuple[Ints, Ints, Flo
     scores = np.empty(len(numbers))
     score_each(
         factors.start, factors.end, arcs_of(factors.transitions.block(0, steps)), lengths,
-        *problem.emissions.whole(),
+        *problem.emissions.whole(), problem.offsets,
         factors.n_labels, numbers, paths, segmentations, np.empty(steps), scores,
     )  # fmt: skip
     return paths, segmentations, scores

@@ -20,17 +20,17 @@ def _run(problem: Problem, pairs: bool) -> Result:
     emissions = problem.emissions
     path, totals = np.empty(emissions.steps, np.int64), np.empty(emissions.steps)
     for first, factors, table, rows in blocks(problem.factors, emissions, range(len(path))):
-        graph = graph_of(factors, problem.options.arc_weights == "paper", len(path), first)
+        graph = graph_of(factors, problem.query.arc_weights == "paper", len(path), first)
         if (stuck := follow_heaviest(graph, pairs, table, rows, path)) >= 0:
             viterbi.best_path(problem.factors, emissions)  # raises where there is no path at all
             raise DeadEnd(
-                f"'{problem.options.algorithm}' took a state from which no arc leads into step "
+                f"'{problem.query.algorithm}' took a state from which no arc leads into step "
                 f"{stuck}. A path exists: use 'viterbi' to find it.",
                 path=("observations", stuck),
                 step=stuck,
             )
         chain = graph.start, graph.end, graph.arcs, NO_DURATIONS
-        running_totals(*chain, table, rows, first, path, NO_SEGMENTATION, totals)
+        running_totals(*chain, table, rows, first, problem.offsets, path, NO_SEGMENTATION, totals)
     result = Result(path, totals.item(-1))
     if "step_scores" in problem.include:
         result.step_scores = totals
@@ -38,10 +38,10 @@ def _run(problem: Problem, pairs: bool) -> Result:
 
 
 def _check(problem: Problem) -> None:
-    factors, paper = problem.factors, problem.options.arc_weights == "paper"
+    factors, paper = problem.factors, problem.query.arc_weights == "paper"
     if factors.durations is not None or factors.second_order:
         raise Unsupported(
-            f"'{problem.options.algorithm}' applies to first-order chains only; use 'viterbi'.",
+            f"'{problem.query.algorithm}' applies to first-order chains only; use 'viterbi'.",
             path=("algorithm",),
         )
     if paper and factors.start.min() == -np.inf:

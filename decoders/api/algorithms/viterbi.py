@@ -29,19 +29,17 @@ def bare_path(factors: Factors, table: Floats, rows: Ints) -> Result | None:
     return Result(sweep.path, score) if score > -np.inf else None
 
 
-def result_of(best: BestPaths, steps: slice, score: float) -> Result:
-    """One sequence's part of the best paths."""
-    result = Result(best.path[steps], score)
-    for name in ("segmentation", "backpointers", "durations", "trellis"):
-        if (table := getattr(best, name)) is not None:
-            setattr(result, name, table[steps])
+def result_of(best: BestPaths, score: float) -> Result:
+    result = Result(best.path, score, best.segmentation)
+    result.backpointers, result.durations = best.backpointers, best.durations
+    result.trellis = best.trellis
     return result
 
 
 def _possible(best: BestPaths, factors: Factors, emissions: EmissionScores) -> Result:
     if (score := best.scores.item()) == -np.inf:
         raise no_path(factors, emissions)
-    return result_of(best, slice(None), score)
+    return result_of(best, score)
 
 
 def no_path(factors: Factors, emissions: EmissionScores) -> NoPath:
@@ -67,7 +65,7 @@ def lost_at(step: int, steps: int, first: int = 0) -> NoPath:
 
 
 def _run(problem: Problem) -> Result:
-    factors, emissions, count = problem.factors, problem.emissions, problem.options.n_best
+    factors, emissions, count = problem.factors, problem.emissions, problem.query.n_best
     if count and emissions.steps:
         best, ranked = n_best(factors, emissions, count, problem.include)
         result = _possible(best, factors, emissions)

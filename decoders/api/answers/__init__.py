@@ -8,9 +8,11 @@ ANSWERS: dict[str, Answer] = {
     "step_scores": along_path.STEP_SCORES,
     # Viterbi fills these two as it goes.
     "backpointers": Answer(
-        None, lambda size: Cost(0, size.cells * (24 if size.longest else 4), 2 * size.cells)
+        None,
+        lambda size: Cost(0, size.cells * (24 if size.longest else 4), 2 * size.cells),
+        batches=True,
     ),
-    "trellis": Answer(None, lambda size: Cost(0, 16 * size.cells, size.cells)),
+    "trellis": Answer(None, lambda size: Cost(0, 16 * size.cells, size.cells), batches=True),
     "terms": terms.TERMS,
     "segments": along_path.SEGMENTS,
     "entities": along_path.ENTITIES,

@@ -13,12 +13,14 @@ from decoders.inference import paths
 def _step_scores(problem: Problem, result: Result) -> None:
     if result.step_scores is None:
         result.step_scores = paths.step_scores(
-            problem.factors, problem.emissions, result.path, result.segmentation
+            problem.factors, problem.emissions, result.path, result.segmentation, problem.offsets
         )
 
 
 def _segments(problem: Problem, result: Result) -> None:
-    result.segments = paths.segments(problem.factors.labels(result.path), result.segmentation)
+    result.segments = paths.segments(
+        problem.factors.labels(result.path), result.segmentation, problem.offsets
+    )
 
 
 def _entities(problem: Problem, result: Result) -> None:
@@ -26,11 +28,15 @@ def _entities(problem: Problem, result: Result) -> None:
         detail = "Entities need a model with a 'tag_scheme'; add one, or leave 'entities' out."
         raise Unsupported(detail, path=("include",))
     path = problem.factors.labels(result.path)
-    start, end = problem.tags.spans(path)
+    start, end = problem.tags.spans(path, problem.offsets)
     labels = np.array(problem.tags.labels, object)[path[start]]
     result.entities = Entities(labels.tolist(), start, end)
 
 
-STEP_SCORES = Answer(_step_scores, lambda size: Cost(50 * size.steps, 8 * size.steps, size.steps))
-SEGMENTS = Answer(_segments, lambda size: Cost(50 * size.steps, 32 * size.steps, 4 * size.steps))
-ENTITIES = Answer(_entities, SEGMENTS.cost)
+STEP_SCORES = Answer(
+    _step_scores, lambda size: Cost(50 * size.steps, 8 * size.steps, size.steps), batches=True
+)
+SEGMENTS = Answer(
+    _segments, lambda size: Cost(50 * size.steps, 32 * size.steps, 4 * size.steps), batches=True
+)
+ENTITIES = Answer(_entities, SEGMENTS.cost, batches=True)

@@ -14,3 +14,4 @@ class Answer(NamedTuple):
     fill: Callable[[Problem, Result], None] | None
     cost: Callable[[Size], Cost]
     outputs: tuple[Output, ...] = ()  # what it reads of `problem.posteriors`
+    batches: bool = False  # whether `fill` takes many sequences at once, end to end in one result

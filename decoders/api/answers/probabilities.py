@@ -14,7 +14,7 @@ from decoders.inference.forward_backward import spans
 
 
 def _log_likelihood(problem: Problem, result: Result) -> None:
-    result.log_likelihood = problem.posteriors.log_likelihoods.item()
+    result.log_likelihood = problem.by_sequence(problem.posteriors.log_likelihoods)
 
 
 def _marginals(problem: Problem, result: Result) -> None:
@@ -38,12 +38,18 @@ def _confidence(problem: Problem, result: Result) -> None:
         result.entities = replace(result.entities, probability=rated)
 
 
-LOG_LIKELIHOOD = Answer(_log_likelihood, lambda size: cost(size, 1, 0))
+LOG_LIKELIHOOD = Answer(_log_likelihood, lambda size: cost(size, 1, 0), batches=True)
 MARGINALS = Answer(
-    _marginals, lambda size: cost(size, 3, 4) + Cost(response_numbers=size.cells), ("marginals",)
+    _marginals,
+    lambda size: cost(size, 3, 4) + Cost(response_numbers=size.cells),
+    ("marginals",),
+    batches=True,
 )
 FILTERED = Answer(
-    _filtered, lambda size: cost(size, 1, 4) + Cost(response_numbers=size.cells), ("filtered",)
+    _filtered,
+    lambda size: cost(size, 1, 4) + Cost(response_numbers=size.cells),
+    ("filtered",),
+    batches=True,
 )
 CONFIDENCE = Answer(
     _confidence,

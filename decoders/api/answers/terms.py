@@ -21,7 +21,7 @@ from decoders.factors.transitions import Transitions
 
 
 def _terms(problem: Problem, result: Result) -> None:
-    if problem.options.algorithm != "viterbi":
+    if problem.query.algorithm != "viterbi":
         return
     factors, steps, q = problem.factors, problem.emissions.steps, problem.factors.n_labels
     best = best_path(factors, problem.emissions, ("backpointers", "trellis"))

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 
 import decoders
-from decoders.api.decode import options_of
-from decoders.api.problem import pose
+from decoders.api.options import options_of
+from decoders.api.posing import pose
 from decoders.factors.durations import ByStart, Durations
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors

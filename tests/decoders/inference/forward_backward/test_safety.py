@@ -8,8 +8,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import decoders
-from decoders.api.decode import options_of
-from decoders.api.problem import pose
+from decoders.api.options import options_of
+from decoders.api.posing import pose
 from decoders.inference.forward_backward.passes import Forward
 from tests.support.forms import in_both_forms, log_space
 from tests.support.oracle import Oracle, close, triples
