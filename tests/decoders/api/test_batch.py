@@ -6,6 +6,7 @@ import decoders
 from decoders.api import batch
 from decoders.common.arrays import pack
 from tests.support import strategies
+from tests.support.oracle import close
 
 OWN = ("observations", "allowed_states", "step_transitions")
 PARTS = ["step_scores", "backpointers", "trellis", "segments"]
@@ -38,6 +39,26 @@ def test_a_batch_equals_its_single_requests(request):
             outcomes = decoders.decode_batch(model, items, **options)
             for outcome, item in zip(outcomes, items, strict=True):
                 assert_same(outcome, alone(model, item, **options))
+
+
+@given(strategies.requests())
+def test_a_batchs_probabilities_and_spans_are_those_of_its_single_requests(request):
+    model, steps = decoders.load(request["model"]), request["observations"]
+    numbers = ["log_likelihood", "marginals", "filtered", "confidence"]
+    spans = ["segments", "entities"][: 2 if model.tag_scheme else 1]
+    pieces = [steps[1:], [], steps, steps[:2], steps[::-1], []]
+    for parts in (numbers[:3], numbers):
+        outcomes = decoders.decode_batch(model, pieces, include=parts + spans)
+        for outcome, piece in zip(outcomes, pieces, strict=True):
+            expected = alone(model, {"observations": piece}, include=parts + spans)
+            if not isinstance(expected, decoders.Result):
+                assert_same(outcome, expected)
+                continue
+            for name in [*parts, "path_probability"]:
+                assert getattr(outcome, name) == close(getattr(expected, name))
+            for name in spans:
+                rows = zip(getattr(outcome, name), getattr(expected, name), strict=True)
+                assert all(row == close(tuple(other)) for row, other in rows)
 
 
 @pytest.mark.parametrize("states", [3, 40, 100])
