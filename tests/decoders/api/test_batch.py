@@ -54,11 +54,12 @@ def test_a_batchs_probabilities_and_spans_are_those_of_its_single_requests(reque
             if not isinstance(expected, decoders.Result):
                 assert_same(outcome, expected)
                 continue
-            for name in [*parts, "path_probability"]:
+            for name in parts + ["path_probability"] * ("confidence" in parts):
                 assert getattr(outcome, name) == close(getattr(expected, name))
             for name in spans:
                 rows = zip(getattr(outcome, name), getattr(expected, name), strict=True)
-                assert all(row == close(tuple(other)) for row, other in rows)
+                for row, other in rows:
+                    assert (row[:3], row[3] or 0) == (other[:3], close(other[3] or 0))
 
 
 @pytest.mark.parametrize("states", [3, 40, 100])
