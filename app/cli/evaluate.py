@@ -8,16 +8,15 @@ from typing import Annotated
 
 import typer
 
-from app.cli.options import Input, LabelsOption, UnknownSymbols, grouped
-from app.cli.terminal import progress
-from app.files.options import FitOptions, Layout
+from app.cli.options import Input, Start, UnknownSymbols, grouped
+from app.cli.terminal import progress, tell
+from app.files.options import DecodeOptions, FitOptions, Layout
 
 
 @grouped
 def evaluate(
     input: Input,
     *,
-    labels: LabelsOption = None,
     decoded: Annotated[
         str | None, typer.Option(help="The column of decoded states.", show_default="state")
     ] = None,
@@ -29,29 +28,41 @@ def evaluate(
     algorithm: Annotated[str, typer.Option(help="How to decode.")] = "viterbi",
     unknown_symbols: UnknownSymbols = "error",
     as_json: Annotated[bool, typer.Option("--json", help="Report as JSON.")] = False,
+    start: Start = None,
     fitting: FitOptions,
     reading: Layout,
 ) -> None:
     """Score decoded states against the true ones: from the file, a model or cross-validation."""
     if sum(map(bool, (decoded, model, leave_out))) > 1:
         raise typer.BadParameter("give only one of --decoded, --model and --leave-out")
-    if fitting != FitOptions() and not leave_out:
+    labels = fitting.labels
+    if (start or fitting != FitOptions(labels=labels)) and not leave_out:
         raise typer.BadParameter("the options of fitting go with --leave-out")
 
     with progress("Evaluating") as note:
         from app.cli.report import as_text, report
         from app.files import trials
+        from app.files.access import File
         from app.files.documents import read_model
         from app.files.formats import open_source
 
-        data = open_source(input, replace(reading, sequence=reading.sequence or leave_out))
-        options = {"algorithm": algorithm, "unknown_symbols": unknown_symbols}
+        data = open_source(File.at(input), replace(reading, sequence=reading.sequence or leave_out))
+        options = DecodeOptions(algorithm=algorithm, unknown_symbols=unknown_symbols)
         if leave_out:
-            trial = trials.cross_validated(data, labels, leave_out, fitting, options, note)
+            trial = trials.cross_validated(
+                data,
+                labels,
+                leave_out,
+                fitting,
+                read_model(start) if start else None,
+                options,
+                note,
+            )
         elif model:
             trial = trials.with_model(data, labels, read_model(model), options)
         else:
             trial = trials.as_written(data, labels, decoded)
         document = report(trial)
+    tell(data.file.notes)
     text = json.dumps(document) if as_json else as_text(document)
     sys.stdout.buffer.write(f"{text}\n".encode())

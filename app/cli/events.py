@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from app.cli.options import STANDARD, Output, grouped
-from app.cli.terminal import progress
+from app.cli.terminal import progress, tell
 from app.files.options import Dialect
 
 
@@ -23,31 +23,42 @@ def events(
         typer.Option(help="When `day` turns over.", formats=["%H:%M"], show_default="00:00"),
     ] = None,
     trim: Annotated[
-        bool, typer.Option("--trim", help="Drop the slices before and after all activities.")
-    ] = False,
+        bool, typer.Option(help="Drop the slices before and after all activities.")
+    ] = True,
     model: Annotated[
         Path | None, typer.Option(help="Write this model's features, even of silent sensors.")
     ] = None,
     reading: Dialect,
 ) -> None:
     """Cut logs of (start, end, name) or (time, name, ON or OFF) into time slices."""
-    from app.files.access import File, check_outputs, writing
-    from app.files.delimited import read_table, write_table
+    from app.files.access import File, check_outputs, ending, writing
+    from app.files.answers import spelling
     from app.files.documents import read_model
-    from app.files.events import read_events, time_slices, trimmed
+    from app.files.events import time_slices, trimmed
+    from app.files.formats import SUFFIXES
+    from app.files.logs import read_log
+    from app.files.saving import TYPED, write_table
 
     check_outputs([output], [sensors, activities, model])
     features = read_model(model).emission.features if model else None
     if model and not features:
         raise typer.BadParameter("that model names no features", param_hint="--model")
+    to = kind if (kind := SUFFIXES.get(ending(output), "")) in TYPED else "csv"
     with progress("Slicing"):
-        slices = time_slices(
-            read_events(read_table(File(sensors), reading)),
-            read_events(read_table(File(activities), reading)) if activities else None,
-            timedelta(seconds=seconds),
-            (day_starts or datetime.min).time(),
-            features,
-        )
-        slices = trimmed(slices) if trim else slices
+        files = [File.at(path) for path in (sensors, activities) if path]
+        log, *others = (read_log(file, reading) for file in files)
+        labels = others[0].events if others else log.marked
+        if labels is not None:
+            spelled = {name: spelling(to)(name) for name in labels["name"].unique()}
+            labels = labels.with_columns(labels["name"].replace(spelled))
+        length, turn = timedelta(seconds=seconds), (day_starts or datetime.min).time()
+        slices = time_slices(log.events, labels, length, turn, features)
+        if trim and labels is not None:
+            kept = trimmed(slices)
+            if dropped := len(slices) - len(kept):
+                said = f"left out {dropped:,} slices before the first activity and after the last"
+                files[-1].note(f"{said}; --no-trim keeps them, as idle")
+            slices = kept
     with writing(output) as stream:
-        write_table(stream, slices.columns, slices, Dialect())
+        write_table(stream, to, slices.columns, [slices])
+    tell(note for file in files for note in file.notes)

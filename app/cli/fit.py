@@ -2,13 +2,14 @@
 
 import sys
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli.options import STANDARD, Input, LabelsOption, Output, grouped
-from app.cli.terminal import aligned, progress
+from app.cli.options import STANDARD, Input, Output, Start, grouped
+from app.cli.terminal import aligned, progress, tell
 from app.files.options import FitOptions, Layout
 
 if TYPE_CHECKING:
@@ -21,15 +22,17 @@ def fit(
     input: Input,
     *,
     output: Output = STANDARD,
-    labels: LabelsOption = None,
     report: Annotated[
         Path | None, typer.Option(help="Write the full report here, as JSON.")
     ] = None,
+    start: Start = None,
     fitting: FitOptions,
     reading: Layout,
 ) -> None:
     """Learn a model, from labelled sequences or from unlabelled ones."""
-    from app.files.access import check_outputs, writing
+    import decoders
+    from app.files.access import File, check_outputs, writing
+    from app.files.documents import read_model
     from app.files.formats import open_source
     from app.files.training import Examples
 
@@ -37,12 +40,17 @@ def fit(
     # The outputs are opened first, so that a wrong path does not cost a long fit.
     with writing(output) as stream, writing(report) if report else nullcontext() as notes:
         with progress("Fitting") as note:
-            data = open_source(input, reading)
-            examples = Examples(data, data.labels(labels), fitting)
-            fitted = examples.fit(progress=lambda now: note(_note(now)))
+            data = open_source(File.at(input), reading)
+            examples = Examples(
+                data, data.labels(fitting.labels), fitting, read_model(start) if start else None
+            )
+            fitted = examples.fit(
+                learn=partial(decoders.fit, progress=lambda now: note(_note(now)))
+            )
         stream.write(fitted.model.json + b"\n")
         if notes:
             notes.write(fitted.report.model_dump_json().encode() + b"\n")
+    tell(data.file.notes)
     print(_summary(fitted), file=sys.stderr)
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from app.cli.terminal import printable, progress
+from app.cli.terminal import printable, progress, tell
 from app.files.decoding import FileDecoder
 from app.files.folders import OutputFolder, Task, TaskOutcome
 from decoders import InvalidRequest
@@ -25,6 +25,7 @@ def decode_corpus(
         for outcome in outcomes:
             counts[outcome.status] += 1
             advance(f"{counts.total()} of {len(tasks)}")
+            tell(outcome.notes)
             if outcome.message:
                 print(printable(f"error: {outcome.message}"), file=sys.stderr)
     print(", ".join(f"{count} {status}" for status, count in counts.items()), file=sys.stderr)

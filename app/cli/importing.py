@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from app.cli.options import STANDARD, Output, commas
-from app.files.options import Scheme
+from app.cli.options import STANDARD, Output
+from app.files.options import Scheme, commas
 
 
 def import_model(

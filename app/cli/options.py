@@ -17,8 +17,8 @@ Output = Annotated[
     Path,
     typer.Option("--output", "-o", help="Where to write.", show_default="standard output"),
 ]
-LabelsOption = Annotated[
-    str | None, typer.Option(help="The column of true states; in CoNLL by default the last.")
+Start = Annotated[
+    Path | None, typer.Option(help="A model file to start from.", rich_help_panel="Fitting")
 ]
 UnknownSymbols = Annotated[
     Literal["error", "missing"], typer.Option(help="How to read a symbol that the model lacks.")
@@ -82,8 +82,3 @@ def as_options(path: Sequence[str | int], detail: str) -> str:
 
 def flag(field: str) -> str:
     return "--" + field.replace("_", "-")
-
-
-def commas(values: list[str] | None) -> list[str]:
-    """The values of an option that may be repeated, or given once with commas."""
-    return [part.strip() for value in values or () for part in value.split(",") if part.strip()]

@@ -46,3 +46,9 @@ def aligned(rows: Iterable[Sequence[object]], left: int = 1) -> str:
 def printable(text: str) -> str:
     """Text that cannot steer a terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def tell(notes: Iterable[str]) -> None:
+    """What a reader did on its own account goes to standard error."""
+    for note in notes:
+        print(printable(f"note: {note}"), file=sys.stderr)

@@ -22,6 +22,7 @@ PROBLEMS: dict[str, tuple[int, str]] = {
     "invalid_request": (422, "Invalid request"),
     "invalid_model": (422, "Invalid model"),
     "invalid_observation": (422, "Invalid observation"),
+    "bad_file": (422, "Bad file"),
     "no_path": (422, "No possible path"),
     "dead_end": (422, "Dead end"),
     "unsupported": (422, "Unsupported"),

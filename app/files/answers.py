@@ -9,8 +9,9 @@ import polars as pl
 
 from app.encoding.results import Encoder
 from app.encoding.writing import dumps
+from app.files.saving import TYPED
+from app.files.table import inert
 from decoders import Model, Result
-from decoders.errors import InvalidRequest
 
 # The parts of a result that have a value for each step.
 STEP_PARTS = ("confidence", "marginals", "filtered", "step_scores", "segments", "alternatives")
@@ -18,6 +19,11 @@ STEP_PARTS = ("confidence", "marginals", "filtered", "step_scores", "segments", 
 
 def state_names(model: Model, spell: Callable[[str], str] = str) -> pl.Series:
     return pl.Series([spell(str(state)) for state in model.states or range(model.n_states)])
+
+
+def spelling(format: str) -> Callable[[str], str]:
+    """How a table in this format must spell a name, for it to stay text in a spreadsheet."""
+    return str if format in TYPED else inert
 
 
 def one_word(name: str) -> str:
@@ -36,6 +42,7 @@ def step_columns(
 ) -> pl.DataFrame:
     """A row for each step of all results: `state`, then whichever of `STEP_PARTS` they hold."""
     names = state_names(model, spell)
+    names = names.cast(pl.Enum(names.unique()))
     columns: dict[str, Any] = {"state": names.gather(joined(results, "path"))}
 
     for part in results[0].include:
@@ -80,14 +87,6 @@ def write_json_lines(
     encoder = Encoder(model)
     for result, id_ in zip(results, ids, strict=True):
         stream.writelines([*dumps(_identified(encoder.result(result), id_)), b"\n"])
-
-
-def write_npy(stream: BinaryIO, results: Sequence[Result], batch: bool) -> None:
-    """The path as state indices: T, or B×T for several sequences."""
-    if len({len(result.path) for result in results}) > 1:
-        raise InvalidRequest("sequences of unequal lengths do not fit one array; give --to jsonl")
-    paths = np.stack([result.path for result in results])
-    np.save(stream, paths if batch else paths[0])
 
 
 def _identified(document: dict[str, Any], id_: Any) -> dict[str, Any]:

@@ -1,14 +1,22 @@
 """Which columns of a table hold the observations. A guess is made only where one answer fits."""
 
+import re
+
+import numpy as np
 import polars as pl
 
-from app.files.dates import is_dated, readings
+from app.files.dates import BARE_CLOCK, from_digits, is_dated, readings
 from app.files.options import Layout
-from app.files.source import BY_STATE, Reading
+from app.files.source import BY_STATE, Reading, unnamed_columns
 from app.files.table import FLAGS, Table, listed, loose
+from decoders.common.clocks import TIME_NAMES, marks_place
 
-TIME_NAMES = ("datetime", "timestamp", "date", "time", "year")  # The earlier, the surer.
-PLACE_NAMES = {*TIME_NAMES, "", "t", "day", "month", "step", "id", "index", "row", "rownames"}
+ID_NAME = re.compile(
+    r"(.*[\W_])?(id|ident|identifier)|.*(?-i:[a-z]I[Dd])"
+    r"|(subject|subj|animal|individual|participant|patient|person|track|trial|session)(id)?",
+    re.IGNORECASE,
+)
+UNLESS_TIME = "--time '', if it is not the time of the steps"
 
 
 def observed(table: Table, layout: Layout, reading: Reading, reserved: set[int]) -> list[int]:
@@ -19,6 +27,8 @@ def observed(table: Table, layout: Layout, reading: Reading, reserved: set[int])
         by_name = [table.matches(name) for name in reading.features or ()]
         if sorted(by_name) == sorted([column] for column in columns):
             return [column for [column] in by_name]
+        if reading.by_name:
+            raise unnamed_columns(table.file)
         if width and len(columns) != width:
             raise table.file.error(f"--columns gives {len(columns)}, but the model reads {width}")
         for own, given in zip(by_name, columns, strict=False):
@@ -31,14 +41,16 @@ def observed(table: Table, layout: Layout, reading: Reading, reserved: set[int])
     if named and (reading.type not in BY_STATE or any(map(table.matches, named))):
         advice = "; name the ones that stand for the model's features with --columns"
         return [table.find(name, advice) for name in named]
+    if reading.by_name:
+        raise unnamed_columns(table.file)
 
     free = [column for column in range(len(table.header)) if column not in reserved]
-    columns = [column for column in free if loose(table.header[column]) not in PLACE_NAMES]
+    columns = [column for column in free if not is_place(table, column)]
     doubtful = False
     if len(table.header) > 1:
-        columns = [column for column in columns if _may_be_data(table, column, reading)]
+        columns = [column for column in columns if _is_readable(table, column, reading)]
         # What only rises or only falls may be a clock, or else the data with a trend.
-        doubtful = any(_is_one_way(_changes(table, column)) for column in columns)
+        doubtful = any(_is_one_way(table, column) for column in columns)
     any_number = bool(columns) and not width and reading.type == "bernoulli"
     if not doubtful and (len(columns) == (width or 1) or any_number):
         return columns
@@ -46,13 +58,32 @@ def observed(table: Table, layout: Layout, reading: Reading, reserved: set[int])
     raise table.file.error(f"say with --columns which of these hold the observations: {choices}")
 
 
-def _may_be_data(table: Table, column: int, reading: Reading) -> bool:
-    """Not if it counts along, holds dates, or is mostly of a sort that the emission cannot read."""
-    changes = _changes(table, column)
-    if (_is_one_way(changes) and changes.round(9).n_unique() == 1) or is_dated(table, column):
-        return False
+def is_place(table: Table, column: int) -> bool:
+    """Whether a column holds dates, a counter or the like. Of a lone one, only the name tells."""
+    name = loose(table.header[column])
+    if len(table.header) == 1:
+        return marks_place(name, [])
     cells = table.sample(column)
-    numbers = _roughly(cells)
+    numbers = roughly(cells)
+    values = (cells if numbers.has_nulls() else numbers).to_numpy()
+    return marks_place(name, [values]) or (
+        bool(table.dialect.date_format) and is_dated(table, column)
+    )
+
+
+def is_like_id(table: Table, column: int) -> bool:
+    """Whether a column is named like an identifier, and its values come in runs."""
+    if not ID_NAME.fullmatch(table.name(column)):
+        return False
+    codes = table.coded(column)[1]
+    return 2 <= np.count_nonzero(codes[1:] != codes[:-1]) + 1 <= len(codes) / 2
+
+
+def _is_readable(table: Table, column: int, reading: Reading) -> bool:
+    """Whether most of its cells are of a sort that the emission can read."""
+    cells = table.sample(column)
+    cells = cells.filter(~table.is_missing(cells) & (cells != "."))
+    numbers = roughly(cells)
     if reading.type == "bernoulli":
         readable = numbers.is_in([0.0, 1.0]) | cells.str.to_lowercase().is_in(list(FLAGS))
     elif reading.type == "categorical" and reading.symbols:
@@ -62,34 +93,37 @@ def _may_be_data(table: Table, column: int, reading: Reading) -> bool:
     return 2 * readable.sum() > len(cells)
 
 
-def _changes(table: Table, column: int) -> pl.Series:
-    return _roughly(table.sample(column)).diff()[1:]
-
-
-def _is_one_way(changes: pl.Series) -> bool:
+def _is_one_way(table: Table, column: int) -> bool:
+    changes = roughly(table.sample(column)).diff()[1:]
     return len(changes) > 1 and changes.sign().unique().to_list() in ([1], [-1])
 
 
 def time_column(table: Table, layout: Layout) -> tuple[int, list[pl.Series]] | None:
     """The column that orders the rows, if there is one, and the ways in which it can be read."""
     if layout.time is not None:
-        columns = [table.find(layout.time)] if layout.time else []
+        named = columns = [table.find(layout.time)] if layout.time else []
     else:
         named = [column for name in TIME_NAMES for column in table.matches(name)]
         columns = list(dict.fromkeys([*named, *range(len(table.header))]))
+    unreadable = []
     for column in columns:
         if dates := readings(table, column):
             return column, dates
-        if layout.time:
-            return column, [table.numbers(column)]
-        if loose(table.header[column]) in TIME_NAMES:
-            numbers = _roughly(table.text(column))
-            if 2 * numbers.count() > len(numbers):
-                return column, [numbers]
+        if column in named:
+            cells = table.sample(column)
+            cells = cells.filter(~table.is_missing(cells))
+            if 2 * roughly(cells).count() > len(cells):
+                return column, [from_digits(table.each(column, roughly))]
+            if 2 * cells.str.contains(BARE_CLOCK).sum() < len(cells):
+                unreadable.append(column)
+    for column in unreadable:
+        advice = f"give its --date-format, such as '%d/%m/%Y %H:%M', or {UNLESS_TIME}"
+        cause = f"cannot be read as a time, so the order of the rows is unknown; {advice}"
+        raise table.error(table.text(column).is_not_null().arg_max() or 0, column, cause)
     return None
 
 
-def _roughly(cells: pl.Series) -> pl.Series:
+def roughly(cells: pl.Series) -> pl.Series:
     """The cells that are numbers, with either decimal mark."""
     numbers = cells.cast(pl.Float64, strict=False)
     if numbers.null_count() == cells.null_count():

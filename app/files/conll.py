@@ -1,58 +1,77 @@
 """CoNLL columns: a token on each line, and a blank line after each sentence."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import BinaryIO
 
+import numpy as np
 import polars as pl
 
 from app.files.access import File
 from app.files.answers import one_word, step_columns
+from app.files.cells import Cells
 from app.files.options import Layout
 from app.files.rows import TableSource
 from app.files.source import Item, KnownStates, Reading
-from app.files.table import Table
+from app.files.table import Table, likewise
 from app.files.templates import CHUNKING, MARKS, SPELLING_TEMPLATES, WORD_TEMPLATES
 from decoders import Model, Result
 
+CONLL_U = ("id", "word", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+DOCUMENT_START = r"^-DOCSTART-(\s|$)"
+NUMBERED = r"^\d+([-.]\d+)?[ \t]"
+NO_WORD = r"^\d+[-.]\d+\t"  # in CoNLL-U: a range of words, or an empty node
+
 
 class Conll(TableSource):
-    """Unless `--header` names them, the columns are `word`, `pos`, `3`, `4` and so on."""
+    """Unless `--header` names them, the columns are `word`, `pos`, `3`, `4` and so on.
+
+    Those of CoNLL-U have their own names. Comments and marks between documents pass through.
+    """
 
     usual_kind = "crf"
     usual_emission = "categorical"
 
     def __init__(self, file: File, layout: Layout) -> None:
-        text = file.text(layout.encoding).rstrip()
+        text = file.text(layout.encoding, expansion=60).rstrip(" \t\n")
         self.lines = pl.Series("line", [text]).str.split("\n").explode().str.strip_chars(" \t")
-        blank = self.lines == ""
-        self.separator = "\t" if re.search(r"\S\t+\S", text) else " "
-        # Only tabs tell a comment from the token "#".
-        comment = self.lines.str.contains(r"^#[^\t]*$") & (self.separator == "\t")
-        tokens = (~blank & ~comment).arg_true()
+        blank, hashed = self.lines == "", self.lines.str.starts_with("#")
+        plain = ~blank & ~hashed & ~self.lines.str.contains(DOCUMENT_START)
+        tabbed = self.lines.filter(plain).str.contains("\t", literal=True).any()
+        self.separator = "\t" if tabbed else " "
+        fields = self.lines.str.split("\t") if tabbed else self.lines.str.extract_all(r"[^ \t]+")
+        widths = fields.list.len()
+        if not plain.any():
+            raise file.error("has no tokens")
+        names = layout.header.split(",") if layout.header else None
+        width = len(names) if names else widths.filter(plain).mode().sort()[0]
+
+        self.numbered = self.lines.filter(plain).str.contains(NUMBERED).all()
+        self.universal = self.numbered and tabbed and width == len(CONLL_U)
+        if self.numbered:
+            is_token = plain & ~self.lines.str.contains(NO_WORD)
+        else:  # "#" may be a token too. A comment has other fields, or stands before its sentence.
+            opening = (blank.set(hashed, None).forward_fill()).fill_null(True)
+            comment = (widths != width) & (opening | (widths == 1))
+            is_token = plain | (hashed & ~comment)
+        tokens = is_token.arg_true()
+        if len(odd := (is_token & (widths != width)).arg_true() + 1):
+            cause = f"has {widths[odd[0] - 1]} fields in place of {width}{likewise(file, odd)}"
+            advice = "; if this is a table, give --format table" * (not layout.format)
+            raise file.error(cause + advice, odd[0])
         if tokens.is_empty():
             raise file.error("has no tokens")
-        rows = self.lines.gather(tokens)
-        fields = (
-            rows.str.split("\t") if self.separator == "\t" else rows.str.extract_all(r"[^ \t]+")
-        )
 
-        widths = fields.list.len()
-        names = layout.header.split(",") if layout.header else None
-        width = len(names) if names else widths.mode().sort()[0]
-        if (odd := (widths != width).arg_true()).len():
-            cause = f"has {widths[odd[0]]} fields in place of {width}"
-            raise file.error(f"{cause}; if this is not CoNLL, give --format", tokens[odd[0]] + 1)
-        header = names or ["word", "pos", *map(str, range(3, width + 1))][:width]
-        cells = pl.DataFrame({str(i): fields.list.get(i) for i in range(len(header))})
-        table = Table(file, layout, header, cells, tokens + 1)
-        layout = replace(layout, time=layout.time or "")
-        super().__init__(table, layout, blank.cum_sum().gather(tokens).rank("dense") - 1)
+        usual = CONLL_U if self.universal else ("word", "pos", *map(str, range(3, width + 1)))
+        fields = fields.gather(tokens)
+        cells = Cells.of(pl.DataFrame({str(i): fields.list.get(i) for i in range(width)}))
+        table = Table(file, layout, names or list(usual[:width]), cells, tokens + 1)
+        sentences = blank.cum_sum().gather(tokens).rle_id().cast(pl.Int64).to_numpy()
+        super().__init__(table, replace(layout, time=layout.time or ""), "conll", sentences)
 
     def sequences(self, reading: Reading) -> list[Item]:
-        numbered = self.table.sample(0).str.contains(r"^\d[\d.-]*$").all()
-        if numbered and reading.templates and not self.layout.header:
+        if self.numbered and reading.templates and self.table.name(0) == "word":
             advice = "name the columns with --header, as id,word,lemma,pos and so on"
             raise self.table.error(0, 0, f"numbers the token; {advice}")
         return super().sequences(reading)
@@ -65,23 +84,59 @@ class Conll(TableSource):
         return super().complete(reading)
 
     def labels(self, column: str | None) -> KnownStates | None:
-        return super().labels(self._last_free() if column is None else column)
+        usual = self.table.header[3] if self.universal else self._last_free()
+        return super().labels(usual if column is None else column)
 
     def decoded(self, column: str | None) -> pl.Series:
-        return super().decoded(column or self._last_free())
+        if column or not self.universal:
+            return super().decoded(column or self._last_free())
+        misc = len(CONLL_U) - 1
+        states = self.table.text(misc).str.extract(r"(?:^|\|)State=([^|]+)")
+        self.table.refuse(states.is_null(), misc, "has no State=; give --decoded or --model")
+        return states.str.replace_all(r"\p", "|", literal=True)
+
+    def write(self, stream: BinaryIO, model: Model, results: Sequence[Result]) -> None:
+        added = self.timeline.rows(step_columns(model, results, one_word))
+        added = added.with_columns(pl.col(pl.Float64).round(6)).cast(pl.String).fill_null("_")
+        rows = self.table.lines - 1
+        lines = self.lines.clone()
+        if self.universal:
+            lines.scatter(rows, _with_attributes(lines.gather(rows), added))
+        else:
+            fields = pl.concat_str(pl.lit(lines.gather(rows)), pl.all(), separator=self.separator)
+            lines.scatter(rows, added.select(fields).to_series())
+            # Scorers expect as many fields in these lines as in all others.
+            filler = ["O" if "O" in (model.states or ()) else "_", *"_" * (added.width - 1)]
+            marks = lines.str.contains(DOCUMENT_START).arg_true()
+            lines.scatter(marks, lines.gather(marks) + self.separator.join(["", *filler]))
+        stream.write(lines.str.join("\n").item().encode() + b"\n\n")
+
+    def as_table(
+        self, model: Model, results: Sequence[Result], format: str
+    ) -> tuple[list[str], Iterable[pl.DataFrame]]:
+        header, [rows] = super().as_table(model, results, format)
+        sentences = self.timeline.rows(pl.Series("sentence", np.repeat(self.ids, self.lengths)))
+        return [self._new_name("sentence"), *header], [rows.insert_column(0, sentences)]
 
     def _last_free(self) -> str | None:
         """The last column that has no use yet, unless that is the words'."""
         free = set(range(1, len(self.table.header))) - self.reserved
         return self.table.header[max(free)] if free else None
 
-    def write(self, stream: BinaryIO, model: Model, results: Sequence[Result]) -> None:
-        added = step_columns(model, results, one_word).with_columns(pl.col(pl.Float64).round(6))
-        rows = self.table.lines - 1
-        joined = pl.concat_str(
-            pl.lit(self.lines.gather(rows)),
-            pl.all().cast(pl.String).fill_null("_"),
-            separator=self.separator,
-        )
-        lines = self.lines.clone().scatter(rows, added.select(joined).to_series())
-        stream.write(lines.str.join("\n").item().encode() + b"\n\n")
+    def _tokens(self, column: int) -> pl.Series:
+        """Only plain spaces are stray here: an ideographic one may be a token."""
+        [cells] = self.table.cells.column(column)
+        return cells.str.strip_chars(" ").replace("", None)
+
+
+def _with_attributes(lines: pl.Series, added: pl.DataFrame) -> pl.Series:
+    """CoNLL-U has ten fields, so the answer joins the last as `State=NOUN|Confidence=0.9`."""
+    keys = [re.sub(r"[\s|=]", "_", name[0].upper() + name[1:]) for name in added.columns]
+    parts = lines.str.extract_groups(r"^(.*\t)([^\t]*)$").struct.unnest()
+    key = pl.element().str.split("=").list.first()
+    kept = parts.to_series(1).str.split("|").list.filter(~key.is_in(["_", *keys]))
+    new = [
+        f"{key}=" + cells.str.replace_all("|", r"\p", literal=True)
+        for key, cells in zip(keys, added, strict=True)
+    ]
+    return parts.to_series(0) + pl.select(pl.concat_list(kept, *new).list.join("|")).to_series()

@@ -1,33 +1,29 @@
 """Dates and times in a table's cells."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 
 import polars as pl
 
-from app.files.table import Table
+from app.files.table import BadCells, Table
+from decoders.common.clocks import QUARTERS, date_forms
 from decoders.errors import InvalidRequest
 
-DAYS = (
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y"),
-    *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"),
-    *("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),  # Only a whole column tells these apart.
-)
-MONTHS = ("%Y-%m", "%Y/%m", "%m/%Y", "%b %Y", "%B %Y")
-DATES = (*DAYS, *(day.replace("%Y", "%y") for day in DAYS), *MONTHS)
-CLOCK = re.compile(r"[T ]\d+:")
-CLOCKS = (
-    "%H:%M:%S",
-    "%H:%M:%S%.f",
-    "%H:%M",
-    "%H:%M:%S%.f%#z",
-    "%H:%M%#z",
-    "%H:%M:%S%.f UTC",
-    "%I:%M:%S %p",
-    "%I:%M %p",
-)
-TIMES = ("", *(joint + clock for clock in CLOCKS for joint in "T "))
+CLOCKS = ("%H:%M:%S", "%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p", "%H%M%S%.f", "%H%M")
+TIMES = ("", *(joint + clock + zone for zone in ("", "%#z") for clock in CLOCKS for joint in " T"))
+BARE_CLOCK = r"^\d+:\d\d"
+OFFSET = r"(?:[:T]\d\d[\d.]*|M)(?:Z|([-+])(\d\d):?(\d\d)?)$"
+# A zone's name does not tell its offset (CST has three), but summer time is an hour ahead.
+RESPELLINGS = {
+    r"\s+": " ",
+    r"(:\d\d),(\d)": "$1.$2",
+    r", (\d+:)": " $1",
+    r" ?(?:UTC|GMT)? ?([-+]\d\d:?\d\d)$": "$1",
+    r" ([A-Z]{1,2}DT|[CEMW]EST|MESZ|BST)$": "+01:00",
+    r" (Z|[A-Z]{3,4})$": "Z",
+}
+DIGIT_DATES = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
 def is_dated(table: Table, column: int) -> bool:
@@ -39,54 +35,100 @@ def readings(table: Table, column: int) -> list[pl.Series]:
 
     Times with an offset come out in UTC.
     """
-    found = []
-    for forms in _fitting(table, column):
-        cells = table.text(column)
-        times = _parse(cells, forms[0])
-        for form in forms[1:]:  # Spreadsheets drop the clock at midnight, and seconds at zero.
-            if times.null_count() > cells.null_count():
-                times = times.fill_null(_parse(cells.set(times.is_not_null(), None), form))
-        found.append(times)
+    found = [table.each(column, partial(_read, forms)) for forms in _fitting(table, column)]
     fewest = min((times.null_count() for times in found), default=0)
     return [times for times in found if times.null_count() == fewest]
 
 
-def times(table: Table, column: int) -> pl.Series:
-    """A column in which every row must hold a date, of one meaning."""
-    advice = (
-        "is not a date in the form of the others; write 2024-01-31 13:00, or give --date-format"
-    )
+def from_digits(numbers: pl.Series) -> pl.Series:
+    """Numbers such as 20240131 as dates, if all of them are dates; else the numbers."""
+
+    def dates(numbers: pl.Series) -> pl.Series | None:
+        digits = numbers.cast(pl.Int64, strict=False)
+        form = DIGIT_DATES.get(len(str(digits.max())))
+        if not form or not (digits == numbers).all():
+            return None
+        found = _parse(digits.cast(pl.String), form)
+        usual = found.count() == numbers.count() and found.dt.year().is_between(1800, 2200).all()
+        return found if usual else None
+
+    found = None if dates(numbers.head(100)) is None else dates(numbers)
+    return numbers if found is None else found
+
+
+def times(table: Table, column: int) -> tuple[pl.Series, BadCells]:
+    """A column in which every row should hold a date of one meaning, and the rows that do not."""
     found = readings(table, column)
     if not found:
-        raise table.error(0, column, advice.replace(" in the form of the others", ""))
-    table.refuse(found[0].is_null(), column, advice)
+        advice = "write 2024-01-31 13:00, or give --date-format"
+        raise table.error(0, column, f"is not a date; {advice}")
     doubt = "may be read in more than one order; give --date-format, such as '%d/%m/%Y %H:%M:%S'"
     for other in found[1:]:
-        table.refuse(found[0] != other, column, doubt)
-    return found[0]
+        for row in (found[0] != other).arg_true().head(1):
+            raise table.error(row, column, doubt)
+    return found[0], BadCells(found[0].is_null(), column, "is not a date in the form of the others")
+
+
+def offsets(table: Table, column: int) -> pl.Series:
+    """How far each time is ahead of UTC, and null where it does not say."""
+
+    def read(cells: pl.Series) -> pl.Series:
+        cells = _respelled(cells)
+        sign, hours, minutes = cells.str.extract_groups(OFFSET).struct.unnest()
+        ahead = 60 * hours.cast(pl.Int64).fill_null(0) + minutes.cast(pl.Int64).fill_null(0)
+        ahead *= 1 - 2 * (sign == "-").fill_null(False).cast(pl.Int64)
+        return ahead.set(~cells.str.contains(OFFSET).fill_null(False), None)
+
+    if read(table.sample(column)).count():
+        return (table.each(column, read) * 60_000_000).cast(pl.Duration("us"))
+    return pl.repeat(None, len(table), dtype=pl.Duration("us"), eager=True)
 
 
 def _fitting(table: Table, column: int) -> Iterator[list[str]]:
     """For each way to write the first cell's date, its forms; the first fits that whole cell."""
-    for first in table.sample(column).head(1):
-        day = CLOCK.split(first)[0]
-        families = [[date + time for time in TIMES] for date in DATES if _fits(day, date)]
+    sample = table.sample(column)
+    first = sample.filter(~table.is_missing(sample)).head(1)
+    for cell in first:
+        families = [[date + time for time in TIMES] for date in date_forms(cell)]
         for forms in [[table.dialect.date_format]] if table.dialect.date_format else families:
-            if fit := next((x for x in forms if _parse(pl.Series([first]), x).count()), None):
+            spellings = pl.concat([first, _respelled(first)])
+            if fit := next((form for form in forms if _parse(spellings, form).count()), None):
                 yield [fit, *forms]
 
 
-def _fits(text: str, form: str) -> bool:
-    try:
-        return bool(datetime.strptime(text, form))
-    except ValueError:
-        return False
+def _read(forms: list[str], cells: pl.Series) -> pl.Series:
+    """Spreadsheets drop the clock at midnight, and seconds at zero, so each form gets a try."""
+    times = _parse(cells, forms[0])
+    if times.null_count() == cells.null_count():
+        return times
+    rows = (times.is_null() & cells.is_not_null()).arg_true()
+    rest = _respelled(cells.gather(rows))
+    for form in forms:
+        if len(rows):
+            found = _parse(rest, form)
+            times = times.scatter(rows, found)
+            rows, rest = rows.filter(found.is_null()), rest.filter(found.is_null())
+    return times
+
+
+def _respelled(cells: pl.Series) -> pl.Series:
+    for pattern, replacement in RESPELLINGS.items():
+        cells = cells.str.replace_all(pattern, replacement)
+    return cells
 
 
 def _parse(cells: pl.Series, form: str) -> pl.Series:
+    quarterly = form in QUARTERS
+    if "%m" in form and "%d" not in form:
+        cells, form = cells + " 1", f"{form} %d"
+    if form.endswith("%H"):
+        cells, form = cells + " 0", f"{form} %M"
     try:
         parsed = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-    except pl.exceptions.PolarsError:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         raise InvalidRequest("--date-format must be a whole form, as '%d/%m/%Y %H:%M'") from None
+    parsed = parsed.dt.replace_time_zone(None)
     # %Y would also take the 24 of 31/01/24, or its 31.
-    return parsed.dt.replace_time_zone(None).set(parsed.dt.year() < 1000, None)
+    early = parsed < datetime(1000, 1, 1)
+    parsed = parsed.set(early.fill_null(False), None) if early.any() else parsed
+    return parsed.dt.replace(month=(3 * parsed.dt.month() - 2).clip(1, 12)) if quarterly else parsed

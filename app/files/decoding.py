@@ -1,20 +1,32 @@
-"""Decoding one input file to one output file."""
+"""Decoding one input file to one answer."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+
+import numpy as np
 
 import decoders
-from app.files.access import ending, writing
-from app.files.answers import write_json, write_json_lines, write_npy
+from app.files import gaps
+from app.files.access import File, ending, writing
+from app.files.answers import STEP_PARTS, write_json, write_json_lines
 from app.files.formats import SUFFIXES, open_source
-from app.files.options import AnswerFormat, Layout
+from app.files.gaps import Stretch
+from app.files.options import DecodeOptions, Layout, commas
+from app.files.saving import TYPED, write_table
 from app.files.source import Item, Reading, Source
-from decoders import InvalidRequest, Model, Result, StatepathError
+from decoders import InvalidRequest, Model, Options, Result, StatepathError
+from decoders.api import cost
+from decoders.common.arrays import Array
+from decoders.common.cost import Cost
+from decoders.common.schema import parse
+from decoders.errors import quoted
 
-OUTPUTS: dict[str, AnswerFormat] = {".json": "json", ".jsonl": "jsonl", ".npy": "npy"}
+NUMBER_BYTES = 64  # in an answer, a number or the like: in its column, and then as text
 
 # Takes the sequences and the options of `decoders.decode_batch`, for a model that it knows.
 Decoder = Callable[..., Iterable[Result | StatepathError]]
@@ -24,20 +36,29 @@ Decoder = Callable[..., Iterable[Result | StatepathError]]
 class FileDecoder:
     """All that a decoding needs but its files. It can be pickled and called in another process.
 
-    `options` are those of `decoders.decode`. `remote` decodes elsewhere, in place of the library.
+    `remote` decodes elsewhere, in place of the library. `mask` marks the steps of a padded array.
     """
 
     model: Model
-    options: dict[str, Any] = field(default_factory=dict)
+    options: DecodeOptions = field(default_factory=DecodeOptions)
     layout: Layout = field(default_factory=Layout)
-    to: AnswerFormat | None = None
     remote: Decoder | None = None
-    allowed_states: dict[str, list[str | int]] | None = None  # for each sequence alike
+    mask: Array | None = None
 
-    def __call__(self, source: Path, target: Path, plot: Path | None = None) -> None:
-        """Decode `source`. `target` is written whole or not at all."""
-        data = open_source(source, self.layout)
-        to = self.to or OUTPUTS.get(ending(target))
+    def __post_init__(self) -> None:
+        parse(Options, self._fields(commas(self.options.include)))
+
+    def __call__(self, source: Path, target: Path, plot: Path | None = None) -> list[str]:
+        """Decode `source`, and return the notes on it. `target` is written whole or not at all."""
+        data = open_source(File.at(source), self.layout, self.mask)
+        with writing(target) as stream:
+            self.answer(data, self.options.to or _format_named(target, data), stream, plot)
+        return data.file.notes
+
+    def answer(
+        self, data: Source, to: str | None, stream: BinaryIO, plot: Path | None = None
+    ) -> None:
+        """Write the answer in the format `to`, or else in kind."""
         parts = self._parts(data, to)
         sequences = data.sequences(self.reading)
         results = self.decode(data, sequences, parts | {"confidence"} if plot else parts)
@@ -49,33 +70,39 @@ class FileDecoder:
                 result.include = tuple(part for part in result.include if part in parts)
 
         ids = [sequence.get("id") for sequence in sequences]
-        with writing(target) as stream:
-            match to:
-                case "json":
-                    write_json(stream, self.model, results, ids, data.batch)
-                case "jsonl":
-                    write_json_lines(stream, self.model, results, ids)
-                case "npy":
-                    write_npy(stream, results, data.batch)
-                case None:
-                    data.write(stream, self.model, results)
+        del sequences
+        match to:
+            case None:
+                data.write(stream, self.model, results)
+            case "json":
+                write_json(stream, self.model, results, ids, data.batch)
+            case "jsonl":
+                write_json_lines(stream, self.model, results, ids)
+            case "npy":
+                if (paths := data.paths(results)) is None:
+                    cause = "sequences of unequal lengths do not fit one array"
+                    raise InvalidRequest(f"{cause}; give --to jsonl")
+                np.save(stream, paths)
+            case _:
+                write_table(stream, to, *data.as_table(self.model, results, to))
 
     def suffix(self, source: Path) -> str:
         """The ending that suits the output for this input."""
         own = ending(source)
-        kind = self.to or self.layout.format or SUFFIXES.get(own)
-        if kind in OUTPUTS.values():
-            return f".{kind}"
-        return ".bed" if kind == "fasta" else own
+        kind = self.options.to or self.layout.format or SUFFIXES.get(own)
+        if kind in (None, "table", "conll"):
+            return own
+        return ".bed" if kind == "fasta" else f".{kind}"
 
-    @property
+    @cached_property
     def recipe(self) -> str:
         """All that an output depends on, besides its input."""
-        return repr((self.model.digest, self.options, self.layout, self.to, self.allowed_states))
+        mask = self.mask is not None and hashlib.sha256(self.mask.tobytes()).hexdigest()
+        return repr((self.model.digest, self.options, self.layout, mask))
 
-    @property
+    @cached_property
     def reading(self) -> Reading:
-        return Reading.of(self.model, skip_unknown=self.options.get("unknown_symbols") == "missing")
+        return Reading.of(self.model, skip_unknown=self.options.unknown_symbols == "missing")
 
     def decode(
         self,
@@ -85,23 +112,78 @@ class FileDecoder:
         chosen: Sequence[int] | None = None,
     ) -> list[Result]:
         """Decode the `chosen` sequences, or all. The first error is raised, placed in the file."""
-        chosen = range(len(sequences)) if chosen is None else chosen
-        limits = {"allowed_states": self.allowed_states} if self.allowed_states else {}
+        stretches = data.stretches(range(len(sequences)) if chosen is None else chosen)
+        items = [self._item(sequences[stretch.sequence], stretch) for stretch in stretches]
+        fields = self._fields(sorted(parts)) | data.options
+        if data.file.limit is not None:
+            self._admit(data.file, items, fields)
         decoder = self.remote or partial(decoders.decode_batch, self.model)
-        options = self.options | data.options | {"include": sorted(parts)}
-        answers = decoder([limits | sequences[i] for i in chosen], **options)
         results = []
-        for i, answer in zip(chosen, answers, strict=True):
+        for stretch, answer in zip(stretches, decoder(items, **fields), strict=True):
             if isinstance(answer, StatepathError):
-                raise data.located(answer, i)
+                raise data.located(answer, stretch)
             results.append(answer)
-        return results
+        if not data.cuts:
+            return results
+        groups = groupby(zip(stretches, results, strict=True), lambda pair: pair[0].sequence)
+        return [gaps.whole(list(pairs), self.options.n_best or 0) for _, pairs in groups]
 
-    def _parts(self, data: Source, to: AnswerFormat | None) -> set[str]:
+    def _fields(self, include: list[str]) -> dict[str, Any]:
+        """The options of `decoders.decode`."""
+        names = "algorithm", "n_best", "unknown_symbols", "arc_weights"
+        return {name: getattr(self.options, name) for name in names} | {"include": include}
+
+    def _admit(self, file: File, items: list[Item], fields: dict[str, Any]) -> None:
+        work = cost.of_batch(self.model, parse(Options, fields), items, None)
+        names = 3 * max(map(len, self.model.states or [""]))
+        file.admit(work + Cost(0, (NUMBER_BYTES + names) * work.response_numbers))
+
+    def _item(self, sequence: Item, stretch: Stretch) -> Item:
+        """One of the `sequences` of a batch."""
+        item = {"allowed_states": self._allowed} | sequence if self._allowed else sequence
+        if stretch.stop is None:
+            return item
+        item = item | {"observations": stretch.of(item["observations"])}
+        if self._allowed:
+            length = cost.length(sequence["observations"])
+            rows = {step + length * (step < 0): x for step, x in self._allowed.items()}
+            if not all(0 <= row < length for row in rows):
+                raise InvalidRequest(f"--allow: a sequence has only {length:,} steps")
+            own = (row for row in rows if stretch.start <= row < stretch.stop)
+            item["allowed_states"] = {stretch.step(row): rows[row] for row in own}
+        return item
+
+    @cached_property
+    def _allowed(self) -> dict[int, list[str | int]]:
+        """`allowed_states`. Where the model has no names, states are indices."""
+        allowed: dict[int, list[str | int]] = {}
+        for limit in self.options.allow or ():
+            step, equals, states = (part.strip() for part in limit.partition("="))
+            if not equals or not _is_index(step.removeprefix("-")):
+                raise InvalidRequest(f"--allow: write STEP=STATES, as 0=a,b, not {quoted(limit)}")
+            own = [x if self.model.states or not _is_index(x) else int(x) for x in commas([states])]
+            allowed.setdefault(int(step), []).extend(own)
+        return allowed
+
+    def _parts(self, data: Source, to: str | None) -> set[str]:
         """What to compute, once it is certain that the output has room for it."""
-        asked = set(self.options.get("include") or ())
-        room = {None: data.shows, "npy": ()}.get(to)
-        for part in sorted(asked) + ["alternatives"] * bool(self.options.get("n_best")):
+        asked = set(commas(self.options.include))
+        rooms = {None: data.shows, "npy": (), "json": None, "jsonl": None}
+        room = rooms.get(to, STEP_PARTS)
+        for part in sorted(asked) + ["alternatives"] * bool(self.options.n_best):
             if room is not None and part not in room:
                 raise InvalidRequest(f"this output has no room for {part}; give --to json")
         return asked if to else asked.union(data.needs)
+
+
+def _format_named(target: Path, data: Source) -> str | None:
+    """The format that an output's name asks for, unless the answer in kind goes by that name."""
+    suffix = ending(target)
+    if suffix in (".csv", ".tsv") and data.answer_format in TYPED:
+        return suffix[1:]
+    kind = SUFFIXES.get(suffix)
+    return kind if kind in ("json", "jsonl", "npy", *TYPED) else None
+
+
+def _is_index(text: str) -> bool:
+    return text.isdecimal() and len(text) < 19

@@ -1,89 +1,169 @@
-"""CSV and its kin, as spreadsheets and people save them."""
+"""CSV and its kin, as spreadsheets and people save them. A file is read a block at a time."""
 
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import BinaryIO, NamedTuple
 
 import polars as pl
 
-from app.files.access import BadFile, File
+from app.files import access
+from app.files.access import File
+from app.files.cells import Cells
+from app.files.headers import HEAD_ROWS, NoHeader, Row, find_header, is_rule
 from app.files.options import Dialect
-from app.files.table import MISSING, Table, inert
+from app.files.table import Table, likewise, settle_rows
+from decoders.common.cost import Cost
 from decoders.errors import InvalidRequest
 
 SEPARATORS = "\t;,"  # On a tie the earlier wins, since commas also stand inside numbers.
 QUOTING = 'put the cell in quotes, and write "" for a quotation mark in it'
-SAMPLE_ROWS = 50
-SAMPLE_CHARACTERS = 2**20
+HEAD_CHARACTERS = 2**20
+BLOCK_ROWS = 2**11  # A block of a very wide table still has about so many rows.
 
 
-class Row(NamedTuple):
-    first_line: int
-    last_line: int
-    cells: list[str]
-
-
-def read_table(file: File, dialect: Dialect) -> Table:
-    text = file.text(dialect.encoding)
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise file.error("holds a NUL character; if this is text, name its --encoding", line)
-    separator = _separator(text, dialect)
+def read_delimited(file: File, dialect: Dialect) -> Table:
+    head = next(file.pieces(dialect.encoding, HEAD_CHARACTERS), "")
+    _refuse_nul(file, head, 0)
+    separator = _separator(head, dialect)
+    aligned = _is_aligned(head, separator)
+    rows = _first_rows(_closed_up(head, separator) if aligned else head, separator)
     if dialect.header:
         header, skipped = dialect.header.split(","), 0
     else:
-        _, skipped, header = _header(file, _sample(text, separator))
-    text = "".join(text.split("\n", skipped)[skipped:]).rstrip("\n ")
+        _, skipped, header = _header(file, rows, separator)
 
-    positions = separator.join(map(str, range(len(header))))
-    try:
-        cells = pl.read_csv(
-            f"{positions}\n{text}".encode(), separator=separator, infer_schema=False
-        )
-    except pl.exceptions.PolarsError:
-        raise _fault(file, text, separator, len(header), skipped) from None
-
-    lines = pl.int_range(skipped + 1, skipped + 1 + pl.len(), dtype=pl.UInt32)
-    if '"' in text:  # Only a quoted cell can run over several lines.
-        breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
-        lines += breaks.cum_sum() - breaks
-    dialect = replace(dialect, separator=separator)
-    table = Table(file, dialect, header, cells, cells.select(lines).to_series())
-    if len(header) > 1:  # In a single column, a blank row is an empty cell.
-        filled = cells.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
-        table = table if filled.all(ignore_nulls=False) else table.take(filled.arg_true())
-    if table.cells.is_empty():
-        raise file.error("has no rows below its header")
-    _refuse_short_rows(table, text, skipped)
-    if separator == "\t" and '"' in text:  # Many programs write tabs without quoting anything.
-        for column, texts in enumerate(table.cells):
-            swallowed = texts.str.contains("\n") & texts.str.contains("\t")
-            table.refuse(swallowed, column, f"runs over several rows; {QUOTING}")
-    return table
+    reader = BlockReader(file, replace(dialect, separator=separator), header, skipped)
+    size = max(access.PIECE, min(BLOCK_ROWS * 4 * len(header), 8 * access.PIECE))
+    for text in _blocks(file.pieces(dialect.encoding, size, skip=skipped)):
+        reader.read(_closed_up(text, separator) if aligned else text)
+    return reader.table()
 
 
-def write_table(stream: BinaryIO, header: list[str], cells: pl.DataFrame, dialect: Dialect) -> None:
-    separator = dialect.separator or ","
-    names = pl.DataFrame([[name or None for name in header]], orient="row")
-    for part in (names, *cells.iter_slices(2**16)):
-        rows = part.write_csv(
-            include_header=False,
-            separator=separator,
-            decimal_comma=dialect.decimal == "," or (separator == ";" and not dialect.decimal),
-            float_precision=6,
-            datetime_format="%Y-%m-%dT%H:%M:%S%.f",
-        )
-        stream.write(rows.encode())
+class BlockReader:
+    """Parses the blocks of text below a header, and checks the shape of their rows."""
+
+    def __init__(self, file: File, dialect: Dialect, header: list[str], skipped: int) -> None:
+        self.file, self.dialect, self.header = file, dialect, header
+        self.separator = dialect.separator or ","
+        self.cells = Cells(spill=file.limit is None)
+        self.lines = pl.Series(dtype=pl.UInt32)
+        self.done = skipped  # the lines before the next block
+        self.short: dict[int, int] = {}  # for the line of each short row, its number of cells
+        self.long: dict[int, int] = {}
+
+    def read(self, text: str) -> None:
+        _refuse_nul(self.file, text, self.done)
+        count = text.count("\n")
+        cells = (count + 1) * len(self.header)
+        self.file.admit(Cost(50 * len(text) + 500 * cells, 8 * len(text) + 48 * cells))
+        try:
+            block = self._parsed(text)
+        except pl.exceptions.PolarsError:
+            block = self._parsed_without_long_rows(text)
+
+        first = self.done + 1
+        lines = pl.int_range(first, first + len(block), dtype=pl.UInt32, eager=True)
+        if '"' in text:  # Only a quoted cell can run over several lines.
+            feeds = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
+            lines += block.select(feeds.cum_sum() - feeds).to_series()
+        # In a single column, a blank row is an empty cell.
+        if block.width > 1 and not (block.to_series().str.strip_chars() != "").all(
+            ignore_nulls=False
+        ):
+            filled = block.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
+            block, lines = block.filter(filled), lines.filter(filled)
+        if (short := self._short_rows(block, lines, text)) and self.dialect.cure == "skip":
+            kept = ~lines.is_in(list(short))
+            block, lines = block.filter(kept), lines.filter(kept)
+        self.short |= short
+        if self.separator == "\t" and '"' in text:  # Many programs write tabs and quote nothing.
+            part = Table(self.file, self.dialect, self.header, Cells.of(block), lines)
+            for column, texts in enumerate(block):
+                swallowed = texts.str.contains("\n") & texts.str.contains("\t")
+                part.refuse(swallowed, column, f"runs over several rows; {QUOTING}")
+        self.cells.append(block)
+        self.lines.append(lines)
+        self.done += count
+
+    def table(self) -> Table:
+        width = len(self.header)
+        if self.long:
+            lines = pl.Series(list(self.long))
+            cause = f"has {self.long[lines[0]]} cells and the header {width}"
+            if self.dialect.cure != "skip" or not self.cells.height:
+                advice = f"quote any cell that holds {self.separator!r}"
+                raise self.file.error(f"{cause}{likewise(self.file, lines)}; {advice}", lines[0])
+            settle_rows(self.file, self.dialect, lines, cause)
+        if self.short:
+            lines = pl.Series(list(self.short))
+            cause = f"has only {self.short[lines[0]]} of the header's {self._named_width} cells"
+            if len(lines) >= self.cells.height + len(lines) * (self.dialect.cure == "skip"):
+                raise self.file.error(f"{cause}, as has every row; check --separator", lines[0])
+            settle_rows(self.file, self.dialect, lines, cause)
+        if not self.cells.height:
+            raise self.file.error("has no rows below its header")
+        return Table(self.file, self.dialect, self.header, self.cells, self.lines)
+
+    @property
+    def _named_width(self) -> int:
+        return max((i + 1 for i, name in enumerate(self.header) if name.strip()), default=1)
+
+    def _parsed(self, text: str) -> pl.DataFrame:
+        positions = self.separator.join(map(str, range(len(self.header))))
+        data = f"{positions}\n{text}".encode()
+        return pl.read_csv(data, separator=self.separator, infer_schema=False)
+
+    def _parsed_without_long_rows(self, text: str) -> pl.DataFrame:
+        """Polars does not tell which lines it cannot read, so they are looked for."""
+        lines = text.split("\n")
+        for first, last, cells in _rows(text, self.separator, strict=True):
+            if len(cells) > len(self.header):
+                self.long[self.done + first] = len(cells)
+                lines[first - 1 : last] = [""] * (last - first + 1)
+            elif cells == ['"'] or "".join(lines[first - 1 : last]).count('"') % 2:
+                raise self.file.error(f"has a stray quotation mark; {QUOTING}", self.done + first)
+        try:
+            return self._parsed("\n".join(lines))
+        except pl.exceptions.PolarsError:
+            raise self.file.error("has quotation marks that do not pair up as in CSV") from None
+
+    def _short_rows(self, block: pl.DataFrame, lines: pl.Series, text: str) -> dict[int, int]:
+        """Polars fills them up, so a footnote or a line cut short would pass for a missing step."""
+        width = self._named_width
+        suspects = lines.filter(block.to_series(width - 1).is_null())
+        if width == 1 or suspects.is_empty():
+            return {}
+        written = pl.Series([text]).str.split("\n").explode().gather(suspects - self.done - 1)
+        cells = written.str.count_matches(self.separator, literal=True) + 1
+        short = (cells < width) & (written.str.count_matches('"') % 2 == 0)
+        return dict(zip(suspects.filter(short), cells.filter(short), strict=True))
 
 
-def new_name(name: str, table: Table) -> str:
-    """A name for a column that we add, which no column of the table has yet."""
-    return new_name(f"decoded_{name}", table) if table.matches(name) else inert(name)
+def _blocks(pieces: Iterable[str]) -> Iterator[str]:
+    """Whole rows: no block ends inside quotes. The blank lines at the file's end are dropped."""
+    held: list[str] = []
+    in_quotes = False
+    for piece in pieces:
+        in_quotes ^= '"' in piece and piece.count('"') % 2 == 1
+        filled = len(piece.rstrip("\n "))
+        if in_quotes or not filled:
+            held.append(piece)
+        else:
+            end = piece.find("\n", filled) + 1 or len(piece)
+            yield "".join([*held, piece[:end]])
+            held = [piece[end:]]
+    if in_quotes:
+        yield "".join(held)
+
+
+def _refuse_nul(file: File, text: str, lines_before: int) -> None:
+    if "\0" in text:
+        line = lines_before + text.count("\n", 0, text.index("\0")) + 1
+        raise file.error("holds a NUL character; if this is text, name its --encoding", line)
 
 
 def _rows(text: str, separator: str, *, strict: bool = False) -> Iterator[Row]:
@@ -98,13 +178,13 @@ def _rows(text: str, separator: str, *, strict: bool = False) -> Iterator[Row]:
         yield Row(first, first, ['"'])
 
 
-def _sample(text: str, separator: str) -> list[Row]:
+def _first_rows(text: str, separator: str) -> list[Row]:
     """The first rows that are not blank."""
-    rows = _rows(text[:SAMPLE_CHARACTERS], separator)
-    return list(islice((row for row in rows if "".join(row.cells).strip()), SAMPLE_ROWS))
+    rows = _rows(text, separator)
+    return list(islice((row for row in rows if "".join(row.cells).strip()), HEAD_ROWS))
 
 
-def _separator(text: str, dialect: Dialect) -> str:
+def _separator(head: str, dialect: Dialect) -> str:
     """The one that cuts the most rows into equally many cells."""
     if given := dialect.separator:
         if not re.fullmatch(r"\\t|\t|(?!\w)[ !#-~]", given):
@@ -112,81 +192,40 @@ def _separator(text: str, dialect: Dialect) -> str:
         return given.replace(r"\t", "\t")
 
     def agreeing(separator: str) -> int:
-        widths = Counter(len(row.cells) for row in _sample(text, separator))
+        widths = Counter(len(row.cells) for row in _first_rows(head, separator))
         return max((count for width, count in widths.items() if width > 1), default=0)
 
     best = max(SEPARATORS, key=agreeing)
     return best if agreeing(best) else ","
 
 
-def _header(file: File, rows: list[Row]) -> Row:
-    """The row of names, below any title and notes."""
+def _is_aligned(head: str, separator: str) -> bool:
+    """Whether runs of tabs or spaces line the columns up, and so stand for no empty cells."""
+    if not separator.isspace():
+        return False
+    rows = _first_rows(head, separator)
+    filled = {sum(bool(cell.strip()) for cell in row.cells) for row in rows}
+    ragged = any(len(row.cells) > len(rows[0].cells) for row in rows)
+    return (len(filled) == 1 and (ragged or separator == " ")) or (
+        ragged and any(map(is_rule, rows[:2]))
+    )
+
+
+def _closed_up(text: str, separator: str) -> str:
+    """With one separator for each run of them, and none at the ends of a line."""
+    lines = pl.Series([text]).str.replace_all(rf" *{separator}[ {separator}]*", separator)
+    closed: str = lines.str.replace_all(r"(?m)^[ \t]+|[ \t]+$", "").item()
+    return closed
+
+
+def _header(file: File, rows: list[Row], separator: str) -> Row:
     if not rows:
         raise file.error("is empty")
-    filled = [{i for i, cell in enumerate(row.cells) if cell.strip()} for row in rows]
-    usage = Counter(column for columns in filled for column in columns)
-    # The first column may have no name: data frames leave their index so.
-    needed = {column for column, count in usage.items() if column and 2 * count > len(rows)}
-    at = next((i for i, columns in enumerate(filled) if columns >= needed), 0)
-    if at and at + 1 < len(rows) and len(rows[at - 1].cells) == len(rows[at].cells) > 1:
-        pairs = list(zip(*(map(_is_figure, row.cells) for row in rows[at : at + 2]), strict=False))
-        if (True, True) in pairs and (False, True) not in pairs:
-            at -= 1  # That row is data, so the header has a gap.
-
-    # Notes may be as wide as the table. Then a blank row and words above figures mark its start.
-    for i in range(at + 1, len(rows) - 1):
-        above, row, below = rows[i - 1 : i + 2]
-        if _is_figure(above.cells[0]):
-            break
-        words = not any(_is_figure(x) or x.strip().lower() in MISSING for x in row.cells)
-        apart = row.first_line > above.last_line + 1
-        if apart and words and filled[i] >= needed and any(map(_is_figure, below.cells)):
-            return row
-
-    if _is_data(rows[at], rows[at + 1 : at + 2]):
+    try:
+        return find_header(rows)
+    except NoHeader as fault:
         advice = "add a header, or give the names with --header"
-        if at:
+        if separator == "," and len(rows[0].cells) == 1 < len(rows[-1].cells):
             advice += "; for one column with decimal commas, give --separator ';'"
-        raise file.error(f"holds figures in place of column names; {advice}", rows[at].first_line)
-    return rows[at]
-
-
-def _is_data(row: Row, below: list[Row]) -> bool:
-    """Names may be figures too: 0, 1, 2 from a data frame, or a run of years or wavelengths."""
-    names = [cell.strip() for cell in row.cells if cell.strip()]
-    figures = list(filter(_is_figure, names))
-    if not figures or (len(names) > 1 and figures == [str(i) for i in range(len(figures))]):
-        return False
-    alike = any([*map(_is_figure, row.cells)] == [*map(_is_figure, x.cells)] for x in below)
-    a_run = len(figures) > 1 and all(figure.isdecimal() for figure in figures)
-    return figures == names or (alike and not a_run)
-
-
-def _is_figure(cell: str) -> bool:
-    """Whether it looks like a number or a date."""
-    return bool(re.fullmatch(r"\s*[-+]?\.?\d[\d\WeETZ]*", cell))
-
-
-def _refuse_short_rows(table: Table, text: str, skipped: int) -> None:
-    """Polars fills them up, so a footnote or a line cut short would pass for a missing step."""
-    last = max((i for i, name in enumerate(table.header) if name.strip()), default=0)
-    suspects = table.lines.filter(table.cells.to_series(last).is_null())
-    if last and len(suspects):
-        lines = pl.Series([text]).str.split("\n").explode().gather(suspects - skipped - 1)
-        cuts = lines.str.count_matches(table.dialect.separator or ",", literal=True)
-        short = (cuts < last) & (lines.str.count_matches('"') % 2 == 0)
-        for row in short.arg_true().head(1):
-            cause = f"has only {cuts[row] + 1} of the header's {last + 1} cells"
-            raise table.file.error(f"{cause}; remove the line, or add separators", suspects[row])
-
-
-def _fault(file: File, text: str, separator: str, width: int, skipped: int) -> BadFile:
-    """Find the line that Polars could not read, which it does not tell."""
-    lines = text.split("\n")
-    for first, last, cells in _rows(text, separator, strict=True):
-        if len(cells) > width:
-            cause = f"has {len(cells)} cells and the header {width}; quote any cell that holds "
-            return file.error(cause + repr(separator), skipped + first)
-        if cells == ['"'] or "".join(lines[first - 1 : last]).count('"') % 2:
-            return file.error(f"has a stray quotation mark; {QUOTING}", skipped + first)
-    return file.error("has quotation marks that do not pair up as in CSV")
+        cause = f"holds figures in place of column names; {advice}"
+        raise file.error(cause, fault.line) from None

@@ -1,23 +1,24 @@
-"""Inputs that hold observations as the API takes them: JSON, JSON Lines and NumPy arrays."""
+"""Inputs that hold observations as the API takes them: JSON and JSON Lines."""
 
-import io
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
 import orjson
 import polars as pl
 from pydantic_core import from_json
 
 from app.files.access import File, writing
 from app.files.answers import write_json, write_json_lines
+from app.files.gaps import Stretch
 from app.files.options import Layout
-from app.files.source import Item, KnownStates, Reading, Source
+from app.files.source import Item, KnownStates, Reading, Source, unnamed_columns
 from decoders import InvalidModel, InvalidRequest, Model, Result, load
 from decoders.common.arrays import is_packed
+
+JSON_EXPANSION = 50  # bytes of Python's objects for a character, at worst
 
 
 def parse_json(file: File, text: str, first_line: int = 1) -> Any:
@@ -33,7 +34,7 @@ def parse_json(file: File, text: str, first_line: int = 1) -> Any:
 
 def read_model(path: Path) -> Model:
     """From a document, or from a request or a response that holds one under `model`."""
-    file = File(path)
+    file = File.at(path)
     document = parse_json(file, file.text())
     if not isinstance(document, dict):
         raise file.error("is not a model document, which is a JSON object")
@@ -51,6 +52,8 @@ def write_model(path: Path, model: Model) -> None:
 class DocumentSource(Source):
     """Sequences that need no preparing. Each is its observations, or an object that holds them."""
 
+    answer_format = "json"
+
     def __init__(self, file: File, values: list[Any], places: list[str]) -> None:
         super().__init__(file)
         self.places = places
@@ -62,9 +65,13 @@ class DocumentSource(Source):
         for i, item in enumerate(self.items):
             id_ = item.get("id", "")
             if not (isinstance(id_, str) or (type(id_) is int and id_.bit_length() < 64)):
-                raise self.located(InvalidRequest("An id is a string or a 64-bit integer."), i)
+                raise self.located(
+                    InvalidRequest("An id is a string or a 64-bit integer."), Stretch(i)
+                )
 
     def sequences(self, reading: Reading) -> list[Item]:
+        if reading.by_name and not all(map(_is_keyed, self.items)):
+            raise unnamed_columns(self.file)
         return [{k: v for k, v in item.items() if k != "labels"} for item in self.items]
 
     def labels(self, column: str | None) -> KnownStates | None:
@@ -76,7 +83,7 @@ class DocumentSource(Source):
             for step, label in enumerate(item["labels"]):
                 if type(label) not in (str, int):
                     raise self.located(
-                        InvalidRequest("A label is a name or an index.", step=step), i
+                        InvalidRequest("A label is a name or an index.", step=step), Stretch(i)
                     )
         names = [str(label) for item in self.items for label in item["labels"]]
         return KnownStates(
@@ -92,11 +99,18 @@ class DocumentSource(Source):
         write_json(stream, model, results, [x.get("id") for x in self.items], self.batch)
 
 
+def _is_keyed(item: Item) -> bool:
+    steps = item.get("observations")
+    if isinstance(steps, list):
+        return all(isinstance(step, dict | None) for step in steps)
+    return isinstance(steps, dict) and not is_packed(steps)
+
+
 class Json(DocumentSource):
     """One sequence, or `{"sequences": […]}`. Of a whole request, the `model` is passed over."""
 
     def __init__(self, file: File, layout: Layout) -> None:
-        document = parse_json(file, file.text(layout.encoding))
+        document = parse_json(file, file.text(layout.encoding, JSON_EXPANSION))
         if isinstance(document, dict):
             document.pop("model", None)
         match document:
@@ -109,8 +123,10 @@ class Json(DocumentSource):
 class JsonLines(DocumentSource):
     """One sequence on each line."""
 
+    answer_format = "jsonl"
+
     def __init__(self, file: File, layout: Layout) -> None:
-        lines = enumerate(file.text(layout.encoding).split("\n"), 1)
+        lines = enumerate(file.text(layout.encoding, 4 * JSON_EXPANSION).split("\n"), 1)
         values = {f"line {n}": parse_json(file, line, n) for n, line in lines if line.strip()}
         if not values:
             raise file.error("is empty")
@@ -118,17 +134,3 @@ class JsonLines(DocumentSource):
 
     def write(self, stream: BinaryIO, model: Model, results: Sequence[Result]) -> None:
         write_json_lines(stream, model, results, [item.get("id") for item in self.items])
-
-
-class Npy(DocumentSource):
-    """One sequence, T or T×N, or several of one length, B×T×N."""
-
-    def __init__(self, file: File, layout: Layout) -> None:
-        try:
-            array = np.lib.format.read_array(io.BytesIO(file.data), allow_pickle=False)
-        except Exception as error:  # NumPy passes on whatever a damaged header makes Python raise.
-            raise file.error(f"is not an array of numbers in .npy form: {error!s:.100}") from None
-        if array.ndim == 3 and len(array):
-            super().__init__(file, list(array), [f"sequence {i}" for i in range(len(array))])
-        else:
-            super().__init__(file, [array], [""])

@@ -17,6 +17,7 @@ from decoders import Model, Result
 from decoders.errors import quoted
 
 GAP = "N"
+BASES, UNSURE = "ACGTU", "NRYSWKMBDHVX-."  # IUPAC has a code for each set of bases.
 SPACE = str.maketrans("", "", " \t\n")
 
 
@@ -24,6 +25,7 @@ class Fasta(Source):
     """Each record is a sequence, and each letter a step."""
 
     shows = ("segments", "confidence")
+    answer_format = "bed"
     usual_emission = "categorical"
     needs = ("segments",)
     # The gap need not be a symbol. `sequences` has checked all other letters.
@@ -32,7 +34,7 @@ class Fasta(Source):
     def __init__(self, file: File, layout: Layout) -> None:
         super().__init__(file)
         self.layout = layout
-        before, *records = f"\n{file.text(layout.encoding)}".split("\n>")
+        before, *records = f"\n{self._text()}".split("\n>")
         if before.strip() or not records:
             line = before[: len(before) - len(before.lstrip())].count("\n")
             raise file.error("a FASTA record begins with '>' and its name", line)
@@ -63,9 +65,11 @@ class Fasta(Source):
         return [{"observations": x, "id": i} for x, i in zip(self.letters, self.names, strict=True)]
 
     def complete(self, reading: Reading) -> Reading:
-        """N is a gap among bases, and a symbol among amino acids."""
+        """N and the other codes for an unsure base are missing. Among amino acids they are not."""
         letters = {letter.upper() for record in self.letters for letter in set(record)}
         missing = set() if letters & set("EFILPQ") else {GAP}
+        if letters <= set(BASES + UNSURE) and len(letters & set(BASES)) > 2:
+            missing |= letters & set(UNSURE)
         return replace(reading, symbols=sorted(letters - missing), missing_symbols=sorted(missing))
 
     def place(self, sequence: int, step: int | None) -> str:
@@ -103,9 +107,13 @@ class Fasta(Source):
             rows.write_csv(include_header=False, separator="\t", quote_style="never").encode()
         )
 
+    def _text(self) -> str:
+        """With its comments left blank."""
+        return re.sub(r"(?m)^;.*", "", self.file.text(self.layout.encoding))
+
     def _line(self, record: int, step: int | None) -> int:
         """The line of a record's title, or of one of its letters."""
-        lines = pl.Series(self.file.text(self.layout.encoding).split("\n"))
+        lines = pl.Series(self._text().split("\n"))
         title: int = lines.str.starts_with(">").arg_true()[record]
         if step is None:
             return title + 1

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 from uuid import uuid4
 
-from app.files.access import STANDARD
+from app.files.access import STANDARD, unpacked
 from app.files.decoding import FileDecoder
 from decoders import InvalidRequest, StatepathError
 
-# Inside the output folder: drafts, and an empty file as the receipt for each finished output.
+# Inside the output folder: drafts, and for each finished output a receipt and its input's path.
 RECEIPTS = ".statepath"
 
 
@@ -24,6 +24,7 @@ class Task(NamedTuple):
 class TaskOutcome(NamedTuple):
     status: Literal["decoded", "skipped", "failed"]
     message: str = ""
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,24 @@ class OutputFolder:
         draft = self.folder / RECEIPTS / f"{uuid4().hex}{target.suffix}"
         for folder in draft.parent, target.parent:
             folder.mkdir(parents=True, exist_ok=True)
-        self.job(source, draft)
+        self._claim(source, target)
+        notes = self.job(source, draft)
         self._receipt(origin, draft).touch()
         draft.replace(target)
-        return TaskOutcome("decoded")
+        return TaskOutcome("decoded", notes=notes)
+
+    def _claim(self, source: Path, target: Path) -> None:
+        """An output belongs to the input that it was made from, and no other may replace it."""
+        name = hashlib.sha256(os.fsencode(target.relative_to(self.folder))).hexdigest()
+        record = self.folder / RECEIPTS / f"{name}.input"
+        source = source.parent.resolve() / source.name
+        if target.exists() and record.exists():
+            owner = Path(os.path.normpath(self.folder.resolve() / os.fsdecode(record.read_bytes())))
+            if unpacked(owner) != unpacked(source):
+                advice = "choose another --output-dir, or give both inputs in one command"
+                raise InvalidRequest(f"{source}: {target} holds the result of {owner}; {advice}")
+        # The path is relative, so that the inputs and the outputs can move together.
+        record.write_bytes(os.fsencode(os.path.relpath(source, self.folder.resolve())))
 
     def _receipt(self, origin: str, output: Path) -> Path:
         """Says that this model and these options made these very bytes from this very input."""
@@ -81,8 +96,7 @@ class OutputFolder:
         return self.folder / RECEIPTS / hashlib.sha256(os.fsencode(facts)).hexdigest()
 
     def _name(self, source: Path) -> Path:
-        unpacked = source.with_suffix("") if source.suffix.lower() == ".gz" else source
-        return unpacked.with_suffix(self.job.suffix(source))
+        return source.with_name(unpacked(source).name).with_suffix(self.job.suffix(source))
 
 
 def checksum(path: Path) -> str:

@@ -1,8 +1,7 @@
 """A table as sequences: a row is a step."""
 
 import re
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, BinaryIO
@@ -10,63 +9,66 @@ from typing import Any, BinaryIO
 import numpy as np
 import polars as pl
 
-from app.files.answers import STEP_PARTS, step_columns
-from app.files.columns import observed, time_column
-from app.files.delimited import new_name, write_table
+from app.files.answers import STEP_PARTS, spelling, step_columns
+from app.files.columns import is_like_id, observed
 from app.files.options import Layout
+from app.files.saving import passed_through, write_table
 from app.files.source import BY_STATE, Item, KnownStates, Reading, Source
-from app.files.table import MISSING, Table, inert, mapped
+from app.files.table import Table, listed, tidy
 from app.files.templates import token_features
+from app.files.timeline import Timeline, read_clock
 from decoders import Model, Result
+from decoders.common.arrays import Floats, Ints
+from decoders.common.cost import Cost
 from decoders.errors import quoted
 
 SUMMARY = re.compile(r"\s*((grand )?totals?|sum|average|mean)\W*", re.IGNORECASE)
+FEATURE = Cost(operations=5000, bytes=200)  # one name that a template gives
 
 
 class TableSource(Source):
-    """Holds the table with each sequence's rows together, oldest first."""
+    """A table, and how its rows form sequences."""
 
     shows = STEP_PARTS
 
-    def __init__(self, table: Table, layout: Layout, keys: pl.Series | None = None) -> None:
+    def __init__(
+        self, table: Table, layout: Layout, format: str = "table", keys: Ints | None = None
+    ) -> None:
         """Rows with one key form a sequence. By default the keys are the `--sequence` column."""
         super().__init__(table.file)
-        self.layout = layout
-        self.reserved: set[int] = set()
+        self.table, self.layout, self.answer_format = table, layout, format
+        self.reserved: set[int] = set()  # the columns of labels, sequences and groups
+        self.read: list[int] = []  # the columns of the observations
+        names: Sequence[Any] = [None] if keys is None else range(len(table))
         if layout.sequence:
             self.reserved.add(column := table.find(layout.sequence))
-            keys = table.names(column) if keys is None else keys
-        if keys is None:
-            self.ids, self.lengths = [None], [len(table.cells)]
-            self.table = table.take(np.arange(len(table.cells))[::-1]) if layout.reverse else table
-        else:
-            rows = keys.to_frame("key").with_row_index("rows")
-            rows = rows.reverse() if layout.reverse else rows
-            groups = rows.group_by("key", maintain_order=True).agg("rows")
-            self.ids, self.lengths = groups["key"].to_list(), groups["rows"].list.len().to_list()
-            self.table = table.take(groups["rows"].explode())
+            if keys is None:
+                names, keys = table.coded(column)
+                if None in names:
+                    table.refuse(pl.Series(keys == names.index(None)), column, "is empty")
+        self.file.admit(Cost(1000 * len(table), 200 * len(table)))
         self.batch = keys is not None
-        self.bounds = np.cumsum([0, *self.lengths])
-        self.time = self._ordered_time()
+        self.timeline, met = Timeline.of(len(table), keys, layout.reverse)
+        self.ids = [names[key] for key in met.tolist()]
+        self.lengths: list[int] = np.diff(self.timeline.bounds).tolist()
+        self.time, self.cuts = read_clock(table, layout, self.timeline)
 
     def sequences(self, reading: Reading) -> list[Item]:
         pieces: list[Any]
         if reading.templates:
-            if self.layout.columns:
-                raise self.file.error("--columns has no use: the templates name their columns")
-            pieces = token_features(self._tokens, self.lengths, reading.templates)
+            pieces = self._token_features(reading)
         else:
-            columns = observed(self.table, self.layout, reading, self.reserved)
-            self._refuse_empty(columns)
+            self.read = observed(self.table, self.layout, reading, self.reserved)
+            self._refuse_empty(self.read)
             if reading.type == "categorical":
-                steps = self._symbols(columns[0], reading)
+                steps = self._symbols(self.read[0], reading)
             else:
-                steps = self._numbers(columns, reading)
-                self._refuse_summary(columns[0])
-            pieces = [steps[start:end] for start, end in pairwise(self.bounds)]
-        if not self.batch:
-            return [{"observations": pieces[0]}]
-        return [{"observations": x, "id": key} for x, key in zip(pieces, self.ids, strict=True)]
+                steps = self._numbers(self.read, reading)
+            pieces = [steps[start:end] for start, end in pairwise(self.timeline.bounds.tolist())]
+        if self.batch:
+            return [{"observations": x, "id": key} for x, key in zip(pieces, self.ids, strict=True)]
+        self._refuse_joining()
+        return [{"observations": pieces[0]}]
 
     def complete(self, reading: Reading) -> Reading:
         if reading.templates or reading.type in BY_STATE:
@@ -77,12 +79,10 @@ class TableSource(Source):
         for column in columns:
             self._refuse_empty([column])
         if reading.type == "categorical":
-            cells = self.table.text(columns[0]).str.normalize("NFC")
-            symbols = [x for x in cells.drop_nulls().unique().sort() if x.lower() not in MISSING]
-            if len(self.table.header) == 1 and cells[0] is None:
+            if len(self.table.header) == 1 and not self.table.cell(0, 0):
                 advice = "remove a title above the header, or write NA for a missing step"
                 raise self.table.error(0, 0, f"begins with a blank row; {advice}")
-            return replace(reading, symbols=symbols)
+            return replace(reading, symbols=self._levels(columns[0]))
         return replace(reading, features=[self.table.name(column) for column in columns])
 
     def labels(self, column: str | None) -> KnownStates | None:
@@ -94,95 +94,136 @@ class TableSource(Source):
 
     def groups(self, column: str) -> list[str]:
         self.reserved.add(found := self.table.find(column))
-        names = self.table.names(found)
-        firsts = names.gather(np.repeat(self.bounds[:-1], self.lengths))
-        self.table.refuse(names != firsts, found, "differs from the start of its sequence")
-        return names.gather(self.bounds[:-1]).to_list()
+        names = self.timeline.steps(self.table.names(found))
+        firsts = self.timeline.bounds[:-1]
+        differs = self.timeline.rows(names != names.gather(np.repeat(firsts, self.lengths)))
+        self.table.refuse(differs, found, "differs from the start of its sequence")
+        groups: list[str] = names.gather(firsts).to_list()
+        return groups
 
     def clock(self) -> pl.Series | None:
-        return None if self.time is None else self.table.text(self.time)
+        return None if self.time is None else self.timeline.steps(self.table.text(self.time))
 
     def place(self, sequence: int, step: int | None) -> str:
-        return f"line {self.table.lines[int(self.bounds[sequence]) + (step or 0)]}"
+        row = self.timeline.row(self.timeline.bounds[sequence] + (step or 0))
+        return f"{self.file.unit} {self.table.lines[row]}"
+
+    def field(self, keys: tuple[str | int, ...]) -> str:
+        match keys, self.read:
+            case ("observations", int()), [column]:
+                return f"column {quoted(self.table.name(column))}"
+            case ("observations", int(), int(feature)), columns if feature < len(columns):
+                return f"column {quoted(self.table.name(columns[feature]))}"
+        return super().field(keys)
 
     def write(self, stream: BinaryIO, model: Model, results: Sequence[Result]) -> None:
-        added = step_columns(model, results, inert)
-        header = self.table.header + [new_name(name, self.table) for name in added.columns]
-        cells = self.table.cells.hstack(added)
-        if not self.table.lines.is_sorted():
-            cells = cells[self.table.lines.arg_sort()]
-        write_table(stream, header, cells, self.table.dialect)
+        header, blocks = self.as_table(model, results, self.answer_format)
+        write_table(stream, self.answer_format, header, blocks, self.table.dialect)
+
+    def as_table(
+        self, model: Model, results: Sequence[Result], format: str
+    ) -> tuple[list[str], Iterable[pl.DataFrame]]:
+        added = self.timeline.rows(step_columns(model, results, spelling(format)))
+        header, given = passed_through(self.table, format)
+
+        def blocks() -> Iterator[pl.DataFrame]:
+            start = 0
+            for block in given:
+                yield block.hstack(added.slice(start, len(block)).cast({pl.Enum: pl.String}))
+                start += len(block)
+
+        return header + [self._new_name(name) for name in added.columns], blocks()
+
+    def _new_name(self, name: str) -> str:
+        """A name for a column that we add, which no column of the table has yet."""
+        return self._new_name(f"decoded_{name}") if self.table.matches(name) else name
 
     def _refuse_empty(self, columns: list[int]) -> None:
-        if not any(self.table.cells.to_series(column).count() for column in columns):
+        if not any(cells.count() for i in columns for cells in self.table.cells.column(i)):
             raise self.file.error(f"the column {quoted(self.table.name(columns[0]))} is empty")
 
-    def _refuse_summary(self, column: int) -> None:
+    def _refuse_joining(self) -> None:
+        """Several animals or people in one table are seldom meant as one sequence."""
+        unused = set(range(len(self.table.header))).difference(self.reserved, self.read)
+        for column in sorted(unused) if self.layout.sequence is None else ():
+            if is_like_id(self.table, column):
+                name = self.table.name(column)
+                typed = name if re.fullmatch(r"[\w.]{1,40}", name) else quoted(name)
+                advice = f"give --sequence {typed}, or --sequence '' to join them"
+                raise self.file.error(f"the column {quoted(name)} tells sequences apart; {advice}")
+
+    def _refuse_summary(self, numbers: Floats) -> None:
         """A spreadsheet's row of totals would pass for a last step. Its name and number tell it."""
-        row = self.table.lines.arg_max() or 0
-        if SUMMARY.fullmatch(self.table.cells.item(row, 0) or ""):
-            numbers = self.table.numbers(column).to_numpy()
-            others = np.delete(numbers, row)
-            total, count = np.nansum(others), max(np.isfinite(others).sum(), 1)
-            if np.isclose(numbers[row], [total, total / count], rtol=0.01).any():
-                raise self.table.error(row, 0, "marks a summary, which is no step; remove the row")
+        last = len(self.table) - 1
+        if SUMMARY.fullmatch(self.table.cell(last, 0)):
+            total, count = np.nansum(numbers[:-1]), max(np.isfinite(numbers[:-1]).sum(), 1)
+            if np.isclose(numbers[-1], [total, total / count], rtol=0.01).any():
+                raise self.table.error(last, 0, "marks a summary, which is no step; remove the row")
 
     def _states(self, name: str, advice: str = "") -> pl.Series:
         if (column := self.table.find(name, advice)) in self.reserved:
             raise self.file.error(f"the column {quoted(name)} is given two uses")
         self.reserved.add(column)
-        return self.table.names(column)
+        names: pl.Series = self.timeline.steps(self.table.names(column))
+        return names
 
-    def _tokens(self, name: str) -> pl.Series:
-        if (column := self.table.find(name, "; --header names them")) in self.reserved:
-            raise self.file.error(f"the column {quoted(name)} cannot be both features and labels")
-        return self.table.text(column).str.normalize("NFC")
+    def _token_features(self, reading: Reading) -> list[list[list[str]]]:
+        if self.layout.columns:
+            raise self.file.error("--columns has no use: the templates name their columns")
+        if reading.unbuilt:
+            raise self.file.error(
+                f"no template builds the model's features {listed(reading.unbuilt)}; give each "
+                "token's features in JSON Lines, or train with names such as pos[0]=NN"
+            )
+
+        def tokens(name: str) -> pl.Series:
+            advice = "; --header names them" * (self.answer_format == "conll")
+            if (column := self.table.find(name, advice)) in self.reserved:
+                cause = f"the column {quoted(name)} cannot be both features and labels"
+                raise self.file.error(cause)
+            self.read.append(column)
+            cells: pl.Series = self.timeline.steps(self._tokens(column))
+            size = int(cells.str.len_bytes().sum()) * sum(x.count("[") for x in reading.templates)
+            self.file.admit(Cost(size, 6 * size))
+            return cells.str.normalize("NFC")
+
+        self.file.admit(FEATURE * (len(self.table) * len(reading.templates)))
+        return token_features(tokens, self.lengths, reading.templates)
+
+    def _tokens(self, column: int) -> pl.Series:
+        return self.table.text(column)
 
     def _numbers(self, columns: list[int], reading: Reading) -> Any:
-        frame = pl.DataFrame([self.table.numbers(column) for column in columns])
-        if reading.type in (*BY_STATE, "linear") and any(frame.null_count().row(0)):
-            # These take no NaN: to them a null step is missing, and a null cell is not.
-            present = pl.any_horizontal(pl.all().is_not_null())
-            return (
-                frame.select(pl.when(present).then(pl.concat_list(pl.all()))).to_series().to_list()
-            )
-        return frame.to_numpy(order="c")
+        rows = self.table.matrix(columns)
+        self._refuse_summary(rows[:, 0])
+        steps = self.timeline.steps(rows)
+        fills = self.layout.gaps == "fill"
+        if reading.type not in (*BY_STATE, "linear") or not (fills or np.isnan(steps).any()):
+            return steps
+        # These take no NaN: to them a null step is missing, and a null cell is not.
+        frame = pl.DataFrame(steps, orient="row", nan_to_null=True)
+        present = pl.any_horizontal(pl.all().is_not_null())
+        return frame.select(pl.when(present).then(pl.concat_list(pl.all()))).to_series().to_list()
+
+    def _levels(self, column: int) -> list[str]:
+        """The names in a column that do not stand for a missing one, sorted."""
+        names = pl.Series(self.table.coded(column)[0], dtype=pl.String)
+        return names.filter(~self.table.is_missing(names)).sort().to_list()
 
     def _symbols(self, column: int, reading: Reading) -> Any:
         if reading.symbols is None:
             indices = self.table.numbers(column)
             whole = indices.cast(pl.Int64, strict=False)
             self.table.refuse(indices.ne_missing(whole), column, "is not the index of a symbol")
+            whole = self.timeline.steps(whole)
             return whole.to_list() if whole.has_nulls() else whole.to_numpy()
-        known = {unicodedata.normalize("NFC", symbol): symbol for symbol in reading.symbols}
+        known = dict(zip(tidy(pl.Series(reading.symbols)), reading.symbols, strict=True))
         if self.table.name(column) in known and not self.layout.header and not self.layout.columns:
             raise self.file.error("begins with a symbol; add a header, or give one with --header")
-
-        def symbol(cell: str) -> str | None:
-            cell = unicodedata.normalize("NFC", cell)
-            absent = not cell or cell.lower() in MISSING
-            return known.get(cell) or known.get(cell.removesuffix(".0"), None if absent else cell)
-
-        return mapped(self.table.text(column).fill_null(""), symbol).tolist()
-
-    def _ordered_time(self) -> int | None:
-        """The time column, once it is seen to run forwards in every sequence."""
-        if not (found := time_column(self.table, self.layout)):
-            return None
-        column, readings = found
-        escape = "(or --time '', if it is not the time of the steps)"
-        if readings[0].has_nulls():  # A row of totals, say.
-            odd = readings[0].is_null() & ~self.table.text(column).str.to_lowercase().is_in(MISSING)
-            self.table.refuse(odd, column, f"is not a time like the others; mend it {escape}")
-        inside = pl.repeat(True, len(self.table.cells), eager=True).scatter(self.bounds[:-1], False)
-        for times in readings:
-            before = times.forward_fill().shift()
-            backwards = inside & (times < before)
-            if not backwards.any():
-                return column
-        if (inside & (times > before)).any():
-            advice = "sort the rows, or tell sequences apart with --sequence"
-        else:
-            advice = "leave out --reverse" if self.layout.reverse else "give --reverse"
-        cause = f"runs backwards; {advice} {escape}"
-        raise self.table.error(backwards.arg_true()[0], column, cause)
+        names, codes = self.table.coded(column)
+        absent = self.table.is_missing(pl.Series(names, dtype=pl.String))
+        symbols = [
+            name and (known.get(name) or known.get(name.removesuffix(".0"), None if gone else name))
+            for name, gone in zip(names, absent, strict=True)
+        ]
+        return np.array(symbols, object)[self.timeline.steps(codes)].tolist()

@@ -1,14 +1,17 @@
 """What every input format offers: sequences to decode or learn from, and an answer in kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO, ClassVar, NamedTuple, Self
 
+import numpy as np
 import polars as pl
 
 from app.files.access import File
-from app.files.templates import templates_of
+from app.files.answers import spelling, step_columns
+from app.files.gaps import Stretch
+from app.files.templates import templates_of, unbuilt
 from decoders import Model, Result
 from decoders.errors import StatepathError
 
@@ -35,24 +38,25 @@ class Reading:
     features: Sequence[str] | None = None
     width: int | None = None
     templates: Sequence[str] = ()
+    unbuilt: Sequence[str] = ()  # the features beside the templates that none of them gives
     missing_symbols: Sequence[str] = ()
     skip_unknown: bool = False
+    by_name: bool = False  # whether unnamed columns may not stand for the features, in order
 
     @classmethod
     def of(cls, model: Model, *, skip_unknown: bool = False) -> Self:
         emission = model.emission
         features = model.states if emission.type in BY_STATE else emission.features
         templates = templates_of(features) if features and emission.type == "linear" else ()
-        missing = (
-            model.document()["emission"].get("missing_symbols", ()) if emission.symbols else ()
-        )
+        document = model.document()["emission"] if emission.symbols else {}
         return cls(
             emission.type,
             emission.symbols,
             features,
             emission.width,
             templates,
-            missing,
+            unbuilt(features, templates) if features and templates else (),
+            document.get("missing_symbols", ()),
             skip_unknown,
         )
 
@@ -70,10 +74,12 @@ class Source(ABC):
     usual_kind: ClassVar[str] = "hmm"
     usual_emission: ClassVar[str | None] = None
 
+    answer_format: str  # that of `write`
     batch = True  # False where the file is one sequence, and not a collection of them.
 
     def __init__(self, file: File) -> None:
         self.file = file
+        self.cuts: dict[int, list[Stretch]] = {}  # of the sequences whose clock has gaps
 
     @abstractmethod
     def sequences(self, reading: Reading) -> list[Item]:
@@ -86,6 +92,27 @@ class Source(ABC):
     @abstractmethod
     def write(self, stream: BinaryIO, model: Model, results: Sequence[Result]) -> None:
         """Answer in the format that goes with this one."""
+
+    def as_table(
+        self, model: Model, results: Sequence[Result], format: str
+    ) -> tuple[list[str], Iterable[pl.DataFrame]]:
+        """The answer as a header and blocks of rows, to be written in this format."""
+        lengths = [len(result.path) for result in results]
+        sequence = np.repeat(np.arange(len(results)), lengths)
+        step = np.arange(len(sequence)) - np.cumsum([0, *lengths])[sequence]
+        places = pl.DataFrame({"sequence": sequence, "step": step})
+        rows = places.hstack(step_columns(model, results, spelling(format)))
+        return rows.columns, [rows.cast({pl.Enum: pl.String})]
+
+    def paths(self, results: Sequence[Result]) -> np.ndarray | None:
+        """The answer as one array of state indices, if the sequences fit into one."""
+        if len({len(result.path) for result in results}) > 1:
+            return None
+        return np.stack([result.path for result in results]) if self.batch else results[0].path
+
+    def stretches(self, chosen: Iterable[int]) -> list[Stretch]:
+        """What the model takes for sequences, of the `chosen` ones in the file."""
+        return [stretch for i in chosen for stretch in self.cuts.get(i) or [Stretch(i)]]
 
     def complete(self, reading: Reading) -> Reading:
         """Fill in the names that a model fitted to this file will have."""
@@ -109,10 +136,19 @@ class Source(ABC):
         """Each step's time as it was written, where the file tells."""
         return None
 
-    def located(self, error: StatepathError, sequence: int) -> StatepathError:
-        """An error of the core's about one sequence, with its place in the file."""
+    def located(self, error: StatepathError, stretch: Stretch) -> StatepathError:
+        """An error of the core's about one stretch, with its place in the file."""
         keys = error.path[2 * (error.path[0] == "sequences") :] if error.path else ()
-        field = "" if keys[:1] in [("observations",), ("labels",)] else "/".join(map(str, keys))
-        place = ", ".join(filter(None, [self.file.name, self.place(sequence, error.step), field]))
+        step = None if error.step is None else int(stretch.rows(error.step))
+        place = ", ".join(filter(None, [self.file.name, self.place(stretch.sequence, step)]))
         detail = error.detail.replace("'unknown_symbols'", "--unknown-symbols")
-        return type(error)(f"{place}: {detail}", step=error.step)
+        return type(error)(": ".join(filter(None, [place, self.field(keys), detail])), step=step)
+
+    def field(self, keys: tuple[str | int, ...]) -> str:
+        """What a message calls the part of a sequence to which these keys lead."""
+        return "" if keys[:1] in [("observations",), ("labels",)] else "/".join(map(str, keys))
+
+
+def unnamed_columns(file: File) -> StatepathError:
+    advice = "list them with --states, in the order of the columns"
+    return file.error(f"does not say which column of scores goes with which label; {advice}")

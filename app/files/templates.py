@@ -26,6 +26,7 @@ SPELLING_TEMPLATES = (
     "word[0].prefix",
 )
 MARKS = ("__BOS__", "__EOS__")
+BIAS = "bias"  # CRFsuite's users put this name on every token.
 CHUNKING = (*WORD_TEMPLATES, *POS_TEMPLATES, *MARKS)
 
 _FORMS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
@@ -44,8 +45,22 @@ _TERM = rf"([^\[\]|=]+)\[(-?[0-9]{{1,3}})\]({'|'.join(map(re.escape, _FORMS))})"
 
 def templates_of(features: Iterable[str]) -> list[str]:
     """The templates that made these feature names; none if they were made another way."""
-    heads = pl.Series(features, dtype=pl.String).str.splitn("=", 2).struct[0].unique().sort()
-    return list(heads.filter(heads.str.contains(rf"^{_TERM}(\|{_TERM})*$") | heads.is_in(MARKS)))
+    heads = _heads(pl.Series(features, dtype=pl.String)).unique().sort()
+    found = heads.filter(heads.str.contains(rf"^{_TERM}(\|{_TERM})*=$") | heads.is_in(MARKS))
+    return [*found.str.strip_suffix("="), *[BIAS] * (BIAS in heads)] if len(found) else []
+
+
+def unbuilt(features: Iterable[str], templates: Sequence[str]) -> list[str]:
+    """One of each kind of feature that none of the templates gives."""
+    names = pl.Series(features, dtype=pl.String)
+    built = _heads(names).is_in([x if x in (*MARKS, BIAS) else f"{x}=" for x in templates])
+    others = names.filter(~built)
+    return others.filter(others.str.extract("^([^=:]*)").is_first_distinct()).to_list()
+
+
+def _heads(features: pl.Series) -> pl.Series:
+    """Each name up to and with its first equals sign."""
+    return features.str.split_exact("=", 1, inclusive=True).struct[0]
 
 
 def token_features(
@@ -75,6 +90,8 @@ def token_features(
         return pl.when(before >= -offset, after >= offset).then(cells)
 
     def feature(template: str) -> pl.Expr:
+        if template == BIAS:
+            return pl.when(before >= 0).then(pl.lit(BIAS))
         if template in MARKS:
             return pl.when((before, after)[MARKS.index(template)] == 0).then(pl.lit(template))
         return f"{template}=" + pl.concat_str(map(term, template.split("|")), separator="|")

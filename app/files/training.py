@@ -4,15 +4,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 import decoders
-from app.files.documents import read_model
+from app.files.gaps import Stretch
+from app.files.headers import MISSING
 from app.files.options import FitOptions
 from app.files.source import BY_STATE, KnownStates, Reading, Source
-from app.files.table import MISSING, loose, mapped
-from decoders import Fit, InvalidRequest, StatepathError
+from app.files.table import loose
+from decoders import Fit, InvalidRequest, Model, StatepathError
 from decoders.errors import quoted
-from decoders.learning.budget import Progress
 
 # These options of the command line are fields of `decoders.fit` as they stand.
 PLAIN = (
@@ -31,13 +32,22 @@ PLAIN = (
 class Examples:
     """The sequences of a file, with the fields of `decoders.fit` that go with them."""
 
-    def __init__(self, data: Source, labels: KnownStates | None, training: FitOptions) -> None:
+    def __init__(
+        self,
+        data: Source,
+        labels: KnownStates | None,
+        training: FitOptions,
+        start: Model | None = None,
+    ) -> None:
         self.data = data
-        start = read_model(training.start) if training.start else None
         kind = training.kind or (start.kind if start else data.usual_kind)
         self.states = [x.strip() for x in training.states.split(",")] if training.states else None
         if labels and not self.states:
             self.states = _states(data, labels)
+            if training.emission in BY_STATE and set(self.states) == set(
+                map(str, range(len(self.states)))
+            ):
+                self.states.sort(key=int)  # Indices say which column is theirs.
 
         if start:
             reading = Reading.of(start)
@@ -64,20 +74,23 @@ class Examples:
     def fit(
         self,
         chosen: Sequence[int] | None = None,
-        progress: Callable[[Progress], None] | None = None,
+        learn: Callable[..., Fit] = decoders.fit,
     ) -> Fit:
-        """Learn from the `chosen` sequences, or from all."""
-        chosen = range(len(self.sequences)) if chosen is None else chosen
+        """Learn from the `chosen` sequences, or from all. `learn` is called as `decoders.fit`."""
+        stretches = self.data.stretches(range(len(self.sequences)) if chosen is None else chosen)
         sequences = [
-            {"observations": self.sequences[i].get("observations"), "labels": self.labels[i]}
-            for i in chosen
+            {
+                "observations": stretch.of(self.sequences[stretch.sequence].get("observations")),
+                "labels": stretch.of(self.labels[stretch.sequence]),
+            }
+            for stretch in stretches
         ]
         try:
-            return decoders.fit(sequences=sequences, progress=progress, **self.fields)
+            return learn(sequences=sequences, **self.fields)
         except StatepathError as error:
             match error.path:
                 case ("sequences", int(index), *_):
-                    raise self.data.located(error, chosen[index]) from None
+                    raise self.data.located(error, stretches[index]) from None
             raise
 
 
@@ -91,7 +104,9 @@ def _states(data: Source, labels: KnownStates) -> list[str]:
             sequence = int(np.searchsorted(starts, row, "right")) - 1
             doubt = quoted(usual) if name != usual else "a missing one"
             cause = f"the label {quoted(name)} looks like {doubt}; mend it, or list all --states"
-            raise data.located(InvalidRequest(cause, step=row - int(starts[sequence])), sequence)
+            raise data.located(
+                InvalidRequest(cause, step=row - int(starts[sequence])), Stretch(sequence)
+            )
     return labels.names.unique().sort().to_list()
 
 
@@ -105,15 +120,17 @@ def _reading(kind: str, training: FitOptions, data: Source, states: list[str] | 
     if training.template and emission != "linear":
         raise InvalidRequest("--template is for CRF kinds with the linear emission")
     if emission in BY_STATE and states:
-        return Reading(emission, features=states, width=len(states))
+        ordered = training.states or states == list(map(str, range(len(states))))
+        return Reading(emission, features=states, width=len(states), by_name=not ordered)
     return Reading(emission, templates=training.template or ())
 
 
 def _split(labels: KnownStates) -> list[Any]:
     """A list for each sequence."""
-    return [
-        part.tolist() for part in np.split(mapped(labels.names), np.cumsum(labels.lengths)[:-1])
-    ]
+    distinct = labels.names.unique()
+    codes = labels.names.cast(pl.Enum(distinct)).to_physical().to_numpy()
+    names = np.array(distinct.to_list(), object)[codes]  # The steps share these few strings.
+    return [part.tolist() for part in np.split(names, np.cumsum(labels.lengths)[:-1])]
 
 
 def _given(fields: dict[str, Any]) -> dict[str, Any]:

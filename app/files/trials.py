@@ -1,14 +1,15 @@
 """The three ways to get decoded states beside the true ones."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from app.files.answers import joined, state_names
 from app.files.decoding import FileDecoder
-from app.files.options import FitOptions
+from app.files.gaps import Stretch
+from app.files.options import DecodeOptions, FitOptions
 from app.files.source import KnownStates, Source
 from app.files.table import inert, listed
 from app.files.training import Examples
@@ -38,14 +39,14 @@ def as_written(data: Source, labels: str | None, decoded: str | None) -> Trial:
     return _trial(data, truth, found)
 
 
-def with_model(data: Source, labels: str | None, model: Model, options: dict[str, Any]) -> Trial:
+def with_model(data: Source, labels: str | None, model: Model, options: DecodeOptions) -> Trial:
     truth = _required(data, labels)
     _refuse_strangers(data, truth, state_names(model).to_list(), "a state of the model")
     job = FileDecoder(model, options)
     results = job.decode(data, data.sequences(job.reading))
     for i, (result, length) in enumerate(zip(results, truth.lengths, strict=True)):
         if (steps := len(result.path)) != length:
-            raise data.located(InvalidRequest(f"has {length} labels for {steps} steps"), i)
+            raise data.located(InvalidRequest(f"has {length} labels for {steps} steps"), Stretch(i))
     return _trial(data, truth, state_names(model).gather(joined(results, "path")))
 
 
@@ -54,12 +55,13 @@ def cross_validated(
     labels: str | None,
     column: str,
     training: FitOptions,
-    options: dict[str, Any],
+    start: Model | None,
+    options: DecodeOptions,
     note: Callable[[str], None],
 ) -> Trial:
     """Each group is decoded by a model that was fitted to all other groups."""
     truth, groups = _required(data, labels), data.groups(column)
-    examples = Examples(data, truth, training)
+    examples = Examples(data, truth, training, start)
     distinct = list(dict.fromkeys(groups))
     if len(distinct) < 2:
         raise data.file.error("--leave-out needs two groups or more")

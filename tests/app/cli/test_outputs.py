@@ -21,7 +21,7 @@ def table(folder):
         ("decode flow.json in.csv -o flow.json", "flow.json is also an input"),
         ("decode flow.json in.csv -o link.csv", "link.csv is also an input"),
         ("decode flow.json in.csv -o a.png --plot a.png", "a.png is also another output"),
-        ("decode flow.json in.csv -o a.xlsx", "workbooks cannot be written"),
+        ("decode flow.json in.csv -o a.xls", "workbooks cannot be written"),
         (f"{FIT} -o in.csv", "in.csv is also an input"),
         (f"{FIT} -o a.json --report a.json", "a.json is also another output"),
         (f"{FIT} -o a.json --report absent/a.json", "absent/a.json: No such file"),

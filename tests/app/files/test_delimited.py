@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from app.files.access import BadFile, File
-from app.files.delimited import read_table
-from app.files.options import Dialect
+from app.files.delimited import read_delimited
+from app.files.options import Layout
 
 CLEAN = "year,flow,rain\n1900,1.5,7\n1901,,8\n1902,-2000.25,9\n"
 
@@ -41,7 +41,7 @@ def read(tmp_path, monkeypatch):
 
     def read(content, **dialect):
         Path("t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-        table = read_table(File(Path("t.csv")), Dialect(**dialect))
+        table = read_delimited(File.at(Path("t.csv")), Layout(**dialect))
         return table.numbers(table.find("flow")).to_list()
 
     return read

@@ -63,11 +63,11 @@ def activities(tmp_path):
 
 @pytest.mark.parametrize("log", LOGS.values(), ids=LOGS)
 def test_every_form_of_a_log_gives_the_same_slices(log, activities):
-    assert output("events", "-", activities, stdin=log.encode()) == SLICES
+    assert output("events", "-", activities, "--no-trim", stdin=log.encode()) == SLICES
 
 
-def test_trim_drops_the_time_after_the_last_activity(activities):
-    slices = output("events", "-", activities, "--trim", stdin=INTERVALS.encode())
+def test_the_time_after_the_last_activity_is_dropped(activities):
+    slices = output("events", "-", activities, stdin=INTERVALS.encode())
     assert slices.splitlines() == SLICES.splitlines()[:-1]
 
 

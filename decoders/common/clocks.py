@@ -1,0 +1,66 @@
+"""Which columns of a table only say where a row stands: its dates, counters and identifiers.
+
+The command line and `fit` on a data frame both leave such columns out of the observations.
+"""
+
+import re
+from collections.abc import Sequence
+from datetime import date, datetime, time, timedelta
+
+import numpy as np
+
+from decoders.common.arrays import Array
+
+TIME_NAMES = ("datetime", "timestamp", "date", "time", "year")  # The earlier, the surer.
+PLACE_NAMES = {*TIME_NAMES, "", "t", "day", "month", "step", "id", "index", "row", "rownames"}
+SAMPLE_ROWS = 1000  # enough to tell what sort of column it is
+
+DAYS = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y"),
+    *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"),
+    *("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),  # Only a whole column tells these apart.
+)
+MONTHS = ("%Y-%m", "%Y/%m", "%m/%Y", "%b %Y", "%B %Y", "%YM%m")
+QUARTERS = ("%YQ%m", "%Y-Q%m", "%Y Q%m", "Q%m %Y", "Q%m-%Y")  # %m is the quarter's number.
+DATES = (*DAYS, *(day.replace("%Y", "%y") for day in DAYS), *MONTHS, *QUARTERS)
+
+
+def date_forms(text: str) -> list[str]:
+    """The `strptime` forms of the date with which `text` begins. A time of day may follow it."""
+    if re.match(r"\d{8}T\d{4}", text):
+        return ["%Y%m%d"]
+    day = re.split(r",?[T\s]\d+:", text[:100])[0]
+    return [form for form in DATES if _fits(day, form)]
+
+
+def marks_place(name: str, samples: Sequence[Array]) -> bool:
+    """Whether a column is no observation, by its name or by the first values of each sequence."""
+    if name.strip().casefold() in PLACE_NAMES:
+        return True
+    if samples and all(sample.dtype.kind in "fiu" for sample in samples):
+        return _is_counter(samples)
+    first = next((cell for sample in samples for cell in sample if not _is_empty(cell)), None)
+    if isinstance(first, str):
+        return bool(date_forms(first.strip()))
+    return isinstance(first, date | time | timedelta | np.datetime64 | np.timedelta64)
+
+
+def _is_counter(samples: Sequence[Array]) -> bool:
+    """Whether each row differs from the one before by the same amount, which is not 0."""
+    finite = (sample[np.isfinite(sample)].astype(float) for sample in samples)
+    with np.errstate(over="ignore", invalid="ignore"):
+        changes = np.concatenate([np.diff(values) for values in finite])
+        if len(changes) < 2 or not changes[0]:
+            return False
+        return bool(np.allclose(changes, changes[0], rtol=1e-6, atol=0))
+
+
+def _is_empty(cell: object) -> bool:
+    return cell is None or isinstance(cell, float)  # Data frames put NaN in columns of any sort.
+
+
+def _fits(text: str, form: str) -> bool:
+    try:
+        return bool(datetime.strptime(text, form))
+    except ValueError:
+        return False
