@@ -56,7 +56,7 @@ def events(
         if trim and labels is not None:
             kept = trimmed(slices)
             if dropped := len(slices) - len(kept):
-                said = f"left out {dropped:,} slices before the first activity and after the last"
+                said = f"the slices before and after all activities are left out ({dropped:,})"
                 files[-1].note(f"{said}; --no-trim keeps them, as idle")
             slices = kept
     with writing(output) as stream:

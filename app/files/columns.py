@@ -76,7 +76,7 @@ def is_like_id(table: Table, column: int) -> bool:
     if not ID_NAME.fullmatch(table.name(column)):
         return False
     codes = table.coded(column)[1]
-    return 2 <= np.count_nonzero(codes[1:] != codes[:-1]) + 1 <= len(codes) / 2
+    return 2 <= int(np.count_nonzero(codes[1:] != codes[:-1])) + 1 <= len(codes) / 2
 
 
 def _is_readable(table: Table, column: int, reading: Reading) -> bool:

@@ -113,7 +113,7 @@ class FileDecoder:
     ) -> list[Result]:
         """Decode the `chosen` sequences, or all. The first error is raised, placed in the file."""
         stretches = data.stretches(range(len(sequences)) if chosen is None else chosen)
-        items = [self._item(sequences[stretch.sequence], stretch) for stretch in stretches]
+        items = [self.item(sequences, stretch) for stretch in stretches]
         fields = self._fields(sorted(parts)) | data.options
         if data.file.limit is not None:
             self._admit(data.file, items, fields)
@@ -138,8 +138,9 @@ class FileDecoder:
         names = 3 * max(map(len, self.model.states or [""]))
         file.admit(work + Cost(0, (NUMBER_BYTES + names) * work.response_numbers))
 
-    def _item(self, sequence: Item, stretch: Stretch) -> Item:
-        """One of the `sequences` of a batch."""
+    def item(self, sequences: Sequence[Item], stretch: Stretch) -> Item:
+        """A stretch of a file's sequences, as one of the `sequences` of a batch."""
+        sequence = sequences[stretch.sequence]
         item = {"allowed_states": self._allowed} | sequence if self._allowed else sequence
         if stretch.stop is None:
             return item

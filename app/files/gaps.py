@@ -3,7 +3,6 @@
 import heapq
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -106,7 +105,7 @@ def whole(decoded: Sequence[tuple[Stretch, Result]], n_best: int) -> Result:
     """The result of a sequence, with a step for each of its rows, from those of its stretches."""
     stretches, results = zip(*decoded, strict=True)
     if stretches[0].stop is None:
-        return results[0]
+        return decoded[0][1]
     scores = [result.score for result in results]
     joined = Result(results[0].path, sum(scores))
     for name, first in vars(results[0]).items():
@@ -134,15 +133,16 @@ def _joined(stretches: Sequence[Stretch], parts: Sequence[Any]) -> Any:
             moved = [
                 x.columns() | {"start": at.rows(x.start), "end": at.rows(x.end)} for at, x in pairs
             ]
-            columns = {
+            columns: dict[str, Any] = {
                 name: np.concatenate([each[name] for each in moved])
                 for name, column in moved[0].items()
                 if column is not None
             }
             kept = columns["start"] < columns["end"]  # Others lie wholly within a gap.
             columns = {name: column[kept] for name, column in columns.items()}
-            labels = {"label": columns["label"].tolist()} if "label" in columns else {}
-            return replace(first, **(columns | labels))
+            if "label" in columns:
+                columns["label"] = columns["label"].tolist()
+            return type(first)(**columns)
         case float() | int():  # a logarithm of a probability, or a count
             return sum(parts)
         case other:

@@ -15,6 +15,7 @@ from app.files.decoding import FileDecoder
 from app.files.formats import format_of, open_source
 from app.files.options import DecodeOptions, FitOptions, Layout
 from app.files.rows import TableSource
+from app.files.source import Item
 from app.files.table import FLAGS, Table, as_text
 from app.files.training import Examples
 from decoders import Fit, Model
@@ -63,6 +64,13 @@ def decode_file(file: File, model: Model, layout: Layout, options: DecodeOptions
     return FileAnswer([stream.getvalue()], *MEDIA[format], file.notes)
 
 
+def read_file(file: File, model: Model, layout: Layout, options: DecodeOptions) -> list[Item]:
+    """A file's sequences as `decode_file` hands them to `decoders.decode_batch`."""
+    decoder, data = FileDecoder(model, options, layout), open_source(file, layout)
+    sequences = data.sequences(decoder.reading)
+    return [decoder.item(sequences, stretch) for stretch in data.stretches(range(len(sequences)))]
+
+
 def fit_file(
     file: File, layout: Layout, options: FitOptions, fit: Callable[..., Fit] = decoders.fit
 ) -> FileFit:
@@ -80,13 +88,16 @@ def preview_file(file: File, layout: Layout) -> dict[str, Any]:
     preview: dict[str, Any] = {"format": kind, "rows": None, "columns": [], "notes": file.notes}
     if isinstance(data, TableSource):
         table = data.table
-        file.admit(Cost(10**7, 2**16) * len(table.header))
+        file.admit(Cost(10**7 + 1000 * len(table), 2**12) * len(table.header))
         preview["rows"] = len(table)
         for column in range(len(table.header)):
             place, first = is_place(table, column), next(table.cells.column(column))
+            families = [] if place else _families(table, column)
             described = {
                 "name": table.name(column),
-                "family": None if place else _suited_family(table, column),
+                "family": families[0] if families else None,
+                "families": families,
+                "distinct": table.text(column).drop_nulls().n_unique(),
                 "place": place,
                 "like_id": is_like_id(table, column),
                 "cells": as_text(first.head(PREVIEW_ROWS)).str.head(100).to_list(),
@@ -95,25 +106,31 @@ def preview_file(file: File, layout: Layout) -> dict[str, Any]:
     return preview
 
 
-def _suited_family(table: Table, column: int) -> str | None:
-    cells = table.sample(column)
+def _families(table: Table, column: int) -> list[str]:
+    """The families that allow a column's values. The first suits them best."""
+    cells = table.text(column)
     cells = cells.filter(~table.is_missing(cells) & (cells != "."))
-    if cells.is_empty():
-        return None
-    if cells.str.to_lowercase().is_in([*FLAGS, "0", "1"]).all():
-        return "bernoulli"
-    if 2 * roughly(cells).count() <= len(cells):
-        return "categorical" if cells.n_unique() <= MOST_LEVELS else None
-    values = table.each(column, roughly).to_numpy()
-    if not len(values := values[np.abs(values) < 1e100]):
-        return None
+    few = ["categorical"] * (0 < cells.n_unique() <= MOST_LEVELS)
+    if few and cells.unique().str.to_lowercase().is_in([*FLAGS, "0", "1"]).all():
+        return ["bernoulli", *few]
+    values = roughly(cells).to_numpy()
+    if 2 * len(values := values[np.abs(values) < 1e100]) <= len(cells):
+        return few
     low, middle, high = np.quantile(values, [0, 0.5, 1])
-    if low >= 0 and (values == np.rint(values)).all() and middle < 100:
-        family = "poisson"
+    counts = low >= 0 and (values == np.rint(values)).all()
+    allowed = {
+        **dict.fromkeys(["gaussian", "student_t", "gaussian_mixture"], True),
+        **dict.fromkeys(["gamma", "lognormal"], low >= 0),
+        **dict.fromkeys(["poisson", "negative_binomial"], counts),
+        "beta": low >= 0 and high < 1,
+        "von_mises": max(-low, high) < 6.3 and not counts,
+        "categorical": bool(few),
+    }
+    if counts and middle < 100:
+        best = "poisson"
     elif -3.15 < low < -3 and 3 < high < 3.15:
-        family = "von_mises"
-    elif 0 <= low < 0.1 * middle and values.mean() > 1.2 * middle:
-        family = "gamma"
+        best = "von_mises"
     else:
-        family = "gaussian"
-    return family if family in FAMILIES else "gaussian"
+        best = "gamma" if 0 <= low < 0.1 * middle and values.mean() > 1.2 * middle else "gaussian"
+    names = [best, *(name for name, fits in allowed.items() if fits and name != best)]
+    return [name for name in names if name in FAMILIES]

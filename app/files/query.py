@@ -30,7 +30,7 @@ def from_query(pairs: Iterable[tuple[str, str]], *groups: type) -> tuple[Any, ..
         if not (field := schema.model_fields.get(name)):
             detail = f"There is no option {quoted(key)}; {hint(name, schema.model_fields)}"
             raise REQUEST.at(key).refuse(detail)
-        if list in map(get_origin, get_args(field.annotation)):
+        if any(get_origin(kind) is list for kind in get_args(field.annotation)):
             given.setdefault(name, []).append(value)
         elif name in given:
             raise REQUEST.at(key).refuse(f"Give {quoted(key)} only once.")

@@ -12,7 +12,7 @@ import polars as pl
 from app.files.answers import STEP_PARTS, spelling, step_columns
 from app.files.columns import is_like_id, observed
 from app.files.options import Layout
-from app.files.saving import passed_through, write_table
+from app.files.saving import SHEET_CELL, passed_through, write_table
 from app.files.source import BY_STATE, Item, KnownStates, Reading, Source
 from app.files.table import Table, listed, tidy
 from app.files.templates import token_features
@@ -125,6 +125,8 @@ class TableSource(Source):
     ) -> tuple[list[str], Iterable[pl.DataFrame]]:
         added = self.timeline.rows(step_columns(model, results, spelling(format)))
         header, given = passed_through(self.table, format)
+        if format == "xlsx":
+            self.file.admit(SHEET_CELL * (len(added) * (len(header) + added.width)))
 
         def blocks() -> Iterator[pl.DataFrame]:
             start = 0

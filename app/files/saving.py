@@ -10,11 +10,13 @@ import polars as pl
 
 from app.files.options import Dialect
 from app.files.table import FORMULA, SIGNED_NUMBER, Table, as_text, inert, loose, stripped
+from decoders.common.cost import Cost
 from decoders.common.stopping import may_stop
 from decoders.errors import TooLarge
 
 TYPED = ("parquet", "arrow", "xlsx")
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 2**20, 2**14, 2**15 - 1
+SHEET_CELL = Cost(operations=100_000, bytes=600)  # to write one
 EXACT_INTEGERS = 10**15  # A spreadsheet keeps fifteen digits.
 
 

@@ -11,6 +11,7 @@ import polars as pl
 from app.files.access import File
 from app.files.answers import spelling, step_columns
 from app.files.gaps import Stretch
+from app.files.saving import SHEET_CELL
 from app.files.templates import templates_of, unbuilt
 from decoders import Model, Result
 from decoders.errors import StatepathError
@@ -102,6 +103,8 @@ class Source(ABC):
         step = np.arange(len(sequence)) - np.cumsum([0, *lengths])[sequence]
         places = pl.DataFrame({"sequence": sequence, "step": step})
         rows = places.hstack(step_columns(model, results, spelling(format)))
+        if format == "xlsx":
+            self.file.admit(SHEET_CELL * (rows.height * rows.width))
         return rows.columns, [rows.cast({pl.Enum: pl.String})]
 
     def paths(self, results: Sequence[Result]) -> np.ndarray | None:

@@ -15,7 +15,7 @@ from app.files.access import BadFile, File
 from app.files.cells import Cells
 from app.files.headers import MISSING
 from app.files.options import Dialect
-from decoders.common.arrays import Floats, Ints
+from decoders.common.arrays import Array, Floats
 from decoders.common.clocks import SAMPLE_ROWS
 from decoders.errors import quoted
 
@@ -109,7 +109,7 @@ class Table:
                 break
         return sample
 
-    def coded(self, column: int) -> tuple[list[str | None], Ints]:
+    def coded(self, column: int) -> tuple[list[str | None], Array]:
         """The distinct names in a column, in their order, and each row's index into them."""
         index: dict[str | None, int] = {}
         codes, start = np.empty(len(self), np.int32), 0

@@ -11,7 +11,7 @@ from app.files.columns import UNLESS_TIME, is_like_id, time_column
 from app.files.gaps import Stretch
 from app.files.options import Layout
 from app.files.table import BadCells, Table, likewise
-from decoders.common.arrays import Floats, Ints
+from decoders.common.arrays import Array, Floats, Ints
 from decoders.common.cost import Cost
 from decoders.errors import TooLarge, quoted
 
@@ -23,7 +23,7 @@ class Timeline:
     """Sequence i is the steps from `bounds[i]` to `bounds[i + 1]`, oldest first."""
 
     bounds: Ints
-    order: Ints | None  # the row of each step, unless that is the step's own number
+    order: Array | None  # the row of each step, unless that is the step's own number
 
     @classmethod
     def of(cls, rows: int, keys: Ints | None, reverse: bool) -> tuple[Self, Ints]:

@@ -1,0 +1,3 @@
+from tests.support.folder import folder
+
+__all__ = ["folder"]
