@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli.options import STANDARD, Input, Output, Start, grouped
-from app.cli.terminal import aligned, progress, tell
+from app.cli.terminal import progress, tell
 from app.files.options import FitOptions, Layout
 
 if TYPE_CHECKING:
-    from decoders import Fit
     from decoders.learning.budget import Progress
 
 
@@ -31,6 +30,7 @@ def fit(
 ) -> None:
     """Learn a model, from labelled sequences or from unlabelled ones."""
     import decoders
+    from app.cli.summary import summary
     from app.files.access import File, check_outputs, writing
     from app.files.documents import read_model
     from app.files.formats import open_source
@@ -51,25 +51,9 @@ def fit(
         if notes:
             notes.write(fitted.report.model_dump_json().encode() + b"\n")
     tell(data.file.notes)
-    print(_summary(fitted), file=sys.stderr)
+    print(summary(fitted), file=sys.stderr)
 
 
 def _note(now: "Progress") -> str:
     start = f"start {now.start} of {now.starts}, " if now.starts > 1 else ""
     return f"{start}iteration {now.iteration}, objective {now.objective:,.4f}"
-
-
-def _summary(fitted: "Fit") -> str:
-    model, report = fitted.model, fitted.report
-    features = model.emission.features or ()
-    named = ", ".join(features) if len(features) <= 8 else f"{len(features):,} features"
-    end = "converged" if report.converged else "NOT converged; raise --max-iterations"
-    method = "" if report.method == "counting" else f", {report.iterations} iterations, {end}"
-    rows = [
-        ("model", f"{model.kind}, {model.n_states} states"),
-        ("emission", model.emission.type + f" of {named}" * bool(features)),
-        ("method", f"{report.method} on {report.n_steps:,} steps{method}"),
-        ("log-likelihood", f"{report.log_likelihood:.4f}"),
-        ("AIC, BIC", f"{report.aic:.1f}, {report.bic:.1f} ({report.n_parameters:,} parameters)"),
-    ]
-    return aligned(rows, left=2)

@@ -99,7 +99,7 @@ class FitOptions:
     kind: Annotated[Kind | None, "By default crf for CoNLL, and otherwise hmm."] = None
     emission: Annotated[str | None, "The family of the observations, such as gaussian."] = None
     states: Annotated[str | None, "The states' names, in order, with commas."] = None
-    n_states: Annotated[int | None, "Without labels or names: how many states."] = None
+    n_states: Annotated[str | None, "Without labels: how many states; 2-5 compares them."] = None
     template: Annotated[list[str] | None, "A CRF's token feature, as word[-1]|word[0]."] = None
     tag_scheme: Annotated[Scheme | None, "Forbid ill-formed sequences of tags."] = None
     duration: Annotated[str | None, f"For semi-Markov kinds: {DURATIONS}."] = None
@@ -107,8 +107,13 @@ class FitOptions:
     censoring: Annotated[Censoring | None, "Which ends of a recording may cut a segment."] = None
     covariance: Annotated[Literal["diagonal", "full"] | None, "For Gaussians."] = None
     components: Annotated[int | None, "For gaussian_mixture: how many in each state."] = None
+    initial: Annotated[
+        Literal["stationary"] | None, "Start each sequence in the transitions' own stationary law."
+    ] = None
+    standard_errors: Annotated[bool, "Report each parameter's standard error."] = False
     pseudocount: Annotated[float | None, "Added to every count; 0 for none."] = None
     l2: Annotated[float | None, "For CRF kinds: the penalty on squared weights."] = None
+    fixed: Annotated[list[str] | None, "What to keep of --start, such as /emission/means."] = None
     restarts: Annotated[int | None, "Without labels: how many starts to try."] = None
     seed: Annotated[int | None, "Seeds those starts."] = None
     max_iterations: Annotated[int | None, "The most for one start."] = None

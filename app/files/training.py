@@ -1,5 +1,6 @@
 """A file as examples to learn from."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,10 +15,13 @@ from app.files.source import BY_STATE, KnownStates, Reading, Source
 from app.files.table import loose
 from decoders import Fit, InvalidRequest, Model, StatepathError
 from decoders.errors import quoted
+from decoders.learning.request import MOST_CANDIDATES
 
 # These options of the command line are fields of `decoders.fit` as they stand.
 PLAIN = (
-    "n_states",
+    "initial",
+    "standard_errors",
+    "fixed",
     "censoring",
     "tag_scheme",
     "pseudocount",
@@ -67,6 +71,7 @@ class Examples:
         duration = {"type": training.duration, "max": training.max_duration}
         self.fields = _given(
             {name: getattr(training, name) for name in PLAIN}
+            | {"n_states": _state_counts(training.n_states)}
             | {"kind": kind, "states": self.states, "start": start}
             | {"emission": _given(emission), "duration": _given(duration) or None}
         )
@@ -123,6 +128,19 @@ def _reading(kind: str, training: FitOptions, data: Source, states: list[str] | 
         ordered = training.states or states == list(map(str, range(len(states))))
         return Reading(emission, features=states, width=len(states), by_name=not ordered)
     return Reading(emission, templates=training.template or ())
+
+
+def _state_counts(text: str | None) -> int | list[int] | None:
+    """`3` is one number of states, and `2-5` or `2,4` are several to compare."""
+    if text is None:
+        return None
+    counts: list[int] = []
+    for part in text.split(","):
+        if not (found := re.fullmatch(r"\s*(\d{1,9})\s*(?:[-–]\s*(\d{1,9})\s*)?", part)):
+            raise InvalidRequest(f"give --n-states as 3, 2-5 or 2,4, not {quoted(text)}")
+        low, high = sorted([int(found[1]), int(found[2] or found[1])])
+        counts += range(low, high + 1)[: MOST_CANDIDATES + 1]
+    return counts if counts[1:] else counts[0]
 
 
 def _split(labels: KnownStates) -> list[Any]:

@@ -26,7 +26,7 @@ class Corpus:
     observations: Sequence[Any]  # each sequence's as given, but unpacked: a list, string or array
     offsets: Ints  # the first step of each sequence that has any, and then the number of steps
     states: Axis
-    labels: Ints | None  # a state index for each step
+    labels: Ints | None  # a state index for each step, or -1 where it is unknown; None if all are
 
     @classmethod
     def of(cls, request: FitRequest, limits: Limits) -> Self:
@@ -44,6 +44,16 @@ class Corpus:
     @property
     def steps(self) -> int:
         return int(self.offsets[-1])
+
+    @cached_property
+    def longest(self) -> int:
+        """The steps of the longest sequence."""
+        return int((self.offsets[1:] - self.offsets[:-1]).max())
+
+    @cached_property
+    def labelled(self) -> bool:
+        """Whether every step has a label."""
+        return self.labels is not None and bool(self.labels.min() >= 0)
 
     @cached_property
     def lasts(self) -> Bools:

@@ -1,18 +1,22 @@
 """Fits an `hmm` or `hsmm` to labelled sequences, by counting."""
 
+from functools import partial
+
 import numpy as np
 
-from decoders.common.arrays import Bools, Floats, Ints, log
+from decoders.common.arrays import Bools, Floats, Ints
 from decoders.common.cost import Cost
 from decoders.factors.durations import Durations, table_number
 from decoders.factors.emission_scores import EmissionScores, block_steps
 from decoders.learning.budget import Budget, Progress
+from decoders.learning.chains import Expected
 from decoders.learning.corpus import Corpus
 from decoders.learning.durations import DurationLaw, DurationLikelihood, weighed
 from decoders.learning.generative import LONGEST, GenerativeFit, Parameters, has_settled
 from decoders.learning.labels import refusal
 from decoders.learning.report import Learned
 from decoders.learning.request import FitRequest
+from decoders.learning.standard_errors import check_size, standard_errors
 from decoders.model.emissions.base import Scorer
 from decoders.model.emissions.estimation import Responsibilities, distributions
 
@@ -26,32 +30,58 @@ def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
     assert corpus.labels is not None
     budget.admit(Cost(bytes=96 * corpus.steps))
     fit, q = GenerativeFit(request, corpus, budget), corpus.states.size
-    states, lasts, law, prior, known = corpus.labels, corpus.lasts, None, None, 0.0
+    states, lasts, law, prior, durations = corpus.labels, corpus.lasts, None, None, 0.0
     if request.semi_markov:
         states, lasts, counts, cut = _segments(fit)
         law, prior = _durations(fit, counts, cut)
-        known = weighed(counts, Durations.of(law.table, request.censoring).tables).sum()
-    starts = np.bincount(states[np.roll(lasts, 1)], minlength=q).astype(float)
-    pairs = (states[:-1] * q + states[1:])[~lasts[:-1]]
-    moves = np.bincount(pairs, minlength=q * q).reshape(q, q).astype(float)
-    chain = fit.chain(starts, moves, fit.allowed())
-    known += weighed(starts, log(chain[0])).sum() + weighed(moves, log(chain[1])).sum()
+        durations = weighed(counts, Durations.of(law.table, request.censoring).tables).sum()
+    seen = _counted(fit, states, lasts)
 
-    # Labels leave a mixture's components and missing values hidden, so those take iterations.
-    gamma, random = (
-        Responsibilities.of_labels(corpus.labels, q),
-        np.random.default_rng(request.seed),
-    )
+    # Mixtures, missing values and regressions have no closed form, so those take iterations.
     tolerance = TOLERANCE if request.tolerance is None else request.tolerance
-    scorer, objective = None, []
+    chain, scorer, objective = fit.chain.guess(np.ones((1, q, q))), None, [-np.inf]
     while True:
-        model = Parameters(*chain, scorer := fit.estimator.estimate(gamma, scorer, random), law)
-        log_likelihood = known + _along_labels(fit, model.emission)
-        objective.append(log_likelihood + fit.log_prior(model, prior))
-        budget.progress(Progress(len(objective), objective[-1]))
-        converged = fit.estimator.exact or has_settled(objective, tolerance, corpus.steps)
-        if converged or len(objective) == request.max_iterations or budget.spent():
-            return Learned(fit.parts(model), log_likelihood, fit.count(model), objective, converged)
+        chain = fit.chain.estimate(seen, chain)
+        model = Parameters(
+            chain, scorer := fit.estimator.estimate(seen.gamma, scorer, fit.random), law
+        )
+        if len(objective) == 1:
+            check_size(fit, model, None)
+        total = (
+            durations + fit.chain.log_likelihood(seen, chain) + _along_labels(fit, model.emission)
+        )
+        objective.append(float((total + fit.log_prior(model, prior))[0]))
+        budget.progress(Progress(len(objective) - 1, objective[-1]))
+        exact = fit.estimator.exact and fit.chain.exact
+        converged = exact or has_settled(objective[-2], objective[-1], tolerance, corpus.steps)
+        if converged or len(objective) > request.max_iterations or budget.spent():
+            break
+    # Labels leave nothing free to collapse, unless the states have hidden components.
+    collapsed = [] if exact else np.flatnonzero(fit.collapsed(seen.gamma, model.emission)).tolist()
+    return Learned(
+        fit.fields(model),
+        float(total[0]),
+        fit.count(model),
+        objective[1:],
+        converged,
+        collapsed=collapsed,
+        scored_steps=fit.estimator.scored_steps(),
+        standard_errors=partial(standard_errors, fit, model, None),
+    )
+
+
+def _counted(fit: GenerativeFit, states: Ints, lasts: Bools) -> Expected:
+    """The counts of a chain that passes through these states, of steps or of segments."""
+    assert fit.corpus.labels is not None
+    q, within = fit.n_states, ~lasts[:-1]
+    starts = np.bincount(states[np.roll(lasts, 1)], minlength=q).astype(float)
+    pairs = (states[:-1] * q + states[1:])[within]
+    moves = np.bincount(pairs, minlength=q * q).reshape(1, q, q).astype(float)
+    moments = np.array(
+        [np.bincount(pairs, x[1:][within], q * q) for x in fit.chain.covariates], float
+    )
+    gamma = Responsibilities.of_labels(fit.corpus.labels, q)
+    return Expected(gamma, starts[None], moves, moments.T.reshape(1, q, q, len(moments)))
 
 
 def _along_labels(fit: GenerativeFit, scorer: Scorer) -> float:
@@ -95,6 +125,8 @@ def _segments(fit: GenerativeFit) -> tuple[Ints, Bools, Floats, Ints]:
 
 def _durations(fit: GenerativeFit, counts: Floats, cut: Ints) -> tuple[DurationLaw, Floats]:
     """The law, and the prior counts that smoothed it."""
+    cells = int(counts.any(axis=(0, 1)).sum()) * counts.shape[2]  # of the blurring kernels
+    fit.budget.admit(Cost(cells * (500 + 2 * fit.n_states), 40 * cells))
     blurred = _blurred(counts.sum(axis=0), cut)
     if fit.law_type != "table":
         prior = blurred * fit.pseudocount
@@ -104,7 +136,9 @@ def _durations(fit: GenerativeFit, counts: Floats, cut: Ints) -> tuple[DurationL
         prior = np.full(blurred.shape, fit.pseudocount)
     guess = blurred if fit.law_type == "table" else distributions(counts.sum(axis=0), 0.0, blurred)
     likelihood = DurationLikelihood(counts, prior, fit.request.censoring)
-    return likelihood.maximized(DurationLaw.like(fit.law_type, guess), ROUNDS), prior
+    return likelihood.maximized(
+        DurationLaw.like(fit.law_type, guess), ROUNDS, fit.budget.spent
+    ), prior
 
 
 def _blurred(histograms: Floats, cut: Ints) -> Floats:

@@ -106,7 +106,9 @@ class DurationLikelihood:
         total += weighed(self.prior, law.table).sum(axis=1)
         return total
 
-    def maximized(self, law: DurationLaw, rounds: int) -> DurationLaw:
+    def maximized(
+        self, law: DurationLaw, rounds: int, out_of_time: Callable[[], bool] = bool
+    ) -> DurationLaw:
         """A law that is at least as likely as `law`, for every state."""
         value, damping = self(law), np.full(len(law.table), 1e-3)
         for _ in range(rounds):
@@ -121,6 +123,8 @@ class DurationLikelihood:
             }
             law = DurationLaw(law.type, fields, np.where(better[:, None], trial.table, law.table))
             value, damping = value + gain.clip(0), damping * np.where(better, 0.2, 10.0)
+            if out_of_time():
+                break
         return law
 
     def _completed(self, law: DurationLaw) -> tuple[Floats, Floats]:

@@ -1,141 +1,178 @@
-"""Fits an `hmm` or `hsmm` to unlabelled sequences, by expectation-maximisation.
+"""Fits an `hmm` or `hsmm` to sequences whose states are hidden, by expectation-maximisation.
 
-Each start runs until its gains are small, and only the best goes on to the full tolerance.
+The starts race until their gains are small, and only the winner goes on to the full tolerance.
+Split-and-merge moves of the winner then race against it, for as long as one of them wins.
 """
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
 
 import numpy as np
 
-from decoders.common.arrays import Floats, log
+from decoders.common.arrays import Floats
 from decoders.common.cost import Cost, Size
 from decoders.common.threads import available, spread
-from decoders.errors import NoPath
-from decoders.factors.durations import Durations
-from decoders.factors.emission_scores import EmissionScores
-from decoders.factors.factors import Factors
-from decoders.factors.transitions import transitions_of
-from decoders.inference.forward_backward import forward_backward
 from decoders.learning import starts
-from decoders.learning.budget import Budget, Progress
+from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
-from decoders.learning.durations import DurationLikelihood
-from decoders.learning.generative import GenerativeFit, Parameters, has_settled
-from decoders.learning.report import Learned
+from decoders.learning.em_run import EMRun
+from decoders.learning.fixed import Fixed
+from decoders.learning.generative import GenerativeFit
+from decoders.learning.report import Learned, occupancy
 from decoders.learning.request import FitRequest
-from decoders.model.emissions.estimation import Responsibilities
-from decoders.model.tagging import tagged
+from decoders.learning.split_merge import refuse_idle_states, split_and_merged
+from decoders.learning.standard_errors import check_size, standard_errors
 
-RESTARTS = 10
 TOLERANCE = 1e-9
-TRIAL_TOLERANCE = 1e-6
-TRIAL_ITERATIONS = 50
-DURATION_ROUNDS = 4
-BYTES_PER_CELL = 40
+RACE_TOLERANCE = 1e-6
+RACE_ITERATIONS = 50
+LAP = 5  # iterations, after which the starts that cannot catch up are dropped
+WORTHWHILE = 0.01  # the least gain, in nats, for which a move replaces the winner
+MOST_SIDE_BY_SIDE = 16
+BYTES_PER_CELL = 40  # of T×Q, for a run in the race
+FINAL_BYTES_PER_CELL = 56  # and besides for the leaps and the moves
 # With fewer, starts would wait for each other's Python; with more, they would take too much memory.
 THREADED_CELLS = range(2**15, 2**24)
+KEPT_CELLS = 2**22  # up to this size in all, runs keep their marginals between laps
 
 
 def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
     size = Size(corpus.steps, corpus.states.size, corpus.states.size**2, 0, 0)
-    budget.admit(Cost(8 * size.pass_operations, BYTES_PER_CELL * (size.cells + size.steps)))
-    fit, start = GenerativeFit(request, corpus, budget), request.start
+    memory = (BYTES_PER_CELL + FINAL_BYTES_PER_CELL) * (size.cells + size.steps)
+    budget.admit(Cost(8 * size.pass_operations, memory))
+    fit, start, fixed = GenerativeFit(request, corpus, budget), request.start, None
     tolerance = TOLERANCE if request.tolerance is None else request.tolerance
     if start:
-        best = EMRun(fit, starts.given(fit, start))
+        model = starts.given(fit, start)
+        fixed = Fixed(fit, model, request.fixed) if request.fixed else None
+        check_size(fit, model, fixed)
+        best = EMRun(fit, model, fixed=fixed)
+    elif request.semi_markov:
+        best = Search(fit, max(tolerance, RACE_TOLERANCE)).best()
+        best = EMRun(fit, starts.with_durations(fit, best.model), best.numbers)
     else:
-        best = _best_trial(fit, max(tolerance, TRIAL_TOLERANCE))
-        if request.semi_markov:
-            best = EMRun(fit, starts.with_durations(fit, best.model), best.start, best.starts)
-    converged = best.run(tolerance, request.max_iterations)
-    gamma = Responsibilities.of_marginals(best._expected()[3])
-    levels = None if start or fit.tags else fit.estimator.levels(gamma)
-    parts = fit.parts(best.model, slice(None) if levels is None else levels.argsort(kind="stable"))
-    if start and best.end.any():
-        parts["final"] = np.exp(best.end)
-    return Learned(parts, best.log_likelihood, fit.count(best.model), best.objective, converged)
+        best = Search(fit, tolerance).best()
+    converged = best.run(tolerance, request.max_iterations, leaps=True)
+    model, expected = best.model, best.expected
+    if start and converged and not fixed:
+        refuse_idle_states(fit, model, expected.gamma)
+
+    order = np.arange(fit.n_states)
+    named = start or fit.tags or corpus.labels is not None
+    if not named and (levels := fit.estimator.levels(expected.gamma)) is not None:
+        model = fit.reordered(model, order := levels.argsort(kind="stable"))
+    parts = fit.fields(model)
+    if start and (fit.final < 1).any():
+        parts["final"] = fit.final
+    states = occupancy(expected.gamma.totals(), expected.starts[0], expected.moves[0])
+    return Learned(
+        parts,
+        float(best.log_likelihoods[0]),
+        fit.count(model) - (fixed.count if fixed else 0),
+        [float(row[0]) for row in best.objectives],
+        converged,
+        occupancy=states[:, order],
+        collapsed=np.flatnonzero(best.collapsed[order]).tolist(),
+        scored_steps=fit.estimator.scored_steps(),
+        standard_errors=partial(standard_errors, fit, model, fixed),
+    )
 
 
-def _best_trial(fit: GenerativeFit, tolerance: float) -> "EMRun":
-    request, budget, cells = fit.request, fit.budget, fit.corpus.steps * fit.n_states
-    count = request.restarts or RESTARTS
-    threads = min(budget.threads or available(), count) if cells in THREADED_CELLS else 1
-    budget.admit(Cost(bytes=(threads - 1) * BYTES_PER_CELL * cells))
+class Search:
+    """The search for the highest maximum in which no state has collapsed."""
 
-    def trial(index: int) -> EMRun | None:
-        if index and budget.spent():
-            return None
-        run = EMRun(fit, starts.guessed(fit, index), index + 1, count)
-        run.run(tolerance, min(TRIAL_ITERATIONS, request.max_iterations))
-        return run
+    def __init__(self, fit: GenerativeFit, tolerance: float) -> None:
+        self.fit, self.tolerance = fit, tolerance
+        count, cells = max(fit.request.n_restarts, starts.MOVES), fit.corpus.steps * fit.n_states
+        self.width = min(count, MOST_SIDE_BY_SIDE) if fit.side_by_side else 1
+        self.keeps = count * cells <= KEPT_CELLS
+        threaded = cells in THREADED_CELLS and not fit.side_by_side
+        self.threads = min(fit.budget.threads or available(), count) if threaded else 1
+        # Each start holds its parameters, and those in flight their tables.
+        memory = count * fit.parameter_bytes + 8 * count * cells * self.keeps
+        memory += (self.threads * self.width - 1) * (fit.cost.bytes + 2 * BYTES_PER_CELL * cells)
+        fit.budget.admit(Cost(bytes=memory))
 
-    trials = filter(None, spread(trial, range(count), threads))
-    return max(trials, key=lambda run: run.objective[-1])
+    def best(self) -> EMRun:
+        fit, count = self.fit, self.fit.request.n_restarts
+        best = self._winner(self._runs(starts.guesses(fit), range(1, count + 1)), None)
+        movable = fit.estimator.learns and not fit.tags and fit.corpus.labels is None
+        for _ in range(2 * (fit.n_states - 1) * movable):
+            if not best.settled(self.tolerance)[0] or fit.budget.spent():
+                break
+            moves = split_and_merged(fit, best.model, best.expected.gamma, best.collapsed[:, 0])
+            rival = self._winner(self._runs(moves, [count] * starts.MOVES), best)
+            if rival is best:
+                break
+            best = rival
+        return best
+
+    def _runs(self, guesses: Iterator[starts.Guess], numbers: Sequence[int]) -> list[EMRun]:
+        runs: list[EMRun] = []
+        while group := list(islice(guesses, self.width)):
+            model = starts.estimated(self.fit, group)
+            check_size(self.fit, model, None)
+            runs.append(EMRun(self.fit, model, numbers[len(runs) * self.width :][: len(group)]))
+        return runs
+
+    def _winner(self, runs: list[EMRun], holder: EMRun | None) -> EMRun:
+        """The best start, run to the full tolerance; or the `holder`, if none beats that."""
+        held = (False, -np.inf)
+        if holder:
+            sound, objective = _standing(holder, 0)
+            held = sound, objective + WORTHWHILE + RACE_TOLERANCE * abs(objective)
+        self._race(runs, held[1] if held[0] else -np.inf)
+        entries = [(run, s) for run in runs if run.objectives for s in range(run.model.n_starts)]
+        entries.sort(key=lambda entry: _standing(*entry), reverse=True)
+        best = holder
+        for run, start in entries:
+            if _standing(run, start) <= held:
+                break
+            # A state may still collapse on the way, and then the next start gets its turn.
+            finalist = run.of_start(start)
+            finalist.run(self.tolerance, self.fit.request.max_iterations, leaps=True)
+            if _standing(finalist, 0) > held:
+                best, held = finalist, _standing(finalist, 0)
+            if held[0] and best is finalist:
+                break
+            finalist.release()
+        assert best
+        return best
+
+    def _race(self, runs: list[EMRun], lead: float) -> None:
+        """Run each start until it settles or collapses, or at its pace could not catch up."""
+        tolerance, live = max(self.tolerance, RACE_TOLERANCE), runs
+        most = min(RACE_ITERATIONS, self.fit.request.max_iterations)
+
+        def lap(run: EMRun, iterations: int) -> None:
+            if run is runs[0] or not self.fit.budget.spent():
+                run.run(tolerance, iterations)
+            if not self.keeps:
+                run.release()
+
+        for done in range(LAP, most + LAP, LAP):
+            spread(partial(lap, iterations=min(done, most)), live, self.threads)
+            if done >= most or self.fit.budget.ran_out:
+                return
+            sound = [~run.collapsed.any(axis=0) for run in live]
+            for run, own in zip(live, sound, strict=True):
+                lead = max(lead, run.objectives[-1].max(initial=-np.inf, where=own))
+            live = [
+                run
+                for run, own in zip(live, sound, strict=True)
+                if (own & ~run.settled(tolerance) & (_reach(run, most - done) >= lead)).any()
+            ]
+            if not live:
+                return
 
 
-class EMRun:
-    """EM from one start. The last value of `objective` is that of `model`."""
+def _standing(run: EMRun, start: int) -> tuple[bool, float]:
+    """A start with no collapsed state ranks above all that have one."""
+    return not run.collapsed[:, start].any(), float(run.objectives[-1][start])
 
-    def __init__(
-        self, fit: GenerativeFit, model: Parameters, start: int = 1, starts: int = 1
-    ) -> None:
-        self.fit, self.model, self.start, self.starts = fit, model, start, starts
-        self.objective: list[float] = []
-        self.log_likelihood = -np.inf
-        self.random = np.random.default_rng(fit.request.seed)
-        given, q, longest = fit.request.start, fit.n_states, 0
-        self.end = given.factors.end - max(given.factors.end.max(), 0) if given else np.zeros(q)
-        self.prior: Floats | None = None
-        if law := model.duration:
-            # A parametric law gets one pseudocount in all, since many would pull it towards D.
-            shares = np.exp(law.table)
-            self.prior = fit.pseudocount * (np.sign(shares) if law.type == "table" else shares)
-            longest = shares.shape[1]
-        size = Size(fit.corpus.steps, q, q * q, longest, 0)
-        fit.budget.admit(
-            Cost(8 * size.pass_operations + 4 * size.cells * model.emission.operations)
-        )
 
-    def run(self, tolerance: float, iterations: int) -> bool:
-        """Whether `objective` settled before it had so many values, and before time ran out."""
-        fit, steps, counts = self.fit, self.fit.corpus.steps, None
-        while not (self.objective and has_settled(self.objective, tolerance, steps)):
-            if len(self.objective) >= iterations or (self.objective and fit.budget.spent()):
-                return False
-            self.model = self._maximized(*(counts or self._expected()))
-            counts = None  # frees the marginals before the next are made
-            counts = self._expected()
-            self.objective.append(self.log_likelihood + fit.log_prior(self.model, self.prior))
-            fit.budget.progress(
-                Progress(len(self.objective), self.objective[-1], self.start, self.starts)
-            )
-        return True
-
-    def _expected(self) -> tuple[Floats, Floats, Floats | None, Floats]:
-        """The expected starts, moves and lengths under `model`, and the marginals."""
-        fit, (initial, transitions, scorer, law), q = self.fit, self.model, self.fit.n_states
-        lengths = Durations.of(law.table, fit.request.censoring) if law else None
-        factors = Factors(log(initial), transitions_of(log(transitions)), self.end, lengths, q)
-        factors = tagged(factors, fit.tags) if fit.tags else factors
-        emissions = EmissionScores(fit.estimator.data, scorer.score, q, fit.corpus.steps)
-        expected = forward_backward(factors, emissions, fit.corpus.offsets, {"marginals", "counts"})
-        self.log_likelihood = float(expected.log_likelihoods.sum())
-        if self.log_likelihood == -np.inf:
-            index = np.flatnonzero(fit.corpus.each(len))[expected.log_likelihoods.argmin()]
-            detail = (
-                "No path explains this sequence. Check it, and the zeros of any starting model."
-            )
-            raise NoPath(detail, path=("sequences", index, "observations"))
-        counts, moves = expected.counts, np.zeros((q, q))
-        moves[factors.transitions.sources, factors.transitions.targets] = counts.transitions
-        return counts.starts, moves, counts.durations, expected.marginals
-
-    def _maximized(
-        self, starts: Floats, moves: Floats, lengths: Floats | None, marginals: Floats
-    ) -> Parameters:
-        fit, (initial, transitions, scorer, law) = self.fit, self.model
-        if law and lengths is not None and self.prior is not None:
-            likelihood = DurationLikelihood(lengths, self.prior, fit.request.censoring)
-            law = likelihood.maximized(law, DURATION_ROUNDS)
-        scorer = fit.estimator.estimate(
-            Responsibilities.of_marginals(marginals), scorer, self.random
-        )
-        return Parameters(*fit.chain(starts, moves, (initial, transitions)), scorer, law)
+def _reach(run: EMRun, iterations: int) -> Floats:
+    """Where each start would be after so many more gains like its last."""
+    before, now = run.objectives[-2:]
+    return now + iterations * (now - before)

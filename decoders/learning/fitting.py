@@ -3,7 +3,9 @@
 import math
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from decoders.common.cost import Cost
 from decoders.common.limits import GENEROUS, Limits
@@ -11,7 +13,7 @@ from decoders.common.schema import parse
 from decoders.errors import REQUEST, InvalidModel, Unsupported, quoted
 from decoders.learning.budget import Budget, Progress
 from decoders.learning.corpus import Corpus
-from decoders.learning.report import Fit, FitReport, Learned, Method
+from decoders.learning.report import Fit, FitReport, Learned, Method, StateCount
 from decoders.learning.request import FitRequest
 from decoders.model.emissions import FAMILIES
 from decoders.model.model import Model, load
@@ -21,8 +23,8 @@ from decoders.model.observations.steps import column_names
 LEARNERS: dict[Method, str] = {"counting": "counting", "em": "em", "lbfgs": "crf"}
 
 WORDS: dict[Method, str] = {
-    "counting": "'hmm' and 'hsmm' with labels",
-    "em": "'hmm' and 'hsmm' without labels",
+    "counting": "'hmm' and 'hsmm' with all labels",
+    "em": "'hmm' and 'hsmm' with unknown labels",
     "lbfgs": "'crf' and 'semi_crf'",
 }
 
@@ -32,7 +34,9 @@ METHODS_OF: dict[str, list[Method]] = {
     "l2": ["lbfgs"],
     "start": ["em"],
     "restarts": ["em"],
+    "fixed": ["em"],
 }
+HMM_OPTIONS = "initial", "transition_covariates", "standard_errors"
 # An emission's option applies where its document has all these fields; by default, its namesake.
 FIELDS_OF = {"covariance": {"covariances"}, "components": {"weights", "means"}}
 
@@ -75,36 +79,75 @@ def fit_request(
         admit or _ignore,
         progress or _ignore,
     )
-    method = _method(request)
-    _check_options(request, method)
-    request = _with_columns(_with_start(request, budget.limits))
-    corpus = Corpus.of(request, budget.limits)
-    learned = import_module(f"{__package__}.{LEARNERS[method]}").learn(request, corpus, budget)
+    _check_options(request)
+    request = _with_columns(_with_start(request, budget))
+    outcomes: list[SizedFit] = []
+    for size in sorted(request.n_states) if isinstance(request.n_states, list) else [request.size]:
+        if not (outcomes and budget.spent()):
+            outcomes.append(_learn(request.model_copy(update={"n_states": size}), budget))
+    corpus, learned, report = min(
+        outcomes, key=lambda one: (one.report.bic is None, one.report.bic or 0)
+    )
+
+    further: dict[str, Any] = {}
+    if isinstance(request.n_states, list):
+        further["candidates"] = [_figures(outcome) for outcome in outcomes]
+    if request.standard_errors and learned.standard_errors:
+        further["standard_errors"] = learned.standard_errors()
     document = request.model_dump(include={"kind", "description", "censoring", "tag_scheme"})
     document |= {"states": corpus.states.names} | learned.parts
-    return Fit(load(document, limits=limits), _report(learned, method, corpus.steps, budget))
+    model = load(document, limits=limits, admit=budget.admit)
+    return Fit(model, report.model_copy(update=further | {"stopped_by_budget": budget.ran_out}))
+
+
+class SizedFit(NamedTuple):
+    """The fit for one number of states."""
+
+    corpus: Corpus
+    learned: Learned
+    report: FitReport
+
+
+def _learn(request: FitRequest, budget: Budget) -> SizedFit:
+    corpus = Corpus.of(request, budget.limits)
+    method = _method(request, corpus)
+    for name, methods in METHODS_OF.items():
+        if getattr(request, name) is not None and method not in methods:
+            users = ", and to ".join(WORDS[method] for method in methods)
+            raise Unsupported(f"Remove {name!r}: it applies to {users}.", path=(name,))
+    learned = import_module(f"{__package__}.{LEARNERS[method]}").learn(request, corpus, budget)
+    return SizedFit(corpus, learned, _report(learned, method, corpus))
 
 
 def _ignore(_: object) -> None:
     """Stands in for a callback that was not given."""
 
 
-def _method(request: FitRequest) -> Method:
-    labelled = any(sequence.labels is not None for sequence in request.sequences)
+def _method(request: FitRequest, corpus: Corpus) -> Method:
     if request.generative:
-        return "counting" if labelled else "em"
-    if not labelled:
-        detail = "Add 'labels': CRF kinds learn from them. Without any, use 'hmm' or 'hsmm'."
-        raise REQUEST.at("sequences", 0, "labels").refuse(detail)
+        return "counting" if corpus.labelled and not request.fixed else "em"
+    if not corpus.labelled:
+        raise REQUEST.at("sequences", 0, "labels").refuse("Give a CRF a label at every step.")
     return "lbfgs"
 
 
-def _check_options(request: FitRequest, method: Method) -> None:
+def _check_options(request: FitRequest) -> None:
     """Refuse an option that would have no effect, rather than ignore it."""
-    for name, methods in METHODS_OF.items():
-        if getattr(request, name) is not None and method not in methods:
-            users = ", and to ".join(WORDS[method] for method in methods)
-            raise Unsupported(f"Remove {name!r}: it applies to {users}.", path=(name,))
+    for name in HMM_OPTIONS:
+        if getattr(request, name) and request.kind != "hmm":
+            raise Unsupported(f"Remove {name!r}: it applies to the kind 'hmm'.", path=(name,))
+    if request.initial and request.transition_covariates:
+        detail = "Remove 'initial': transitions with covariates have no stationary law."
+        raise Unsupported(detail, path=("initial",))
+    if request.fixed and request.start is None:
+        raise REQUEST.at("fixed").refuse("Add a 'start', whose values 'fixed' then keeps.")
+    labelled = any(sequence.labels is not None for sequence in request.sequences)
+    if not (labelled or request.generative):
+        detail = "Add 'labels': CRF kinds learn from them. Without any, use 'hmm' or 'hsmm'."
+        raise REQUEST.at("sequences", 0, "labels").refuse(detail)
+    if isinstance(request.n_states, list) and (labelled or request.states or request.start):
+        detail = "Give a single number: labels, 'states' and 'start' each settle the states."
+        raise REQUEST.at("n_states").refuse(detail)
     for name in request.emission.model_dump(exclude_defaults=True):
         if FIELDS_OF.get(name, {name}).difference(FAMILIES[request.emission.type].model_fields):
             detail = f"Remove {name!r}: {quoted(request.emission.type)} has no use for it."
@@ -114,7 +157,7 @@ def _check_options(request: FitRequest, method: Method) -> None:
         raise REQUEST.at(name).refuse(f"Remove {name!r}, or use the kind 'hsmm' or 'semi_crf'.")
 
 
-def _with_start(request: FitRequest, limits: Limits) -> FitRequest:
+def _with_start(request: FitRequest, budget: Budget) -> FitRequest:
     """The request with its starting model loaded, whose states are then those of the fit."""
     if (start := request.start) is None:
         return request
@@ -124,10 +167,14 @@ def _with_start(request: FitRequest, limits: Limits) -> FitRequest:
     if request.restarts not in (None, 1):
         raise REQUEST.at("restarts").refuse("Remove 'restarts': 'start' is the only start.")
     try:
-        model = load(_named(document, request) | {"normalize": True}, limits=limits)
+        model = load(
+            _named(document, request) | {"normalize": True},
+            limits=budget.limits,
+            admit=budget.admit,
+        )
     except InvalidModel as error:
         raise error.within("start") from None
-    asked = request.kind, request.emission.type, request.n_states or model.n_states
+    asked = request.kind, request.emission.type, request.size or model.n_states
     named = request.states is None or len(request.states) == model.n_states
     if not named or asked != (model.kind, model.emission.type, model.n_states):
         raise REQUEST.at("start").refuse(
@@ -170,17 +217,34 @@ def _with_columns(request: FitRequest) -> FitRequest:
     )
 
 
-def _report(learned: Learned, method: Method, steps: int, budget: Budget) -> FitReport:
-    log_likelihood, k = float(learned.log_likelihood), int(learned.n_parameters)
+def _report(learned: Learned, method: Method, corpus: Corpus) -> FitReport:
+    log_likelihood, k, q = (
+        float(learned.log_likelihood),
+        int(learned.n_parameters),
+        corpus.states.size,
+    )
+    names, states = corpus.states.names or range(q), learned.occupancy
+    if states is None and corpus.labels is not None and corpus.labelled:
+        steps, runs = (np.bincount(x, minlength=q) for x in (corpus.labels, corpus.runs().state))
+        states = np.stack([steps / corpus.steps, steps / np.maximum(runs, 1)])
     return FitReport(
         method=method,
         converged=bool(learned.converged),
-        stopped_by_budget=budget.ran_out,
+        stopped_by_budget=False,
         iterations=len(learned.objective),
         objective=list(map(float, learned.objective)),
         log_likelihood=log_likelihood,
         n_parameters=k,
-        n_steps=steps,
-        aic=2 * k - 2 * log_likelihood,
-        bic=k * math.log(steps) - 2 * log_likelihood,
+        n_steps=corpus.steps,
+        scored_steps=learned.scored_steps or [corpus.steps],
+        aic=None if learned.collapsed else 2 * k - 2 * log_likelihood,
+        bic=None if learned.collapsed else k * math.log(corpus.steps) - 2 * log_likelihood,
+        collapsed_states=[names[state] for state in learned.collapsed],
+        shares=None if states is None else states[0].tolist(),
+        mean_stays=None if states is None else states[1].tolist(),
     )
+
+
+def _figures(outcome: SizedFit) -> StateCount:
+    figures = outcome.report.model_dump(include=set(StateCount.model_fields))
+    return StateCount(n_states=outcome.corpus.states.size, **figures)

@@ -1,4 +1,4 @@
-"""What counting and EM share: the parameters of an `hmm` or `hsmm`, and their smoothing."""
+"""What counting and EM share: the parameters of an `hmm` or `hsmm`, and their estimators."""
 
 from typing import Any, NamedTuple
 
@@ -6,72 +6,107 @@ import numpy as np
 
 from decoders.common.arrays import Bools, Floats, Ints
 from decoders.common.cost import Cost
+from decoders.common.limits import GENEROUS
+from decoders.factors.emission_scores import EmissionScores
 from decoders.learning.budget import Budget
+from decoders.learning.chain_regression import RegressedChain
+from decoders.learning.chains import PSEUDOCOUNT, Chain, ChainEstimator, StationaryChain
 from decoders.learning.corpus import Corpus
 from decoders.learning.durations import DurationLaw, weighed
 from decoders.learning.request import FitRequest
 from decoders.model.emissions import FAMILIES
 from decoders.model.emissions.base import Scorer
-from decoders.model.emissions.estimation import (
-    FitContext,
-    distributions,
-    free_entries,
-    log_dirichlet,
-)
-from decoders.model.tables.distributions import normalized
+from decoders.model.emissions.estimation import FitContext, Free, Responsibilities
+from decoders.model.tables.reader import Reader
 from decoders.model.tagging import Tags
 
-PSEUDOCOUNT = 0.01
-FIRST_PSEUDOCOUNT = 1.0  # for `initial`, which a single sequence must not dictate
 LONGEST = 1000  # the highest D that is chosen unasked
 BYTES_PER_PARAMETER = 160  # in the copies that an estimate makes, and as text
+# Starts run side by side while T·Q, Q and what one start's emission costs are at most these.
+SMALL_CELLS, FEW_STATES, SMALL_COST = 2**16, 16, Cost(operations=10**8, bytes=2**22)
+REPEATED = 0.75  # a constant state repeats its last value at this share of its steps, or more
+COMMON = 0.05  # and has at least this share of all steps
+
+Fields = dict[str, Any]  # part of a model's document, with its tables as arrays
 
 
 class Parameters(NamedTuple):
-    initial: Floats
-    transitions: Floats
+    """Those of S starts side by side. State j of start s is the emission's state j·S + s."""
+
+    chain: Chain
     emission: Scorer
-    duration: DurationLaw | None = None
+    duration: DurationLaw | None = None  # only for a single start
+
+    @property
+    def n_starts(self) -> int:
+        return len(self.chain.initial)
 
 
 class GenerativeFit:
-    """One fit: its data, its smoothing, and which starts and moves it allows."""
+    """One fit: its data, and the estimators of the chain and of the emission."""
 
     def __init__(self, request: FitRequest, corpus: Corpus, budget: Budget) -> None:
         self.request, self.corpus, self.budget = request, corpus, budget
         self.n_states = q = corpus.states.size
-        given = request.pseudocount
+        given, start = request.pseudocount, request.start
         self.pseudocount = PSEUDOCOUNT if given is None else given
-        self.first_pseudocount = FIRST_PSEUDOCOUNT if given is None else given
+        self.cost, self.parameter_bytes = Cost(), 0  # of one start
+        self.random = np.random.default_rng(request.seed)  # for first estimates
         self.reserve(q * q)
         self.tags = Tags(request.tag_scheme, corpus.states.names) if request.tag_scheme else None
-        self.may_start: Bools = np.ones(q, bool)
-        self.may_follow: Bools = np.ones((q, q), bool)
-        if self.tags:
-            self.may_start = self.tags.may_start
-            self.may_follow = self.tags.may_follow(np.arange(q)[:, None], np.arange(q))
+        self.final: Floats = np.ones(q)
+        if start:
+            self.final = np.exp(start.factors.end - max(start.factors.end.max(), 0))
+        elif self.tags:
+            self.final = self.tags.may_end.astype(float)
         context = FitContext(
             options=request.emission,
             states=corpus.states,
             sequences=corpus.observations,
-            labels=corpus.labels,
+            labels=corpus.labels if corpus.labelled and not start else None,
             pseudocount=self.pseudocount,
             by_default=given is None,
-            start=request.start and request.start.emission,
+            start=start and start.emission,
             read=self._read,
             reserve=self.reserve,
             out_of_time=budget.spent,
-            admit_work=lambda operations: budget.admit(Cost(operations)),
-            reserve_steps=lambda cells: budget.admit(Cost(bytes=16 * cells * corpus.steps)),
+            admit_work=lambda operations: self._admit(Cost(operations)),
+            reserve_steps=lambda cells: self._admit(Cost(bytes=16 * cells * corpus.steps)),
         )
         self.estimator = FAMILIES[request.emission.type].estimator(context)
+        self.chain = self._chain_estimator()
+        self.from_first_state = np.zeros(corpus.steps, np.int64)  # `firsts`, for marginals
+        self.side_by_side = (
+            self.estimator.learns
+            and q <= FEW_STATES
+            and corpus.steps * q * (q if len(self.chain.covariates) else 1) <= SMALL_CELLS
+            and self.cost.operations <= SMALL_COST.operations
+            and self.cost.bytes <= SMALL_COST.bytes
+        )
+
+    def _chain_estimator(self) -> ChainEstimator:
+        q, pseudocount = self.n_states, self.request.pseudocount
+        if self.request.initial == "stationary":
+            self.budget.admit(Cost(100 * q**3))
+            return StationaryChain(q, self.tags, pseudocount)
+        if (named := getattr(self.estimator, "chain_covariates", None)) is None:
+            return ChainEstimator(q, self.tags, pseudocount)
+        steps, size = self.corpus.steps, q * (1 + len(named.names))  # of one row's regression
+        self.reserve(q * size**2)
+        self.budget.admit(Cost(20 * q * size**2 * (steps + size), 32 * steps * size))
+        return RegressedChain(self.corpus, self.tags, pseudocount, named, self.estimator.data)
 
     def _read(self, reader: Any) -> Any:
         return np.concatenate(self.corpus.each(lambda steps: reader.read(steps, False)))
 
+    def _admit(self, cost: Cost) -> None:
+        self.budget.admit(cost)
+        self.cost += cost
+
     def reserve(self, parameters: int) -> None:
         self.budget.limits.check("model_bytes", 8 * parameters, "This model's bytes would reach")
-        self.budget.admit(Cost(bytes=BYTES_PER_PARAMETER * parameters))
+        self._admit(Cost(bytes=BYTES_PER_PARAMETER * parameters))
+        self.parameter_bytes += 48 * parameters
 
     def longest(self, wanted: float) -> int:
         """D: the one asked for, or else `wanted` within the limits."""
@@ -79,60 +114,118 @@ class GenerativeFit:
         longest = asked or int(min(wanted, LONGEST, self.budget.limits.duration))
         self.budget.limits.check("duration", longest, "The longest duration is")
         self.reserve(4 * (self.n_states + 16) * longest)
+        self.budget.admit(Cost(10_000 * self.n_states * longest))  # a round of fitting their law
         return longest
 
     @property
     def law_type(self) -> str:
         return self.request.duration.type if self.request.duration else "table"
 
-    def allowed(
-        self, initial: Floats | float = 1, moves: Floats | float = 1
-    ) -> tuple[Floats, Floats]:
-        """`initial` and the transitions as distributions over what is allowed; by default even."""
-        return normalized(np.where(self.may_start, initial, 0.0)), normalized(
-            np.where(self.may_follow, moves, 0.0)
-        )
+    def scores(self, model: Parameters) -> EmissionScores:
+        """The emission's scores, in which a label forbids all other states at its step."""
+        labels, width = self.corpus.labels, self.n_states * model.n_starts
+        scores = EmissionScores(self.estimator.data, model.emission.score, width, self.corpus.steps)
+        if labels is None:
+            return scores
 
-    def chain(
-        self, starts: Floats, moves: Floats, previous: tuple[Floats, ...]
-    ) -> tuple[Floats, Floats]:
-        """`initial` and the transitions, from their counts."""
-        return (
-            distributions(starts, self.first_pseudocount, previous[0]),
-            distributions(moves, self.pseudocount, previous[1]),
-        )
+        def labelled(steps: range, table: Floats) -> Floats:
+            known = labels[steps.start : steps.stop, None]
+            table[(known >= 0) & (known != np.arange(width) // model.n_starts)] = -np.inf
+            return table
 
-    def log_prior(self, model: Parameters, length_prior: Floats | None) -> float:
-        total = log_dirichlet(model.initial, self.first_pseudocount)
-        total += log_dirichlet(model.transitions, self.pseudocount)
+        return scores.changed(labelled, width)
+
+    def log_prior(self, model: Parameters, length_prior: Floats | None) -> Floats | float:
+        """For each start."""
+        total, emission = (
+            self.chain.log_prior(model.chain),
+            self.estimator.log_prior(model.emission),
+        )
+        if isinstance(emission, np.ndarray):
+            total = total + emission.reshape(self.n_states, -1).sum(axis=0)
         if model.duration and length_prior is not None:
-            total += weighed(length_prior, model.duration.table).sum(axis=1)
-        return float(np.sum(total + self.estimator.log_prior(model.emission)))
+            total = total + weighed(length_prior, model.duration.table).sum()
+        return total
+
+    def collapsed(self, gamma: Responsibilities, scorer: Scorer) -> Bools:
+        """Q×S: the states that rest on a variance's floor, but for those that really are constant.
+
+        A machine that is switched off is such a one, even where the other states come near 0: it
+        holds one value for runs of steps, and they do not.
+        """
+        found, points = self.estimator.collapsed(gamma, scorer), self.estimator.points
+        if found.any() and points is not None:
+            repeated = np.vstack([np.full(points.shape[1], np.nan), np.diff(points, axis=0)])
+            steps, repeats, _ = gamma.moments(np.where(np.isnan(repeated), np.nan, repeated == 0))
+            all_steps, all_repeats = gamma.pooled(steps), gamma.pooled(repeats)
+            constant = (repeats >= REPEATED * steps) & (steps >= COMMON * all_steps)
+            constant &= all_repeats - repeats < (1 - REPEATED) * (all_steps - steps)
+            found = found & ~constant.any(axis=1)
+        return found.reshape(self.n_states, -1)
 
     def count(self, model: Parameters) -> int:
         """The number of free parameters."""
-        count = free_entries(self.may_start) + free_entries(self.may_follow)
+        count = self.chain.count() + self.estimator.count(model.emission)
         if law := model.duration:
             count += sum(field.size for field in law.fields.values())
             count -= self.n_states * (law.type == "table")
-        return count + self.estimator.count(model.emission)
+        return count
 
-    def parts(self, model: Parameters, order: Ints | slice = slice(None)) -> dict[str, Any]:
-        """Those of the document, with the states in this order."""
+    def free(self, model: Parameters) -> list[Free]:
+        """The fields that are estimated, by their paths in the document."""
+        emission, law = self.estimator.free(model.emission), model.duration
+        return [
+            *self.chain.free(model.chain),
+            *(field._replace(path=("emission", *field.path)) for field in emission),
+            *(
+                Free.each(("duration", name), field, simplex=law.type == "table")
+                for name, field in (law.fields.items() if law else ())
+                if law
+            ),
+        ]
 
-        def ordered(fields: dict[str, Any]) -> dict[str, Any]:
-            return {k: v[order] if isinstance(v, np.ndarray) else v for k, v in fields.items()}
-
-        return {
-            "initial": model.initial[order],
-            "transitions": model.transitions[order][:, order],
-            "emission": {"type": model.emission.type}
-            | ordered(self.estimator.document(model.emission)),
-            "duration": model.duration and ordered(model.duration.document()),
+    def fields(self, model: Parameters) -> Fields:
+        """A single start's part of the document."""
+        return self.chain.document(model.chain) | {
+            "emission": self._emission_fields(model.emission),
+            "duration": model.duration and model.duration.document(),
         }
 
+    def _emission_fields(self, scorer: Scorer) -> Fields:
+        return {"type": scorer.type} | self.estimator.document(scorer)
 
-def has_settled(objective: list[float], tolerance: float, steps: int) -> bool:
-    """Whether the last gain was negligible. An objective near 0 counts as one nat for each step."""
-    gain = objective[-1] - objective[-2] if objective[1:] else np.inf
-    return bool(gain <= tolerance * max(abs(objective[-1]), steps))
+    def scorer_of(self, fields: Fields) -> Scorer:
+        """The scorer that an emission's fields describe."""
+        reader = Reader(self.corpus.states, generative=True, normalize=False, limits=GENEROUS)
+        return FAMILIES[fields["type"]].model_validate(fields).prepare(reader)
+
+    def of_start(self, model: Parameters, start: int) -> Parameters:
+        """One of the starts that ran side by side."""
+        if model.n_starts == 1:
+            return model
+        states = np.arange(self.n_states) * model.n_starts + start
+        emission = self.scorer_of(_of_states(self._emission_fields(model.emission), states))
+        return Parameters(model.chain.of_start(start), emission)
+
+    def reordered(self, model: Parameters, order: Ints) -> Parameters:
+        """A single start, with its states in this order."""
+        (initial, *tables), law = model.chain, model.duration
+        chain = Chain(initial[:, order], *(table[:, order][:, :, order] for table in tables))
+        emission = self.scorer_of(_of_states(self._emission_fields(model.emission), order))
+        if law:
+            law = DurationLaw(law.type, _of_states(law.fields, order), law.table[order])
+        return Parameters(chain, emission, law)
+
+
+def _of_states(fields: Any, states: Ints) -> Any:
+    """Fields whose arrays have the states as their first axis, for these states alone."""
+    if isinstance(fields, dict):
+        return {name: _of_states(value, states) for name, value in fields.items()}
+    if isinstance(fields, list) and fields and isinstance(fields[0], dict):
+        return [_of_states(part, states) for part in fields]
+    return fields[states] if isinstance(fields, np.ndarray) else fields
+
+
+def has_settled(before: Any, after: Any, tolerance: float, steps: int) -> Any:
+    """Whether a gain is negligible. An objective near 0 counts as one nat for each step."""
+    return after - before <= tolerance * np.maximum(abs(after), steps)

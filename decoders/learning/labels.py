@@ -14,6 +14,7 @@ from decoders.model.tables.axes import Axis
 from decoders.model.tagging import Tags
 
 Label = str | int
+UNKNOWN, STRANGER = -1, -2  # in place of an index: for no label, and for one that is no state
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,12 @@ class LabelReader:
         if all(sequence.labels is None for sequence in self.request.sequences):
             return self._states([]), None
         distinct, codes = self._distinct()
-        states = self._states(distinct)
+        named = [label for label in distinct if label is not None]
+        states = self._states(named)
+        if not named:
+            return states, None
         indices = np.array([_index(label, states) for label in distinct], np.int64)[codes]
-        if indices.min() < 0:
+        if indices.min() == STRANGER:
             label = distinct[codes[step := int(indices.argmin())]]
             advice = hint(label, states.names) if states.names else f"use 0 to {states.size - 1}."
             raise refusal(self.lengths, step, f"There is no state {quoted(label)}; {advice}")
@@ -36,7 +40,7 @@ class LabelReader:
             self._check_tags(indices, states)
         return states, indices
 
-    def _distinct(self) -> tuple[list[Label], Ints]:
+    def _distinct(self) -> tuple[list[Label | None], Ints]:
         """The labels that occur, and each step's index into them."""
         parts = [part for index in range(len(self.lengths)) if len(part := self._part(index))]
         if all(isinstance(part, np.ndarray) for part in parts):
@@ -45,10 +49,12 @@ class LabelReader:
         cells = list(chain.from_iterable(parts))
         if odd := {kind for kind in set(map(type, cells)) if not _is_label(kind)}:
             step = next(step for step, cell in enumerate(cells) if type(cell) in odd)
-            detail = f"Give a state's name or index as each label, not {quoted(cells[step])}."
+            detail = (
+                f"Give a state's name, its index or null as each label, not {quoted(cells[step])}."
+            )
             raise refusal(self.lengths, step, detail)
         code = {label: index for index, label in enumerate(dict.fromkeys(cells))}
-        distinct = [str(label) if isinstance(label, str) else int(label) for label in code]
+        distinct = [label.item() if isinstance(label, np.generic) else label for label in code]
         return distinct, np.fromiter(map(code.__getitem__, cells), np.int64, len(cells))
 
     def _part(self, index: int) -> Any:
@@ -56,7 +62,7 @@ class LabelReader:
         place, steps = REQUEST.at("sequences", index, "labels"), self.lengths[index]
         part = unwrap(self.request.sequences[index].labels, place)
         if part is None:
-            raise place.refuse("Add 'labels' to this sequence, or remove them from all.")
+            return [None] * steps
         if isinstance(part, np.ndarray) and (part.dtype.kind not in "iu" or part.ndim > 1):
             part = part.tolist()
         if not isinstance(part, list | tuple | str | np.ndarray):
@@ -66,12 +72,12 @@ class LabelReader:
         return part
 
     def _states(self, labels: list[Label]) -> Axis:
-        names, size = self.request.states, self.request.n_states
+        names, size = self.request.states, self.request.size
         if names is None and any(isinstance(label, str) for label in labels):
             names = sorted(set(map(str, labels)))
         if names and size not in (None, len(names)):
             raise REQUEST.at("n_states").refuse(
-                f"Remove 'n_states': {len(names)} states are named."
+                f"Remove 'n_states', or list all 'states': {len(names)} are named."
             )
         if not (names or size or labels):
             raise REQUEST.at("n_states").refuse(
@@ -85,10 +91,11 @@ class LabelReader:
         assert self.request.tag_scheme
         tags, ends = Tags(self.request.tag_scheme, states.names), self.lengths.cumsum()
         firsts, lasts = (ends - self.lengths)[self.lengths > 0], ends[self.lengths > 0] - 1
-        led = tags.may_follow(np.roll(path, 1), path)
+        led = tags.may_follow(before := np.roll(path, 1), path) | (before == UNKNOWN)
         led[firsts] = tags.may_start[path[firsts]]
         sound = led.copy()
         sound[lasts] &= tags.may_end[path[lasts]]
+        sound |= path == UNKNOWN
         if not sound[step := int(sound.argmin())]:
             fault = (
                 "start a sequence" if step in firsts else f"follow {states.label(path[step - 1])}"
@@ -109,11 +116,13 @@ def refusal(lengths: Ints, step: int, detail: str) -> StatepathError:
 
 
 def _is_label(kind: type) -> bool:
-    return kind is not bool and issubclass(kind, str | int | np.integer)
+    return kind is not bool and issubclass(kind, str | int | np.integer | None)
 
 
-def _index(label: Label, states: Axis) -> int:
-    """-1 for no state. Where any state is named by a numeral, integers are names."""
+def _index(label: Label | None, states: Axis) -> int:
+    """Where any state is named by a numeral, integers are names."""
+    if label is None:
+        return UNKNOWN
     if isinstance(label, str) or states.has_numerals:
-        return states.positions.get(str(label), -1)
-    return label if 0 <= label < states.size else -1
+        return states.positions.get(str(label), STRANGER)
+    return label if 0 <= label < states.size else STRANGER

@@ -1,10 +1,13 @@
 """What a fit gives back."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import numpy as np
 from pydantic import Field
 
+from decoders.common.arrays import Floats
 from decoders.common.schema import Schema
 from decoders.model.model import Model
 
@@ -19,6 +22,28 @@ class Learned(NamedTuple):
     n_parameters: int
     objective: list[float]
     converged: bool
+    occupancy: Floats | None = None  # 2×Q, as `occupancy` gives it; by default that of the labels
+    collapsed: Sequence[int] = ()
+    scored_steps: list[int] | None = None  # by default all steps
+    standard_errors: Callable[[], dict[str, Any] | None] | None = None  # called only if asked for
+
+
+def occupancy(steps: Floats, starts: Floats, moves: Floats) -> Floats:
+    """2×Q: each state's share of the steps and the mean length of its runs, from their counts."""
+    runs = starts + moves.sum(axis=0) - moves.diagonal()
+    return np.stack([steps / steps.sum(), steps / np.maximum(runs, 1e-12)])
+
+
+class StateCount(Schema):
+    """One of the numbers of states that were compared. The fields are those of the report."""
+
+    n_states: int = Field(description="Q.")
+    converged: bool = Field(description="Whether the objective had stopped improving.")
+    log_likelihood: float = Field(description="Under the model of this size.")
+    n_parameters: int = Field(description="k, the number of free parameters.")
+    aic: float | None = Field(description="Akaike's criterion, unless a state has collapsed.")
+    bic: float | None = Field(description="The Bayesian one, unless a state has collapsed.")
+    collapsed_states: list[str | int] = Field(description="The states that have collapsed.")
 
 
 class FitReport(Schema):
@@ -40,8 +65,33 @@ class FitReport(Schema):
     )
     n_parameters: int = Field(description="k, the number of free parameters.")
     n_steps: int = Field(description="n, the steps of all sequences.")
-    aic: float = Field(description="Akaike's criterion, 2k − 2·log_likelihood. Lower is better.")
-    bic: float = Field(description="The Bayesian one, k·ln n − 2·log_likelihood. Lower is better.")
+    scored_steps: list[int] = Field(
+        description="For each part of the emission, the steps that it scores: all but those where "
+        "it lacks a covariate or a lag. Criteria compare only fits with equal counts."
+    )
+    aic: float | None = Field(
+        description="Akaike's criterion, 2k − 2·log_likelihood. Lower is better. It is null where "
+        "a state has collapsed."
+    )
+    bic: float | None = Field(description="The Bayesian one, k·ln n − 2·log_likelihood, likewise.")
+    collapsed_states: list[str | int] = Field(
+        description="The states that have shrunk onto a value which another state explains too. "
+        "The likelihood then rests on the floor under their variance, and means little."
+    )
+    shares: list[float] | None = Field(
+        description="Each state's share of the steps. It is null for a CRF with unknown labels."
+    )
+    mean_stays: list[float] | None = Field(
+        description="The mean number of steps in each state's runs, likewise."
+    )
+    candidates: list[StateCount] | None = Field(
+        None, description="Where `n_states` is a list: the figures of each."
+    )
+    standard_errors: dict[str, Any] | None = Field(
+        None,
+        description="If asked for, and time allowed: shaped like the document, with null for a "
+        "parameter that is fixed, lies on its bound, or is left open by the data.",
+    )
 
 
 @dataclass(frozen=True)

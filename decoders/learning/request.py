@@ -2,9 +2,11 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field
+import numpy as np
+from pydantic import BeforeValidator, Field
 
 from decoders.common.schema import Bulk, Names, Schema
+from decoders.errors import quoted
 from decoders.factors.durations import Censoring
 from decoders.model.document import Kind
 from decoders.model.emissions import FAMILIES
@@ -12,6 +14,8 @@ from decoders.model.emissions.estimation import EmissionOptions
 from decoders.model.tagging import Scheme
 
 HUGE = 2**31
+RESTARTS = 10
+MOST_CANDIDATES = 64
 
 if TYPE_CHECKING:
     Family = str
@@ -49,14 +53,29 @@ class TrainingSequence(Schema):
     labels: Annotated[Any, Bulk("string", "null")] = Field(
         None,
         description="The true state of each step: names or indices, or one string where each "
-        "state is a character. Give labels for all sequences or for none.",
+        "state is a character. null marks an unknown step, which is summed over.",
     )
+
+
+def _state_counts(given: Any) -> Any:
+    """A number of states, or a list of them from any sequence, such as a range."""
+    many = isinstance(given, list | tuple | range | np.ndarray)
+    if many and not 1 <= len(given) <= MOST_CANDIDATES:
+        raise ValueError(f"Give from 1 to {MOST_CANDIDATES} numbers of states to compare.")
+    counts = [n.item() if isinstance(n, np.generic) else n for n in (given if many else [given])]
+    for count in counts:
+        if type(count) is not int or not 1 <= count < HUGE:
+            raise ValueError(f"Give a number of states from 1 up, not {quoted(count)}.")
+    return list(dict.fromkeys(counts)) if many else given
+
+
+StateCounts = Annotated[int | list[int], BeforeValidator(_state_counts)]
 
 
 class FitRequest(Schema):
     """With labels, `hmm` and `hsmm` are counted, and CRF kinds trained by L-BFGS.
 
-    Without labels, `hmm` and `hsmm` are fitted by expectation-maximisation (EM).
+    Without labels, or with only some, `hmm` and `hsmm` are fitted by expectation-maximisation (EM).
     """
 
     kind: Kind = Field(description="The kind of model.")
@@ -67,8 +86,20 @@ class FitRequest(Schema):
     states: Names | None = Field(
         None, description="The states' names, in order. By default the labels that occur, sorted."
     )
-    n_states: int | None = Field(
-        None, ge=1, lt=HUGE, description="Q, where neither `states` nor the labels tell it."
+    n_states: StateCounts | None = Field(
+        None,
+        description="Q, where neither `states` nor the labels tell it. Without labels it may be a "
+        "list: each is fitted, and the one with the lowest BIC is returned.",
+    )
+    initial: Literal["stationary"] | None = Field(
+        None,
+        description="For an `hmm`: `stationary` makes the first state follow the transitions' own "
+        "stationary law, which takes no parameters.",
+    )
+    transition_covariates: Names | None = Field(
+        None,
+        description="For an `hmm`: the columns that the transitions depend on, as `water` or "
+        "`payoff[-1]`. A text column stands for all its levels.",
     )
     duration: DurationRequest | None = Field(
         None, description="For semi-Markov kinds: the duration law and the longest segment."
@@ -97,6 +128,11 @@ class FitRequest(Schema):
     start: Annotated[Any, Bulk("null")] = Field(
         None, description="For EM: a model to start from. It is normalised, and its zeros are kept."
     )
+    fixed: Names | None = Field(
+        None,
+        description="For EM: JSON pointers to what is kept as `start` has it, such as "
+        "`/transitions` or `/emission/means/0`.",
+    )
     restarts: int | None = Field(
         None,
         ge=1,
@@ -112,6 +148,20 @@ class FitRequest(Schema):
         description="A fit has converged once an iteration improves the objective by less than "
         "this share of it. By default each method takes what suits it.",
     )
+    standard_errors: bool = Field(
+        False,
+        description="For an `hmm` of up to 200 parameters: report their standard errors, from the "
+        "observed information.",
+    )
+
+    @property
+    def size(self) -> int | None:
+        """Q, where `n_states` is a single number."""
+        return None if isinstance(self.n_states, list) else self.n_states
+
+    @property
+    def n_restarts(self) -> int:
+        return 1 if self.start else self.restarts or RESTARTS
 
     @property
     def generative(self) -> bool:

@@ -1,59 +1,119 @@
-"""Where EM starts: from a guess, from the caller's model, or for an `hsmm` from a fitted `hmm`."""
+"""Where EM starts: from guesses, from the caller's model, or for an `hsmm` from a fitted `hmm`."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from decoders.common.arrays import Floats
+from decoders.common.arrays import Floats, Ints
+from decoders.common.cost import Cost
 from decoders.common.schema import parse
 from decoders.errors import REQUEST, Unsupported, quoted
 from decoders.learning.durations import DurationLaw
 from decoders.learning.generative import GenerativeFit, Parameters
 from decoders.model.document import ModelDocument
-from decoders.model.emissions.clustering import SAMPLE, clusters
+from decoders.model.emissions.clustering import (
+    SAMPLE,
+    clustering_operations,
+    clusters,
+    logarithms,
+    ranks,
+)
 from decoders.model.emissions.estimation import Responsibilities
 from decoders.model.model import Model
 from decoders.model.tables.distributions import normalized
 
+MOVES = 6  # the most split-and-merge moves that are tried at a time
 STAY = 0.8  # in a guessed chain
+ROUNDS = 10  # of k-means
 REPEAT = 0.01  # that a segment is followed by one of its own state, which lets a run outlast D
 MEANS_TO_LONGEST = 6
 
 
-def guessed(fit: GenerativeFit, index: int) -> Parameters:
-    """Start number `index`: from clusters of the steps, or in turn from stretches of time.
+class Guess(NamedTuple):
+    """A start, in terms that suit every family."""
+
+    weights: Floats  # T×Q: how much each step counts in each state's first estimate
+    moves: Floats  # Q×Q, to which the transitions are proportional
+
+
+def estimated(fit: GenerativeFit, guesses: Sequence[Guess]) -> Parameters:
+    """The starts that these guesses give, side by side."""
+    weights = np.stack([guess.weights for guess in guesses], axis=2).reshape(fit.corpus.steps, -1)
+    gamma = Responsibilities.of_marginals(weights, len(guesses))
+    chain = fit.chain.guess(np.stack([guess.moves for guess in guesses]))
+    return Parameters(chain, fit.estimator.estimate(gamma, None, fit.random))
+
+
+def guesses(fit: GenerativeFit) -> Iterator[Guess]:
+    """The starts, until time is up: from clusters of the steps, and in turn from stretches of time.
 
     Clusters find states that lie apart. Stretches find those that overlap but last, and they need
     no coordinates.
     """
     q, steps, points = fit.n_states, fit.corpus.steps, fit.estimator.points
-    random = np.random.default_rng([fit.request.seed, index])
-    weights = np.full((steps, q), 1 / steps)  # so no state starts out with a zero, or on one point
-    if points is not None and index % 2 == 0:
-        sample = random.choice(steps, min(steps, SAMPLE + 20 * q), replace=False)
-        weights[sample, clusters(points[sample], q, 0 if index % 4 else 10, random)] += 1
-    else:
-        length = min(int(4 * 25 ** random.random()), steps // q + 1, steps)
-        firsts = random.choice(steps - length + 1, (q, 1), replace=steps - length + 1 < q)
-        weights[firsts + np.arange(length), np.arange(q)[:, None]] += 1
-    weights *= random.uniform(0.9, 1.1, q)  # states that start alike would stay alike
-    stay = 0.0 if index % 3 == 2 else STAY
-    chain = fit.allowed(moves=stay * np.eye(q) + (1 - stay) / q)
-    return Parameters(
-        *chain, fit.estimator.estimate(Responsibilities.of_marginals(weights), None, random)
-    )
+    if points is not None:
+        work = clustering_operations(min(steps, SAMPLE + 20 * q), q, points.shape[1])
+        fit.budget.admit(Cost(work + 30 * q * points.size, 48 * points.size))
+    for index in range(fit.request.n_restarts):
+        if index and fit.budget.spent():
+            return
+        random = np.random.default_rng([fit.request.seed, index])
+        weights, clustered = np.zeros((steps, q)), points is not None and index % 2 == 0
+        if points is not None and clustered:
+            weights[np.arange(steps), _clustered(points, q, index // 2, random)] = 1.0
+        else:
+            length = min(int(4 * 25 ** random.random()), steps // q + 1, steps)
+            firsts = random.choice(steps - length + 1, (q, 1), replace=steps - length + 1 < q)
+            weights[firsts + np.arange(length), np.arange(q)[:, None]] = 1.0
+        if fit.corpus.labels is not None:
+            weights = _with_labels(weights * (index != 1), fit.corpus.labels)
+        # A little of every step keeps a state off zeros and single points. But that would blur
+        # levels which lie decades apart, so the first clusters go without it.
+        if not clustered or index > 4 or fit.tags:
+            weights += 1 / steps
+        weights *= random.uniform(0.9, 1.1, q)  # states that start alike would stay alike
+        stay = 0.0 if index % 3 == 2 else STAY
+        yield Guess(weights, stay * np.eye(q) + (1 - stay) / q)
+
+
+def _clustered(points: Floats, count: int, turn: int, random: np.random.Generator) -> Ints:
+    """Each step's cluster: in turn by values, logarithms, ranks, bare seeds and one feature."""
+    sample = random.choice(len(points), min(len(points), SAMPLE + 20 * count), replace=False)
+    match turn % 5:
+        case 1:
+            points = logarithms(points, sample)
+        case 2:
+            points = ranks(points, sample)
+        case 4:
+            points = logarithms(points[:, [random.integers(points.shape[1])]], sample)
+    return clusters(points, count, 0 if turn % 5 == 3 else ROUNDS, random, sample)
+
+
+def _with_labels(weights: Floats, labels: Ints) -> Floats:
+    """The guess with its states matched to the labels, which then settle their own steps."""
+    from scipy.optimize import linear_sum_assignment  # only here, since it is slow to import
+
+    known, overlap = np.flatnonzero(labels >= 0), np.zeros((weights.shape[1],) * 2)
+    np.add.at(overlap, labels[known], weights[known])
+    order: Ints = linear_sum_assignment(overlap, maximize=True)[1]
+    weights = weights.take(order, axis=1)
+    weights[known] = 0.0
+    weights[known, labels[known]] = 1.0
+    return weights
 
 
 def with_durations(fit: GenerativeFit, model: Parameters) -> Parameters:
     """The `hsmm` whose durations are about the geometric ones of this `hmm`."""
-    sequence = int(np.diff(fit.corpus.offsets).max())
-    stay = np.diag(model.transitions).clip(0.2, 1 - 1 / (sequence + 2))
+    sequence, transitions = fit.corpus.longest, model.chain.transitions[0]
+    stay = np.diag(transitions).clip(0.2, 1 - 1 / (sequence + 2))
     longest = fit.longest(min(10 + MEANS_TO_LONGEST / (1 - stay.max()), sequence))
     table = normalized(stay[:, None] ** np.arange(longest) + 1e-12)
     own = np.eye(fit.n_states)
     repeat = np.maximum(REPEAT, stay**longest)[:, None]
-    moves = normalized(model.transitions * (1 - own) + 1e-6) * (1 - repeat) + own * repeat
-    return Parameters(
-        *fit.allowed(model.initial, moves), model.emission, DurationLaw.like(fit.law_type, table)
-    )
+    moves = normalized(transitions * (1 - own) + 1e-6) * (1 - repeat) + own * repeat
+    chain = fit.chain.guess(moves[None], model.chain.initial)
+    return Parameters(chain, model.emission, DurationLaw.like(fit.law_type, table))
 
 
 def given(fit: GenerativeFit, start: Model) -> Parameters:
@@ -72,6 +132,6 @@ def given(fit: GenerativeFit, start: Model) -> Parameters:
     moves[factors.transitions.sources, factors.transitions.targets] = np.exp(
         factors.transitions.weights
     )
-    initial, moves = fit.allowed(np.exp(factors.start), moves)
-    fit.may_start, fit.may_follow = initial > 0, moves > 0
-    return Parameters(initial, moves, start.emission, law)
+    chain = fit.chain.guess(moves[None], np.exp(factors.start))
+    fit.chain.may_start, fit.chain.may_follow = chain.initial[0] > 0, chain.transitions[0] > 0
+    return Parameters(chain, start.emission, law)

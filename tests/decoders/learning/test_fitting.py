@@ -49,7 +49,6 @@ def test_runs_stop_at_the_end_of_a_sequence():
     [
         (["rain", "rian"], {"states": ["rain", "O"]}, "did you mean 'rain'"),
         ([0, 2], {"states": ["a", "O"]}, "no state 2"),
-        (["O", None], {}, "not null"),
         (["O", True], {}, "not true"),
         (["O", 1.0], {}, "not 1.0"),
         (["O", ["O"]], {}, "not a list"),
