@@ -94,13 +94,14 @@ def test_a_bad_request_is_pointed_at(options, pointer):
 @pytest.mark.parametrize(
     ("labels", "options", "setting"),
     [
-        ([0, 10**30], {}, "DENSE_STATES"),
-        ("ab", {"kind": "semi_crf", "duration": {"max": 10**9}}, "DURATION"),
+        ([0, 10**30], {}, "dense_states"),
+        ("ab", {"kind": "semi_crf", "duration": {"max": 10**9}}, "duration"),
     ],
 )
 def test_limits_are_checked_before_the_work(labels, options, setting):
-    with pytest.raises(decoders.TooLarge, match=setting):
+    with pytest.raises(decoders.TooLarge) as raised:
         decoders.fit(**request(labels, **options), limits=decoders.Limits())
+    assert raised.value.limit == setting
 
 
 def test_the_criteria_count_the_weights_that_have_an_effect():
