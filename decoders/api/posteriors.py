@@ -1,32 +1,43 @@
 """What the algorithms and answers that sum over all paths share."""
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 
 from decoders.api.problem import Problem
-from decoders.common.arrays import Floats
+from decoders.common.arrays import Array, Floats
 from decoders.common.cost import Cost, Size
-from decoders.factors.factors import Factors
+from decoders.inference.forward_backward import by_label, chosen, forward_backward
+from decoders.inference.forward_backward.passes import BLOCK_CELLS
 
 # Against a pass of Viterbi: the dearest is one in log space, after both scaled ones have failed.
-PASS_COST, SEMI_MARKOV_PASS_COST = 8, 14
+PASS_COST, SEMI_MARKOV_PASS_COST = 12, 20
 
 
 def marginals_of(problem: Problem) -> Floats:
     return by_label(problem.factors, problem.posteriors.marginals)
 
 
-def by_label(factors: Factors, probabilities: Floats) -> Floats:
-    """A table over the model's own states, from one over the pairs of a second-order chain."""
-    if not factors.second_order:
-        return probabilities
-    q = factors.n_labels
-    sums: Floats = np.minimum(probabilities.reshape(-1, q + 1, q).sum(axis=1), 1.0)
-    return sums
+def confidence_blocks(problem: Problem, path: Array) -> Iterator[tuple[int, Floats]]:
+    """One sequence's `confidence` a block at a time, in order, each with its first step.
+
+    `path` has the model's states, as integers of any size. Memory does not grow with its length.
+    """
+    factors = problem.factors
+    found = forward_backward(factors, problem.emissions, problem.offsets, ["confidence"])
+    for first, gamma in found.marginal_blocks():
+        yield first, chosen(factors, gamma, path[first : first + len(gamma)].astype(np.int64))
 
 
-def cost(size: Size, passes: int, tables: int) -> Cost:
-    """That of some passes and some T×Q tables, whose rows are whole vectors if semi-Markov."""
-    cells = size.steps * (size.states + 16 * bool(size.longest))
-    ages = 16 * (size.states + 16) * (size.longest + 16)
+def cost(size: Size, passes: int, tables: int, blocks: int = 8) -> Cost:
+    """That of some passes, some T×Q tables, and some tables for one block with their checkpoints.
+
+    A table of log masses counts three times.
+    """
+    width = size.states + 1 + 16 * bool(size.longest)  # semi-Markov rows are whole vectors
+    span = max(BLOCK_CELLS // size.states, 4 * math.isqrt(size.steps * (size.longest + 6)))
+    checkpoints = 2 * (size.steps // span + 2) * 3 * (size.states + 48) * (size.longest + 8)
+    cells = (tables * size.steps + blocks * min(span, size.steps)) * width + checkpoints
     each = (SEMI_MARKOV_PASS_COST if size.longest else PASS_COST) * size.pass_operations
-    return Cost(passes * each, 8 * tables * (cells + size.steps) + ages)
+    return Cost(passes * each, 8 * cells)

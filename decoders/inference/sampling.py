@@ -1,18 +1,127 @@
-"""Draws a path: freely by the model's own chances, or steered by the weight of what follows."""
+"""Draws a path: freely by the model's probabilities, or steered by β, the sum over what follows.
 
-import math
+A steered draw is a path of the given length, in proportion to the product of its factors.
+"""
+
 from typing import NamedTuple
 
-from decoders.inference.arcs import Arcs, target_of
-from decoders.simd.jit import Floats1, Floats2, Floats3, OutFloats1, OutInts1, inline, kernel
+import numpy as np
+
+from decoders.common.arrays import Floats, Ints
+from decoders.factors.durations import table_number
+from decoders.factors.emission_scores import EmissionScores
+from decoders.factors.factors import Factors
+from decoders.inference.arcs import Arcs, arcs_of, target_of
+from decoders.inference.forward_backward.passes import log_betas
+from decoders.inference.forward_backward.semiring import (
+    NO_MASSES,
+    Masses,
+    cell,
+    new_masses,
+    set_cell,
+    to_ratios,
+)
+from decoders.inference.paths import NO_DURATIONS
+from decoders.inference.split import Split, add, split
+from decoders.simd.jit import Floats1, Floats2, Floats3, OutInts1, inline, kernel
 
 
-class Ahead(NamedTuple):
-    """T×Q log sums over the rest of the path, up to a constant. Both are empty for a free draw."""
+class Steering(NamedTuple):
+    """The log masses of a backward pass without observations. All are empty for a free draw."""
 
-    entering: Floats2  # from a segment that starts in the cell, or from a chain's state
-    leaving: Floats2  # from the end of a segment in the cell
-    options: OutFloats1  # scratch
+    beta: Masses
+    beta_star: Masses
+    scales: Floats1  # the logs of those that the pass put on its steps
+    options: Masses  # scratch
+
+
+FREELY = Steering(NO_MASSES, NO_MASSES, np.empty(0), NO_MASSES)
+
+
+def draw_freely(factors: Factors, path: Ints, random: np.random.Generator) -> bool:
+    """Fill `path` by running the model. Returns whether the model allows what came of it."""
+    arcs, durations = arcs_of(factors.transitions), factors.durations
+    running = np.exp(arcs.weights).cumsum()
+    running -= np.append(0, running)[arcs.offsets[:-1]].repeat(np.diff(arcs.offsets))
+    tables = NO_DURATIONS if durations is None else np.exp(durations.tables[:2]).cumsum(axis=2)
+    state, chances = _first(factors.start, random), random.random((len(path), 2))
+    last = _draw(state, arcs._replace(weights=running), tables, FREELY, chances, path)
+    if durations is None or not last:
+        return bool(last)
+    return bool(durations.last[last < len(path)][path[-1], last - 1] > -np.inf)
+
+
+def draw_steered(factors: Factors, path: Ints, random: np.random.Generator) -> bool:
+    """Fill `path`. Returns whether the model has any of its length."""
+    steps, states = len(path), factors.n_states
+    unseen = EmissionScores(
+        np.zeros(steps, np.int64), lambda rows: (np.zeros((1, states)), rows), states, steps
+    )
+    if not (masses := log_betas(factors, unseen)):
+        return False
+    first, *tables = masses
+    durations = NO_DURATIONS if factors.durations is None else factors.durations.tables
+    steering = Steering(*tables, new_masses(True, max(states, durations.shape[2])))
+    state, chances = _first(first, random), random.random((steps, 2))
+    return bool(_draw(state, arcs_of(factors.transitions), durations, steering, chances, path))
+
+
+def _first(weights: Floats, random: np.random.Generator) -> int:
+    """A state in proportion to these log weights, by the Gumbel trick."""
+    return int((weights - weights.max() + random.gumbel(size=len(weights))).argmax())
+
+
+@kernel
+def _draw(
+    state: int, arcs: Arcs, durations: Floats3, steering: Steering, chances: Floats2, path: OutInts1
+) -> int:
+    """Fill `path` from its first state on. Returns the last segment's length, or 0 if it got stuck.
+
+    `arcs` and `durations` hold running sums of probabilities for a free draw, and log factors for
+    a steered one. `chances` has two uniform numbers for each step.
+    """
+    beta, beta_star, scales, options = steering
+    t, steps, states = 0, len(path), len(arcs.offsets) - 1
+    while True:
+        length = 1
+        if len(durations):
+            running = durations[table_number(t > 0, False), state]
+            if len(scales):  # a length weighs d · β at the segment's last step
+                count, scale = min(len(running), steps - t), Split(0.0, 0.0, 0.0)
+                for age in range(count):
+                    d = durations[table_number(t > 0, t + age == steps - 1), state, age]
+                    scale = add(scale, split(scales[t + age]))
+                    onward = add(scale, cell(beta, (t + age) * states + state))
+                    set_cell(options, age, add(onward, split(d)))
+                _accumulate(options, count)
+                running = options[0, :count]
+            length = min(_pick(running, chances[t, 0]) + 1, steps - t)
+        for step in range(t, t + length):
+            path[step] = state
+        t += length
+        if t == steps or not length:
+            return length
+
+        first = arcs.offsets[state]
+        running = arcs.weights[first : arcs.offsets[state + 1]]
+        if len(scales):  # a transition weighs a · β* at the step that it enters
+            for arc in range(len(running)):
+                onward = cell(beta_star, t * states + target_of(arcs, state, first + arc))
+                set_cell(options, arc, add(onward, split(running[arc])))
+            _accumulate(options, len(running))
+            running = options[0, : len(running)]
+        arc = _pick(running, chances[t, 1])
+        if arc < 0:
+            return 0
+        state = target_of(arcs, state, first + arc)
+
+
+@inline
+def _accumulate(options: Masses, count: int) -> None:
+    """Turn the first `count` log masses into running sums of their ratios."""
+    to_ratios(options, count)
+    for k in range(1, count):
+        options[0, k] += options[0, k - 1]
 
 
 @inline
@@ -27,56 +136,3 @@ def _pick(running: Floats1, chance: float) -> int:
         passed = running[middle] <= goal
         low, high = middle + 1 if passed else low, high if passed else middle
     return low
-
-
-@inline
-def _summed(options: OutFloats1) -> Floats1:
-    """Turn log weights into running sums of their shares."""
-    top, total = -math.inf, 0.0
-    for weight in options:
-        top = max(top, weight)
-    for index in range(len(options)):
-        total += math.exp(options[index] - top) if top > -math.inf else 0.0
-        options[index] = total
-    return options
-
-
-@kernel
-def draw_path(
-    state: int, arcs: Arcs, lengths: Floats3, ahead: Ahead, chances: Floats2, path: OutInts1
-) -> int:
-    """Fill `path` from its first state on. Returns the last segment's length, or 0 if it got stuck.
-
-    `arcs` and `lengths` (`Durations.tables`) hold running sums of probabilities for a free draw,
-    and log factors for a steered one. `chances` has two uniform numbers for each step.
-    """
-    steered, t, steps = len(ahead.entering) > 0, 0, len(path)
-    while True:
-        length = 1
-        if len(lengths):
-            later = min(t, 1)
-            running = lengths[later, state]
-            if steered:
-                options = ahead.options[: min(len(running), steps - t)]
-                for age in range(len(options)):
-                    table = 2 * (t + age == steps - 1) + later
-                    options[age] = lengths[table, state, age] + ahead.leaving[t + age, state]
-                running = _summed(options)
-            length = min(_pick(running, chances[t, 0]) + 1, steps - t)
-        for step in range(t, t + length):
-            path[step] = state
-        t += length
-        if t == steps or not length:
-            return length
-
-        first = arcs.offsets[state]
-        running = arcs.weights[first : arcs.offsets[state + 1]]
-        if steered:
-            options = ahead.options[: len(running)]
-            for arc in range(len(options)):
-                options[arc] = running[arc] + ahead.entering[t, target_of(arcs, state, first + arc)]
-            running = _summed(options)
-        arc = _pick(running, chances[t, 1])
-        if arc < 0:
-            return 0
-        state = target_of(arcs, state, first + arc)

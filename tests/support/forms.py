@@ -8,7 +8,7 @@ import pytest
 
 def log_space():
     """Models first used inside this context never take the scaled form."""
-    return patch("decoders.inference.forward_backward.courses.HEAVIEST", float("-inf"))
+    return patch("decoders.inference.forward_backward.layout.HEAVIEST", float("-inf"))
 
 
 in_both_forms = pytest.mark.parametrize("form", [nullcontext, log_space], ids=["scaled", "logs"])

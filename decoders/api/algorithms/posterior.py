@@ -60,7 +60,7 @@ def _totals_by_runs(problem: Problem, path: Ints, longest: int) -> Floats:
 
 def cost(size: Size) -> Cost:
     dividing = viterbi.cost(size) + Cost(2 * size.pass_operations, 48 * size.steps)
-    return posterior.cost(size, 3, 4) + dividing
+    return posterior.cost(size, 4, 4, 12) + dividing
 
 
 ALGORITHM = Algorithm(_run, cost, outputs=("marginals",))

@@ -46,7 +46,7 @@ def _best_allowed(factors: Factors, scores: Floats) -> Ints:
 
 def cost(size: Size) -> Cost:
     choosing = viterbi.cost(size) + Cost(size.pass_operations + 300 * size.cells, 24 * size.cells)
-    again = choosing + sums_cost(size, 3, 4)  # in log space
+    again = choosing + sums_cost(size, 4, 2, 12)  # in log space
     return posterior.cost(size) + choosing + again
 
 

@@ -39,4 +39,11 @@ STEP_SCORES = Answer(
 SEGMENTS = Answer(
     _segments, lambda size: Cost(50 * size.steps, 32 * size.steps, 4 * size.steps), batches=True
 )
-ENTITIES = Answer(_entities, SEGMENTS.cost, batches=True)
+ENTITIES = Answer(  # with `confidence`, those of a semi-Markov model need whole tables
+    _entities,
+    lambda size: (
+        SEGMENTS.cost(size) + Cost(bytes=160 * size.steps * (size.states + 2) * bool(size.longest))
+    ),
+    ("entities",),
+    batches=True,
+)

@@ -1,16 +1,16 @@
 """The parts of a result that sum over all paths."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
 from decoders.api.answers.base import Answer
-from decoders.api.posteriors import by_label, cost, marginals_of
+from decoders.api.posteriors import cost, marginals_of
 from decoders.api.problem import Problem
 from decoders.api.result import Result
 from decoders.common.cost import Cost
-from decoders.inference.forward_backward import spans
+from decoders.inference import paths
+from decoders.inference.forward_backward import Runs, by_label
 
 
 def _log_likelihood(problem: Problem, result: Result) -> None:
@@ -26,33 +26,43 @@ def _filtered(problem: Problem, result: Result) -> None:
 
 
 def _confidence(problem: Problem, result: Result) -> None:
-    backward, path = problem.posteriors.backward, problem.factors.labels(result.path)
-    result.confidence = marginals_of(problem)[np.arange(len(path)), path]
-    shortfall = backward.forward.log_likelihoods.item() - result.score
-    result.path_probability = math.exp(-max(shortfall, 0.0))
+    factors, segments, entities = problem.factors, result.segments, result.entities
+    if segments is None and factors.durations:
+        segments = paths.segments(result.path, result.segmentation, problem.offsets)
+    runs = None
+    if entities is not None and (tags := problem.tags):
+        labels = factors.labels(np.arange(factors.n_states))
+        by_state = (
+            part[labels].astype(np.int64)
+            for part in (tags.label_numbers, tags.opens, tags.continues)
+        )
+        kinds = tags.label_numbers[factors.labels(result.path[entities.start])]
+        runs = Runs._make([*by_state, kinds, entities.start, entities.end])
+    found = problem.posteriors.along(result.path, segments, runs)
+    result.confidence = found.steps
+    result.path_probability = problem.by_sequence(found.paths)
     if result.segments is not None:
-        rated = spans.of_segments(backward, result.segments)
-        result.segments = replace(result.segments, probability=rated)
-    if result.entities is not None and problem.tags:
-        rated = spans.of_entities(backward, problem.tags, path, result.entities)
-        result.entities = replace(result.entities, probability=rated)
+        result.segments = replace(result.segments, probability=found.segments)
+    if entities is not None:
+        result.entities = replace(entities, probability=found.entities)
 
 
 LOG_LIKELIHOOD = Answer(_log_likelihood, lambda size: cost(size, 1, 0), batches=True)
 MARGINALS = Answer(
     _marginals,
-    lambda size: cost(size, 3, 4) + Cost(response_numbers=size.cells),
+    lambda size: cost(size, 4, 4, 12) + Cost(response_numbers=size.cells),
     ("marginals",),
     batches=True,
 )
 FILTERED = Answer(
     _filtered,
-    lambda size: cost(size, 1, 4) + Cost(response_numbers=size.cells),
+    lambda size: cost(size, 1, 5) + Cost(response_numbers=size.cells),
     ("filtered",),
     batches=True,
 )
 CONFIDENCE = Answer(
     _confidence,
-    lambda size: cost(size, 4, 7) + Cost(2000 * size.steps, 64 * size.steps, 3 * size.steps),
+    lambda size: cost(size, 5, 0, 40) + Cost(2000 * size.steps, 64 * size.steps, 3 * size.steps),
     ("confidence",),
+    batches=True,
 )

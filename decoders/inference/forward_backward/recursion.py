@@ -1,172 +1,451 @@
-"""The sum-product recursion. Backward is forward, from the other end and over reversed factors.
+"""The sum-product recursion, which computes α and, run from the other end, β.
 
-    enter[0][j] = start[j]
-    enter[t][j] = sum over i of leave[t-1][i] · move[i][j]
-    leave[t][j] = enter[t][j] · obs[t][j]                                          in a chain
-    leave[t][j] = sum over l of enter[t-l+1][j] · obs[t-l+1..t][j] · dur[j][l]     if semi-Markov
+With a the transitions, b the emission factors and d the durations, the forward pass is
 
-The forward pass multiplies obs[t] by a scale that keeps the masses near 1. The backward pass takes
-the same scales and starts from end / total, so a forward mass times a backward is a probability.
+    α*[0][j] = start[j]
+    α*[t][j] = Σ_i α[t-1][i] · a[i][j]                            j is entered at step t
+    α[t][j]  = α*[t][j] · b[t][j]                                 in a chain
+    α[t][j]  = Σ_l α*[t-l+1][j] · b[t-l+1…t][j] · d[j][l]         if semi-Markov: j ends at step t
+
+The backward pass is the same code on reversed factors. There β, which leaves out the step's own b,
+takes the place of α*, and β*, which has it, that of α. So the code says `entering` for α* or β, and
+`leaving` for α or β*.
+
+The forward pass multiplies each b[t] by a scale that keeps the masses near 1. The backward pass
+takes the same scales and starts from end / total, so α · β and α* · β* are probabilities.
+
+The states lie in the vector lanes, a panel of `LANES` at a time. This serves every model, in both
+forms of `semiring`; `stretches` is a quicker way for the commonest.
 """
 
 import math
+from typing import NamedTuple
 
-from decoders.inference.forward_backward.course import (
-    LEAST,
-    LEVEL,
-    PEAKS,
-    TOTAL,
-    Course,
-    Credit,
-    Scores,
-    Tables,
-)
-from decoders.inference.forward_backward.masses import normalise
-from decoders.inference.forward_backward.semi_markov import grow_older, record_running, tally
+import numpy as np
+
+from decoders.factors.durations import table_number
+from decoders.inference.forward_backward.layout import RUNNING, ScoresLayout, SumLayout
 from decoders.inference.forward_backward.semiring import (
-    LOWEST,
+    NO_MASSES,
+    Masses,
+    add_term,
     carried,
     drifted,
+    mass_of,
+    new_masses,
+    no_terms,
     one,
+    plain,
     probability,
+    read,
+    read_some,
     rescaling,
+    spread,
+    sum_of,
+    sum_of_lanes,
     times,
+    write,
+    write_some,
     zero,
 )
-from decoders.inference.forward_backward.step import Step, step_in
-from decoders.inference.forward_backward.sum_step import inflow
-from decoders.simd.jit import Floats2, Ints1, OutFloats1, OutFloats2, inline, kernel
+from decoders.inference.split import LARGEST, Split, add, split, tidy, value
+from decoders.inference.strips import MARGIN, SCATTERED, SHARED, SLANTED, Strips, arrivals, panel_of
+from decoders.simd.elementary import exp, log
+from decoders.simd.jit import Floats1, Ints1, OutFloats1, OutFloats2, inline, kernel
 from decoders.simd.lanes import (
+    any_lane,
     item,
     lane_numbers,
-    largest,
     load,
     load_some,
     maximum,
     minimum,
-    prefetch,
+    multiply_add,
     smallest,
     splat,
     store,
-    store_some,
-    total,
     where,
 )
+from decoders.simd.memory import first_aligned, padded
 from decoders.simd.vector import LANES, Vector
+
+# The columns of `outcomes`, in which the forward pass keeps a row for each sequence.
+LOG_LIKELIHOOD = 0  # it is PEAKS + LEVEL
+PEAKS = 1  # the sum of the emission scores' peaks
+LEAST = 2  # the least of every α* past step 0, every step's largest mass, and the total
+LEVEL = 3  # the log of the total, less the logs of all scales: the three columns of a `Split`
+TOTAL = 6  # Σ_j α[T-1][j] · end[j], as the three columns of a mass
+FRESH = np.array([[0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]])
+
+
+class Recorded(NamedTuple):
+    """The tables that a pass fills, with a row for each step of its block. Any may be empty."""
+
+    entering: Masses = NO_MASSES
+    leaving: Masses = NO_MASSES  # going forward, it has a first row for the step before the block
+    running: Masses = NO_MASSES  # α before b[t], with the last segment taken as still running
+    emitted: Masses = NO_MASSES  # b, with its scale
+
+
+class Tally(NamedTuple):
+    """Where a semi-Markov backward pass adds up the probabilities of segments."""
+
+    alpha_star: Masses
+    weights: Floats1  # of the sequences, for `counts`
+    marginals: OutFloats1  # plain masses, in rows of whole panels from the block's first step on
+    counts: OutFloats1  # of lengths, laid out like `SumLayout.durations`; or empty
+
+
+NO_TALLY = Tally(NO_MASSES, *np.empty((3, 0)))
+
+
+class SumStep(NamedTuple):
+    """One step of a pass, and where its vectors over the states begin in the pass's `work`."""
+
+    row: int  # from the first step of the block
+    number: int  # from where the pass entered its sequence
+    last: bool
+    size: int  # of a vector, in whole panels
+
+    previous: int  # `leaving`, of the step before
+    leaving: int
+    entering: int
+    ending: int  # `leaving`, before this step's b
+    emitted: int
+    live: int  # in each panel's first lane, the number of its running segments
+    ages: int  # those segments
+    room: int  # the most that a panel can hold
+
+
+VECTORS = 6
+
+
+def new_work(logs: bool, states: int, longest: int) -> Masses:
+    """All that a pass carries from step to step. To resume, copy a checkpoint of it back in."""
+    size = padded(states)
+    return new_masses(logs, 8 + MARGIN + VECTORS * (size + MARGIN) + size * longest)
+
+
+@inline
+def step_in(work: Masses, states: int, row: int, number: int, last: bool) -> SumStep:
+    size = (states + LANES - 1) & -LANES
+    at, pitch = MARGIN + first_aligned(work), size + MARGIN
+    turns = at + (~number & 1) * pitch, at + (number & 1) * pitch
+    vectors = at + 2 * pitch, at + 3 * pitch, at + 4 * pitch, at + 5 * pitch
+    ages = at + VECTORS * pitch
+    return SumStep(row, number, last, size, *turns, *vectors, ages, (work.shape[1] - ages) // size)
 
 
 @kernel
 def sum_paths(
-    course: Course,
-    scores: Scores,
+    layout: SumLayout,
+    scores: ScoresLayout,
     begins: Ints1,
     ends: Ints1,
     floor: float,
-    work: OutFloats1,
+    work: Masses,
     scales: OutFloats1,
     outcomes: OutFloats2,
-    tables: Tables,
-    credit: Credit,
+    recorded: Recorded,
+    tally: Tally,
 ) -> None:
-    """Run sequence n, whose steps are from `begins[n]` up to `ends[n]`, as far as `scores` goes.
+    """Run a pass over the block of `scores`. Sequence n is from step `begins[n]` up to `ends[n]`.
 
     floor     is added to every scaled sum and product: 0, or enough to give an upper bound.
-    work      holds the form's zero at first, and carries a forward pass on to the next call.
-    scales    one for each step, which forward writes unless it is empty, and backward reads.
-    outcomes  each `FRESH` at first. Forward writes them, and backward reads them.
+    scales    one for each step of the block. Forward writes them, and backward reads them.
+    outcomes  likewise. Each is `FRESH` before the first block.
     """
-    logs, backward, states = course.logs, course.backward, len(course.start)
-    stop, nothing = scores.first + len(scores.rows), zero(logs)
-    for n in range(len(begins)):
-        begin, end, outcome = begins[n], ends[n], outcomes[n]
-        opening = (-outcome[TOTAL] if logs else 1 / outcome[TOTAL]) if backward else one(logs)
-        least = splat(outcome[LEAST])
-        for number in range(max(scores.first - begin, 0), min(end, stop) - begin):
-            t = end - 1 - number if backward else begin + number
-            step = step_in(work, states, t, number, begin + number + 1 == end)
-            row, masses = item(scores.rows, t - scores.first), splat(nothing)
-            scale = item(scales, t) if backward else one(logs)
+    logs, backward, states = layout.logs, layout.backward, len(layout.start)
+    for count in range(len(begins)):
+        n = len(begins) - 1 - count if backward else count
+        outcome, least = outcomes[n], splat(outcomes[n, LEAST])
+        origin, numbers = steps_of(scores, begins[n], ends[n], backward)
+        for number in numbers:
+            row, last = (
+                origin - number if backward else origin + number,
+                number + 1 == ends[n] - begins[n],
+            )
+            step = step_in(work, states, row, number, last)
             if number:
-                inflow(course, work, step)
-            for at in range(0, states, LANES):
-                if number:
-                    enter = load(work, step.enter + at)
-                    least = minimum(where(lane_numbers() < states - at, enter, 1.0), least)
-                else:
-                    enter = times(logs, load_some(course.start, at, states - at, nothing), opening)
-                reach = held = enter = enter + floor
-                if course.longest:
-                    reach, held = grow_older(course, work, step, at, enter, floor)
-                obs = load_some(scores.table, row * states + at, states - at, nothing) + floor
-                obs = times(logs, obs, scale)
-                masses = maximum(times(logs, held, obs), masses)
-                store(work, step.enter + at, enter)
-                store(work, step.reach + at, reach)
-                store(work, step.obs + at, obs)
-                store(work, step.leave + at, carried(logs, reach, obs, 0.0))
+                _sum_step(layout, work, step)
+            else:
+                _open(layout, work, step, outcome)
 
+            scored, masses = item(scores.rows, row), splat(zero(logs))
+            for at in range(0, states, LANES):
+                ending = read(logs, work, step.entering + at)
+                held = plain(logs, ending) + floor
+                if number:
+                    least = minimum(where(lane_numbers() < states - at, held, 1.0), least)
+                ending = Split(ending.ordinary + floor, ending.high, ending.low)
+                if layout.longest:
+                    ending, held = _grow_older(layout, work, step, at, ending, floor)
+                b = load_some(scores.table, scored * states + at, states - at, zero(logs)) + floor
+                masses = maximum(held + b if logs else held * b, masses)
+                write(logs, work, step.ending + at, ending)
+                store(work, step.emitted + at, b)
+
+            scale = item(scales, row) if backward else one(logs)
             if not backward:
                 if drifted(logs, masses):
-                    scale = _rescale(logs, work, step, masses, outcome)
-                if len(scales):
-                    scales[t] = scale
-                outcome[PEAKS] += 0.0 if logs else item(scores.peaks, row)
-            _record(tables.enters, t, work, step.enter)
-            _record(tables.leaves, t, work, step.leave)
-            if len(tables.running):
-                record_running(course, work, step, floor, tables.running)
-            if backward and course.longest:
-                tally(course, work, step, credit)
-            elif backward:
-                _fetch_row(credit.forward, t - 4)
-                normalise(logs, work, step.enter, credit.forward, t, credit.shares)
-            elif step.last:
-                _close(course, work, step, floor, outcome)
-        if not backward:
-            outcome[LEAST] = min(smallest(least), outcome[LEAST])
+                    scale = rescale(logs, masses, outcome)
+                scales[row] = scale
+                outcome[PEAKS] += 0.0 if logs else item(scores.peaks, scored)
+            for at in range(0, states, LANES):
+                # The scale goes on b first, where it cancels a huge score.
+                b = times(
+                    logs, mass_of(logs, load(work, step.emitted + at)), mass_of(logs, splat(scale))
+                )
+                leaving = carried(logs, read(logs, work, step.ending + at), b, 0.0)
+                write(logs, work, step.emitted + at, b)
+                write(logs, work, step.leaving + at, leaving)
+                _record(layout, work, step, at, floor, recorded)
+                if len(tally.marginals):
+                    _tally(layout, work, step, at, tally, tally.weights[n])
+            if last and not backward:
+                close(layout, work, step.leaving, floor, outcome)
+        outcome[LEAST] = min(smallest(least), outcome[LEAST])
 
 
 @inline
-def _rescale(
-    logs: bool, work: OutFloats1, step: Step, masses: Vector, outcome: OutFloats1
-) -> float:
-    """The scale goes on obs first, where it cancels a huge score before that can swamp a mass."""
-    scale, level = rescaling(logs, masses)
-    outcome[LEVEL] += level
+def steps_of(scores: ScoresLayout, begin: int, end: int, backward: bool) -> tuple[int, range]:
+    """The row at which a pass enters a sequence, and the numbers of its steps within the block."""
+    first, stop = scores.first, scores.first + len(scores.rows)
+    if backward:
+        return end - 1 - first, range(max(end - stop, 0), end - max(begin, first))
+    return begin - first, range(max(first - begin, 0), min(end, stop) - begin)
+
+
+@inline
+def _open(layout: SumLayout, work: Masses, step: SumStep, outcome: OutFloats1) -> None:
+    """α*[0] = start, or β[T-1] = end / total."""
+    logs, states, (ordinary, high, low) = layout.logs, len(layout.start), _column(outcome, TOTAL)
+    share = Split(-ordinary if logs else 1 / ordinary, -high, -low)
+    share = share if layout.backward else Split(one(logs), 0.0, 0.0)
+    for at in range(0, states, LANES):
+        start = mass_of(logs, load_some(layout.start, at, states - at, zero(logs)))
+        write(logs, work, step.entering + at, times(logs, start, spread(share)))
+
+
+@inline
+def rescale(logs: bool, masses: Vector, outcome: OutFloats1) -> float:
+    """The scale for a step with these plain masses. The outcome takes note of it."""
+    scale, level = rescaling(logs, minimum(masses, LARGEST))
+    _set_column(outcome, LEVEL, tidy(add(_column(outcome, LEVEL), split(level))))
     outcome[LEAST] = min(1 / scale, outcome[LEAST])
-    for at in range(0, step.size, LANES):
-        obs = times(logs, load(work, step.obs + at), scale)
-        store(work, step.obs + at, obs)
-        store(work, step.leave + at, carried(logs, load(work, step.reach + at), obs, 0.0))
     return scale
 
 
 @inline
-def _record(table: OutFloats2, t: int, work: OutFloats1, vector: int) -> None:
-    states = table.shape[1]
+def close(layout: SumLayout, work: Masses, alpha: int, floor: float, outcome: OutFloats1) -> None:
+    """total = Σ_j α[T-1][j] · end[j], and from it the log-likelihood."""
+    logs, states, terms = layout.logs, len(layout.end), no_terms(layout.logs)
     for at in range(0, states, LANES):
-        store_some(table, t * states + at, states - at, load(work, vector + at))
+        end = load_some(layout.end, at, states - at, zero(logs))
+        terms = add_term(logs, terms, read(logs, work, alpha + at), end)
+    total = sum_of_lanes(logs, terms, states)
+    _set_column(outcome, TOTAL, total)
+    total = total if logs else Split(math.log(total.ordinary + floor), 0.0, 0.0)
+    level = value(add(_column(outcome, LEVEL), total))
+    _set_column(outcome, LEVEL, Split(level, 0.0, 0.0))
+    outcome[LEAST] = min(outcome[TOTAL], outcome[LEAST])
+    finite = min(max(outcome[PEAKS] + level, -LARGEST), LARGEST)
+    outcome[LOG_LIKELIHOOD] = finite if level > -math.inf else level
 
 
 @inline
-def _fetch_row(table: Floats2, t: int) -> None:
-    """The processor does not foresee rows that are each read upward, but visited downward."""
-    for cell in range(t * table.shape[1], (t + 1) * table.shape[1], 8):
-        prefetch(table, cell)
+def _column(outcome: OutFloats1, at: int) -> Split:
+    return Split(outcome[at], outcome[at + 1], outcome[at + 2])
 
 
 @inline
-def _close(course: Course, work: OutFloats1, step: Step, floor: float, outcome: OutFloats1) -> None:
-    logs, states = course.logs, len(course.end)
-    peak, terms = LOWEST if logs else 0.0, splat(0.0)
-    for at in range(0, states, LANES):
-        end = load_some(course.end, at, states - at, zero(logs))
-        closing = times(logs, load(work, step.leave + at), end)
-        store(work, step.reach + at, closing)
-        peak = max(largest(closing), peak) if logs else peak
-    for at in range(0, states, LANES):
-        terms += probability(logs, load(work, step.reach + at) - peak)
-    whole = total(terms) + floor
-    outcome[TOTAL] = peak + math.log(whole) if logs else whole
-    outcome[LEVEL] += peak + math.log(whole)
-    outcome[LEAST] = min(whole, outcome[LEAST])
+def _set_column(outcome: OutFloats1, at: int, number: Split) -> None:
+    outcome[at], outcome[at + 1], outcome[at + 2] = number
+
+
+@inline
+def _record(
+    layout: SumLayout, work: Masses, step: SumStep, at: int, floor: float, recorded: Recorded
+) -> None:
+    logs, states = layout.logs, len(layout.start)
+    cell, count = step.row * states + at, states - at
+    if recorded.entering.shape[1]:
+        write_some(logs, recorded.entering, cell, count, read(logs, work, step.entering + at))
+    if recorded.leaving.shape[1]:
+        if not (layout.backward or step.row):
+            write_some(logs, recorded.leaving, cell, count, read(logs, work, step.previous + at))
+        leaving = read(logs, work, step.leaving + at)
+        write_some(logs, recorded.leaving, cell + (not layout.backward) * states, count, leaving)
+    if recorded.running.shape[1]:
+        running = read(logs, work, step.ending + at)
+        if layout.longest:
+            running = _sum_ages(layout, work, _ages(layout, work, step, at, True), floor)
+        write_some(logs, recorded.running, cell, count, running)
+    if recorded.emitted.shape[1]:
+        write_some(logs, recorded.emitted, cell, count, read(logs, work, step.emitted + at))
+
+
+# The transitions
+
+
+@inline
+def _sum_step(layout: SumLayout, work: Masses, step: SumStep) -> None:
+    """entering[j] = Σ_i previous[i] · a[i][j]. Each kind of panel gets a loop of its own."""
+    logs, strips, matrix = layout.logs, layout.strips, step.row + layout.backward
+    panels = len(strips.panels)
+    pairs = panels // 2 if layout.dense and not logs else 0
+    for count in range(pairs):
+        # Back and forth, so that a step begins with the transitions that are still in the cache.
+        panel = 2 * (pairs - 1 - count if step.number & 1 else count)
+        left, right = _dense_pair(strips, panel, matrix, work, step.previous)
+        store(work, step.entering + panel * LANES, left)
+        store(work, step.entering + (panel + 1) * LANES, right)
+    for panel in range(2 * pairs, panels):
+        kind = panel_of(strips, panel, matrix)[0]
+        if logs:
+            entering = _panel(True, kind, strips, panel, matrix, work, step.previous)
+        elif kind == SHARED:
+            entering = _panel(False, SHARED, strips, panel, matrix, work, step.previous)
+        elif kind == SLANTED:
+            entering = _panel(False, SLANTED, strips, panel, matrix, work, step.previous)
+        else:
+            entering = _panel(False, SCATTERED, strips, panel, matrix, work, step.previous)
+        write(logs, work, step.entering + panel * LANES, entering)
+
+
+@inline
+def _panel(
+    logs: bool, kind: int, strips: Strips, panel: int, matrix: int, work: Masses, previous: int
+) -> Split:
+    _, count, weights, first = panel_of(strips, panel, matrix)
+    terms, sources, plane = no_terms(logs), strips.sources, work.shape[1] * logs
+    for strip in range(count):
+        mass = Split(
+            arrivals(kind, sources, first, strip, work, previous),
+            arrivals(kind, sources, first, strip, work, previous + plane),
+            arrivals(kind, sources, first, strip, work, previous + 2 * plane),
+        )
+        terms = add_term(logs, terms, mass, load(strips.weights, weights + strip * strips.stride))
+    return sum_of(logs, terms)
+
+
+@inline
+def _dense_pair(
+    strips: Strips, panel: int, matrix: int, work: Masses, previous: int
+) -> tuple[Vector, Vector]:
+    """Two panels of a scaled matrix share each load of a mass."""
+    _, states, first, _ = panel_of(strips, panel, matrix)
+    second, weights = panel_of(strips, panel + 1, matrix)[2], strips.weights
+    left = right = next_left = next_right = splat(0.0)
+    for i in range(states):
+        mass, row = item(work, previous + i), i * LANES
+        left, next_left = next_left, multiply_add(mass, load(weights, first + row), left)
+        right, next_right = next_right, multiply_add(mass, load(weights, second + row), right)
+    return left + next_left, right + next_right
+
+
+# The durations. Each panel of states has a list of its running segments. At step t, the one of age
+# k has the mass entering[t-k] · b[t-k…t-1]. Every step multiplies the list and moves it up by one.
+
+
+class RunningSegments(NamedTuple):
+    """One panel's list: where it lies in `work`, and where its d lies in the layout."""
+
+    at: int
+    live: int
+    later: int
+    oldest: int  # as `later`, unless the oldest segment is the one that starts the sequence
+
+
+@inline
+def _ages(
+    layout: SumLayout, work: Masses, step: SumStep, at: int, runs_on: bool
+) -> RunningSegments:
+    """Those of the panel whose first state is `at`, taken to end at this step or to run on."""
+    size, live = step.size * layout.longest, int(item(work, step.live + at))
+    first = RUNNING if runs_on else table_number(False, step.last)
+    later, oldest = (
+        first + table_number(True, False),
+        first + table_number(live <= step.number, False),
+    )
+    panel = at * layout.longest
+    return RunningSegments(
+        step.ages + at * step.room, live, later * size + panel, oldest * size + panel
+    )
+
+
+@inline
+def _duration(ages: RunningSegments, age: int) -> int:
+    return (ages.later if age + 1 < ages.live else ages.oldest) + age * LANES
+
+
+@inline
+def _sum_ages(layout: SumLayout, work: Masses, ages: RunningSegments, floor: float) -> Split:
+    """Σ_k (the mass of age k) · d[k + 1]."""
+    logs, terms = layout.logs, no_terms(layout.logs)
+    for age in range(ages.live):
+        mass = read(logs, work, ages.at + age * LANES)
+        terms = add_term(logs, terms, mass, load(layout.durations, _duration(ages, age)))
+    ordinary, high, low = sum_of(logs, terms)
+    return Split(ordinary + floor, high, low)
+
+
+@inline
+def _grow_older(
+    layout: SumLayout, work: Masses, step: SumStep, at: int, entering: Split, floor: float
+) -> tuple[Split, Vector]:
+    """Pass the segments through the last step's b, and start another.
+
+    Gives their `_sum_ages`, which it forms in the same loop, and the largest of them, plain.
+    """
+    logs, durations, first = layout.logs, layout.durations, step.ages + at * step.room
+    kept = min(int(item(work, step.live + at)), layout.longest - 1) if step.number else 0
+    while kept and not any_lane(load(work, first + (kept - 1) * LANES) > zero(logs)):
+        kept -= 1
+    work[0, step.live + at] = kept + 1
+    ages, b = _ages(layout, work, step, at, False), read(logs, work, step.emitted + at)
+
+    held, terms = plain(logs, entering), no_terms(logs)
+    for age in range(kept, 0, -1):
+        mass = carried(logs, read(logs, work, first + (age - 1) * LANES), b, floor)
+        write(logs, work, first + age * LANES, mass)
+        held = maximum(plain(logs, mass), held)
+        terms = add_term(logs, terms, mass, load(durations, _duration(ages, age)))
+    write(logs, work, first, entering)
+    terms = add_term(logs, terms, entering, load(durations, _duration(ages, 0)))
+    ordinary, high, low = sum_of(logs, terms)
+    return Split(ordinary + floor, high, low), held
+
+
+@inline
+def _tally(
+    layout: SumLayout, work: Masses, step: SumStep, at: int, tally: Tally, weight: float
+) -> None:
+    """In a backward pass, add up the segments that start at this step.
+
+    Each has the probability α* · b · d · β, which goes to its length and to γ at every step that it
+    covers. Nothing is subtracted, so an impossible state gets exactly 0 and no error builds up.
+    """
+    logs, states, (_, _, marginals, counts) = layout.logs, len(layout.start), tally
+    ages, covering = _ages(layout, work, step, at, False), splat(zero(logs))
+    alpha_star = read_some(logs, tally.alpha_star, step.row * states + at, states - at)
+    before = times(logs, alpha_star, read(logs, work, step.emitted + at))
+    for age in range(ages.live - 1, -1, -1):
+        length, cell = _duration(ages, age), (step.row + age) * step.size + at
+        duration = mass_of(logs, load(layout.durations, length))
+        after = times(logs, read(logs, work, ages.at + age * LANES), duration)
+        segment = plain(logs, times(logs, after, before))
+        covering = _plus(logs, covering, segment)
+        store(marginals, cell, _plus(logs, load(marginals, cell), covering))
+        if len(counts):
+            count = multiply_add(probability(logs, segment), weight, load(counts, length))
+            store(counts, length, count)
+
+
+@inline
+def _plus(logs: bool, left: Vector, right: Vector) -> Vector:
+    """The sum of two plain masses."""
+    if not logs:
+        return left + right
+    peak = maximum(left, right)
+    return peak + log(exp(minimum(left, right) - peak) + 1.0)

@@ -6,11 +6,11 @@ true Z. Log factors are at most 40, and each step's largest mass is kept within 
 and D up to 2²⁰, masses stay below 2²⁵⁰, and no sum or product loses more than ε = 2⁻⁸⁰⁰. Either of
 two checks then shows that less than 2⁻⁸⁰ of Z is lost.
 
-1. Every state is refilled: at each step, every `enter` and the largest mass before rescaling are
+1. Every state is refilled: at each step, every α* and the largest mass before rescaling are
    at least 2⁻¹⁶⁰, and so is the total. What a step loses is then, after its scale, below 2⁻⁴⁸⁰ of
-   the next `enter` of its state. A lost segment that runs on shares its obs with the one that this
-   `enter` starts, so it stays below 2⁻⁴⁴⁸. Whenever a loss moves on, it is thus below 2⁻¹³⁰ of each
-   `enter` that it would have joined, and as small a share of every path from there. A chain with
+   the next α* of its state. A lost segment that runs on shares its b with the one that this
+   α* starts, so it stays below 2⁻⁴⁴⁸. Whenever a loss moves on, it is thus below 2⁻¹³⁰ of each
+   α* that it would have joined, and as small a share of every path from there. A chain with
    no move below 1e-38 passes however sharp the scores are.
 2. An upper bound agrees. A second forward pass adds a floor of 2⁻⁶⁵⁰ or more wherever the first may
    have lost ε. Its own scales differ by at most 2⁶⁴, so it adds at least K = 2⁸⁵ times the loss,
@@ -27,37 +27,30 @@ the segment ends is then below 2⁻³⁸⁰, which is why the semi-Markov floor 
 
 import numpy as np
 
-from decoders.common.arrays import Bools, Floats, log
-from decoders.inference.forward_backward.course import LEAST, LEVEL
-from decoders.inference.forward_backward.passes import Forward
+from decoders.common.arrays import Bools, Floats
+from decoders.inference.forward_backward.passes import ForwardPass
+from decoders.inference.forward_backward.recursion import LEAST, LEVEL
 
 AMPLE = 2.0**-160
 CHAIN_FLOOR, SEMI_MARKOV_FLOOR = 2.0**-650, 2.0**-230
 
 
-def safe(forward: Forward) -> Bools:
-    """For each sequence, whether its likelihood, marginals and counts are exact."""
-    proved: Bools = forward.outcomes[:, LEAST] >= AMPLE
-    if np.count_nonzero(proved) < len(proved):
-        proved |= _agree(forward.run(_floor(forward))[:, LEVEL], forward.outcomes[:, LEVEL])
-    return proved
+def proved(forward: ForwardPass) -> Bools:
+    """For each sequence of a scaled pass, whether all that is wanted of it is exact.
 
-
-def safe_throughout(forward: Forward) -> bool:
-    """Whether that holds for one sequence and for each of its prefixes, as filtering needs."""
-    if forward.outcomes[0, LEAST] >= AMPLE:  # that check is made step by step
-        return True
-    scales, tables = np.empty_like(forward.scales), forward.new_tables([forward.prefixes])
-    whole = _agree(
-        forward.run(_floor(forward), scales, tables)[:, LEVEL], forward.outcomes[:, LEVEL]
-    )
-    upper, lower = (log(getattr(one, forward.prefixes).sum(1)) for one in (tables, forward.tables))
-    upper += (np.log(forward.scales) - np.log(scales)).cumsum()
-    return bool(whole[0] and _agree(upper, lower).all())
-
-
-def _floor(forward: Forward) -> float:
-    return CHAIN_FLOOR if forward.chain else SEMI_MARKOV_FLOOR
+    Filtering needs that for every prefix too, and is only proved for all sequences or for none.
+    """
+    exact: Bools = forward.outcomes[:, LEAST] >= AMPLE  # this check is made step by step
+    if exact.all() or np.isnan(forward.outcomes[0, LEAST]):
+        return exact
+    floor = SEMI_MARKOV_FLOOR if forward.sums.factors.durations else CHAIN_FLOOR
+    upper = ForwardPass(forward.sums, False, floor=floor)
+    exact |= _agree(upper.outcomes[:, LEVEL], forward.outcomes[:, LEVEL])
+    if upper.filter and forward.filter:
+        prefixes = (one.growth().cumsum() for one in (upper.filter, forward.filter))
+        with np.errstate(invalid="ignore"):
+            exact[:] = exact.all() and _agree(*prefixes).all()
+    return exact
 
 
 def _agree(log_upper: Floats, log_lower: Floats) -> Bools:
