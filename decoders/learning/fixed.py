@@ -98,7 +98,9 @@ class Fixed:
         value = partial(self._objective, expected, lengths)
         if not self.coupled:
             return around.replaced(changed)
-        model = max(around.moved_to(changed), previous, key=value) or previous
+        earlier = Coordinates(self.fit, previous)
+        unmoved = changed | {free.path: earlier.field(free.path) for free in self.coupled}
+        model = max(around.moved_to(changed), around.replaced(unmoved), key=value) or previous
         for direction in Coordinates(self.fit, model).directions(self.coupled, self.held):
             if self.fit.budget.spent():
                 break

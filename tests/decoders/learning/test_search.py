@@ -1,0 +1,151 @@
+"""The search for the best maximum: starts, moves, collapse and the limits on its time."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import special
+
+import decoders
+from benchmarks import recovery
+from decoders.common.stopping import stopped_by
+from decoders.learning import em_run, starts
+from decoders.learning.kernels.side_by_side import SAFE, Chains, Sums, side_by_side, work_cells
+from tests.decoders.learning.test_em import APART, CHAIN, drawn, em
+
+
+@pytest.mark.parametrize("kind", recovery.KINDS)
+def test_default_fits_find_the_true_states(kind):
+    assert all(recovery.is_recovered(kind(np.random.default_rng(seed))) for seed in range(100, 104))
+
+
+@pytest.mark.parametrize("kind", [recovery.decades, recovery.counts, recovery.offset])
+def test_split_and_merge_alone_mends_a_poor_start(kind):
+    series = kind(np.random.default_rng(0))
+    model = em(series.emission, series.values, n_states=series.truth.max() + 1, restarts=1).model
+    assert (decoders.decode(model, series.values).path == series.truth).mean() > 0.97
+
+
+@pytest.mark.parametrize("gap", [10, 1e4, 1e12])
+def test_the_floor_does_not_depend_on_how_far_apart_the_states_are(gap):
+    random, truth = np.random.default_rng(0), np.arange(400) // 50 % 2
+    data = random.normal(gap * truth, np.where(truth, gap / 100, 0.01))
+    found = em("gaussian", data, n_states=2).model.document()["emission"]["variances"]
+    assert_allclose(np.ravel(found), [data[truth == state].var() for state in (0, 1)], rtol=1e-6)
+
+
+@pytest.mark.parametrize("covariance", ["diagonal", "full"])
+def test_whole_numbers_have_no_variance_near_zero(covariance):
+    truth = np.arange(200) // 25 % 2
+    data = np.column_stack([truth, np.random.default_rng(0).normal(9 * truth)])
+    fit = em({"type": "gaussian", "covariance": covariance}, data, n_states=2)
+    emission = fit.model.document()["emission"]
+    spreads = emission.get("variances") or np.diagonal(emission["covariances"], 0, 1, 2)
+    assert_allclose(np.array(spreads)[:, 0], 1 / (2 * np.pi), rtol=1e-3)
+    assert fit.report.bic is not None
+
+
+def test_two_exact_levels_keep_their_single_steps():
+    truth = np.arange(300) // 30 % 2
+    truth[[10, 100]] ^= 1
+    fit = em("gaussian", 1500.0 * truth, n_states=2)
+    assert_array_equal(decoders.decode(fit.model, 1500.0 * truth).path, truth)
+    assert fit.report.collapsed_states == []
+
+
+def test_a_fit_without_criteria_cannot_win_among_the_numbers_of_states():
+    random = np.random.default_rng(0)
+    data = random.normal(size=400) * (random.random(400) < 0.5)
+    report = em("gaussian", data, n_states=range(1, 3)).report
+    one, two = report.candidates
+    assert (len(two.collapsed_states), two.aic, two.bic) == (1, None, None)
+    assert two.log_likelihood > one.log_likelihood + 100
+    assert (report.bic, report.n_parameters) == (one.bic, 2)
+
+
+def test_the_lowest_bic_is_returned_with_each_candidates_own_figures():
+    data = drawn(CHAIN | {"emission": APART}, 500)
+    fit = em("gaussian", data, n_states=[4, 2, 3])
+    assert [one.n_states for one in fit.report.candidates] == [2, 3, 4]
+    assert fit.model.digest == em("gaussian", data, n_states=3).model.digest
+    assert fit.report.candidates[0].bic == em("gaussian", data, n_states=2).report.bic
+
+
+def test_shares_and_stays_follow_the_order_of_the_states():
+    truth = np.tile([2] * 10 + [0] * 30 + [1] * 60, 4)
+    report = em("gaussian", np.random.default_rng(0).normal(20 * truth), n_states=3).report
+    assert_allclose([report.shares, report.mean_stays], [[0.3, 0.6, 0.1], [30, 60, 10]])
+
+
+def test_leaps_reach_the_same_maximum_in_fewer_iterations(monkeypatch):
+    start = CHAIN | {"kind": "hmm", "emission": APART | {"means": [[0], [0.7], [1.5]]}}
+    data = drawn(start, 1500)
+    quick = em("gaussian", data, start=start).report
+    monkeypatch.setattr(em_run, "PLAIN_ITERATIONS", 10**6)
+    plain = em("gaussian", data, start=start).report
+    assert quick.iterations < plain.iterations / 2
+    assert np.diff(quick.objective).min() > 0
+    assert quick.objective[-1] == pytest.approx(plain.objective[-1], abs=1e-3)
+
+
+@pytest.mark.parametrize("per_step", [False, True])
+@pytest.mark.parametrize(("q", "width"), [(1, 1), (2, 19), (3, 5)])
+def test_chains_side_by_side_equal_the_sums_over_all_paths(q, width, per_step):
+    random, offsets = np.random.default_rng(0), np.array([0, 1, 6])
+    initial, final = random.random((q, width)), random.random(q)
+    moves, table = (
+        random.random((6 if per_step else 1, q, q, width)),
+        random.normal(size=(6, q, width)),
+    )
+    table[3] += 2000
+    sums = Sums(np.empty((6, q * width)), np.zeros(moves.size), np.empty((2, width)))
+    chains = Chains(
+        initial, moves.reshape(-1, q * q, width), final, table.reshape(6, -1), np.arange(6)
+    )
+    side_by_side(chains, offsets, np.empty(work_cells(5, q)), sums)
+
+    total, gamma, xi = 0, np.zeros(table.shape), np.zeros(moves.shape)
+    for steps in (np.arange(1), np.arange(1, 6)):
+        paths = np.array(list(np.ndindex((q,) * len(steps))))
+        arcs = steps[1:] * per_step, paths[:, :-1], paths[:, 1:]
+        scores = table[steps, paths].sum(axis=1) + np.log(moves[arcs]).sum(axis=1)
+        scores += np.log(initial[paths[:, 0]] * final[paths[:, -1], None])
+        total += special.logsumexp(scores, axis=0)
+        np.add.at(gamma, (steps, paths), special.softmax(scores, axis=0)[:, None])
+        np.add.at(xi, arcs, special.softmax(scores, axis=0)[:, None])
+    assert_allclose(sums.outcomes[0], total)
+    assert_allclose(sums.gamma.ravel(), gamma.ravel())
+    assert_allclose(sums.xi, xi.ravel())
+    assert (sums.outcomes[1] > SAFE).all()
+
+
+def test_a_path_that_underflows_on_the_way_is_not_lost():
+    """The early outlier favours a state from which there is no way back."""
+    emission = {"type": "gaussian", "means": [0, 40], "variances": [1, 1]}
+    start = {"kind": "hmm", "transitions": [[0.5, 0.5], [0, 1]], "emission": emission}
+    data = [0, 40, 0, 0, 0, 40, 40]
+    fit = em("gaussian", data, start=start, fixed=["/emission"], pseudocount=0, max_iterations=1)
+    assert_allclose(fit.model.document()["transitions"][0], [0.8, 0.2])
+
+
+@pytest.mark.parametrize(
+    ("emission", "options"),
+    [
+        ({"type": "gaussian_mixture", "components": 1024}, {"n_states": 40}),
+        ({"type": "gaussian"}, {"n_states": 300, "kind": "hsmm", "duration": {"type": "gamma"}}),
+    ],
+)
+def test_first_guesses_look_at_the_clock_and_can_be_stopped(emission, options, monkeypatch):
+    data, clustered = np.arange(12.0), []
+    for module in (starts, decoders.model.emissions.gaussian_mixture):
+        real = module.clusters
+        monkeypatch.setattr(module, "clusters", lambda *a, f=real: clustered.append(1) or f(*a))
+    report = em(emission, data, seconds=0, **options).report
+    assert report.stopped_by_budget
+    assert len(clustered) <= 2  # the states, and the first state's components
+
+    def leave():
+        raise TimeoutError
+
+    with stopped_by(leave), pytest.raises(TimeoutError):
+        em(emission, data, **options)
+    assert len(clustered) <= 3
