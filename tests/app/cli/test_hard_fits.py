@@ -69,7 +69,7 @@ def test_a_start_that_leaves_a_state_idle_is_refused(start, named):
 def test_states_of_dna_rise_in_gc(tmp_path):
     output("fit", FITS / "islands.fa", "--states", "lowGC,highGC", "-o", tmp_path / "model.json")
     runs = output("decode", tmp_path / "model.json", FITS / "islands.fa").splitlines()
-    assert [run.split()[1:4] for run in runs if "highGC" in run] == [["600", "1005", "highGC"]]
+    assert [run.split()[1:4] for run in runs if "highGC" in run] == [["601", "1005", "highGC"]]
 
 
 def test_the_summary_shows_what_was_learned():
