@@ -7,7 +7,7 @@ x-confined: &confined
   tmpfs: /tmp
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  stop_grace_period: 60s
+  stop_grace_period: 130s  # Requests in flight get two minutes.
   restart: unless-stopped
 
 services:

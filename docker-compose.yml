@@ -9,8 +9,12 @@ services:
     ports:
       - "127.0.0.1:${STATEPATH_PORT:-8000}:8000"
     environment:
-      # Safe only while the port is published on loopback. Set keys before you widen it.
+      # Inline models need no key. Set API keys before you publish the port beyond loopback.
       STATEPATH_ALLOW_ANONYMOUS: "true"
+      # Before Docker Engine 28, other hosts on the network can reach a port on loopback. So the
+      # registry has a key: docker compose exec statepath cat /data/registry.key
+      STATEPATH_REGISTRY_KEY_FILE: /data/registry.key
+      STATEPATH_ALLOWED_ORIGINS:
       STATEPATH_API_KEYS:
       STATEPATH_READ_ONLY_API_KEYS:
       STATEPATH_WORKERS:
@@ -20,7 +24,7 @@ services:
     tmpfs: /tmp
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
-    stop_grace_period: 60s
+    stop_grace_period: 130s  # Requests in flight get two minutes.
     restart: unless-stopped
 
 volumes:

@@ -38,6 +38,7 @@ def problem(error: StatepathError) -> dict[str, Any]:
     if isinstance(error, TooLarge) and error.limit:
         detail = f"{detail.removesuffix('.')} (STATEPATH_MAX_{error.limit.upper()})."
     fields = {
+        "type": f"urn:statepath:problem:{error.code}",
         "status": status,
         "title": title,
         "code": error.code,

@@ -26,10 +26,9 @@ class Database:
     """Each statement commits by itself, and every failure comes out as `StoreUnavailable`."""
 
     def __init__(self, url: str) -> None:
-        address = parse_url(url)
-        self._backend = backend_for(address)
-        self._lookups: sa.Engine = self._backend.create_engine(address, LOOKUP_SECONDS)
-        self._transfers: sa.Engine = self._backend.create_engine(address, TRANSFER_SECONDS)
+        self._backend = backend_for(url)
+        self._lookups: sa.Engine = self._backend.create_engine(url, LOOKUP_SECONDS)
+        self._transfers: sa.Engine = self._backend.create_engine(url, TRANSFER_SECONDS)
         self._prepared = False
         self._preparing = threading.Lock()
         self._reachable = True
@@ -93,24 +92,12 @@ class Database:
             log.error("The model store failed: %s", failure)
 
 
-def parse_url(url: str) -> sa.URL:
-    """No message quotes the URL, and none is accepted whose password could pass for a host."""
-    try:
-        address = sa.make_url(url)
-    except (sa.exc.ArgumentError, ValueError):
-        address = None
-    if address is None or (address.password is not None and url.count("@") > 1):
-        raise StoreRefused(
-            "STATEPATH_DATABASE_URL must look like sqlite:////data/models.db or "
-            "postgresql://user:password@host:5432/database. Write an @ in a password as %40."
-        )
-    return address
-
-
-def backend_for(url: sa.URL) -> ModuleType:
-    if url.drivername in ("sqlite", "sqlite+pysqlite"):
+def backend_for(url: str) -> ModuleType:
+    """No message quotes the URL, which may hold a password."""
+    scheme = url.partition("://")[0].partition("+")[0]
+    if scheme == "sqlite":
         return sqlite
-    if url.get_backend_name() not in ("postgresql", "postgres"):
+    if scheme not in ("postgresql", "postgres"):
         raise StoreRefused("STATEPATH_DATABASE_URL must start with sqlite:// or postgresql://.")
     try:
         from app.registry import postgres

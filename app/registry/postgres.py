@@ -1,13 +1,22 @@
 """What is particular to PostgreSQL."""
 
+import re
 import zlib
 from typing import Any
 
 import psycopg
 import sqlalchemy as sa
+from psycopg.conninfo import conninfo_to_dict
+
+from decoders.client.errors import StoreRefused
 
 BEGIN_EXCLUSIVE = f"BEGIN; SELECT pg_advisory_xact_lock({zlib.crc32(b'statepath')})"
 CONNECT_SECONDS = 2  # The least that libpq honours.
+
+UNREADABLE = (
+    "STATEPATH_DATABASE_URL must look like postgresql://user:password@host:5432/database. "
+    "In a password, write @ as %40, / as %2F and % as %25."
+)
 
 
 class ImpatientConnection(psycopg.Connection[Any]):
@@ -25,9 +34,18 @@ class ImpatientConnection(psycopg.Connection[Any]):
             raise psycopg.OperationalError("the server stopped answering") from error
 
 
-def create_engine(url: sa.URL, patience: float) -> sa.Engine:
-    engine = sa.create_engine(
-        url.set(drivername="postgresql+psycopg"),
+def create_engine(url: str, patience: float) -> sa.Engine:
+    options = _options(url)
+
+    def connect() -> ImpatientConnection:
+        # Behind a pooler each statement may reach another session, which has none prepared.
+        connection = ImpatientConnection.connect(prepare_threshold=None, **options)
+        connection.patience = patience
+        return connection
+
+    return sa.create_engine(
+        "postgresql+psycopg://",
+        creator=connect,
         isolation_level="AUTOCOMMIT",
         pool_pre_ping=True,
         pool_size=2,
@@ -35,15 +53,20 @@ def create_engine(url: sa.URL, patience: float) -> sa.Engine:
         pool_timeout=patience,
     )
 
-    @sa.event.listens_for(engine, "do_connect")
-    def connect(_dialect: Any, _record: Any, args: Any, options: dict[str, Any]) -> Any:
-        options.setdefault("connect_timeout", CONNECT_SECONDS)
-        options.setdefault("application_name", "statepath")
-        connection = ImpatientConnection.connect(*args, **options)
-        connection.patience = patience
-        return connection
 
-    return engine
+def _options(url: str) -> dict[str, Any]:
+    """The URL as libpq reads it. None is taken in which a password could pass for a host."""
+    try:
+        options = conninfo_to_dict("postgresql://" + url.partition("://")[2])
+    except psycopg.ProgrammingError:
+        raise StoreRefused(UNREADABLE) from None
+    host, port = (str(options.get(name, "")) for name in ("host", "port"))
+    if "@" in host + str(options.get("dbname")) or not re.fullmatch(r"[\d,]*", port):
+        raise StoreRefused(UNREADABLE)
+    defaults = {"connect_timeout": CONNECT_SECONDS, "application_name": "statepath"}
+    if "," in host:  # Of several hosts we need the primary, since a standby may lag.
+        defaults["target_session_attrs"] = "read-write"
+    return defaults | options
 
 
 def configure(connection: sa.Connection) -> None:

@@ -11,10 +11,11 @@ from decoders.client.errors import StoreRefused
 BEGIN_EXCLUSIVE = "BEGIN IMMEDIATE"
 
 
-def create_engine(url: sa.URL, patience: float) -> sa.Engine:
-    if url.host or url.username or url.database in (None, "", ":memory:"):
+def create_engine(url: str, patience: float) -> sa.Engine:
+    host, _, file = url.partition("://")[2].partition("/")
+    if host or file in ("", ":memory:"):
         raise StoreRefused("STATEPATH_DATABASE_URL must name a file: sqlite:////data/models.db.")
-    path = Path(str(url.database)).expanduser().absolute()
+    path = Path(str(sa.make_url(url).database)).expanduser().absolute()
 
     def connect() -> sqlite3.Connection:
         path.parent.mkdir(parents=True, exist_ok=True)

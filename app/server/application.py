@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
+from functools import cache, partial
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi_offline import FastAPIOffline
+from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import Response
 from starlette.routing import Match
 
@@ -18,23 +19,18 @@ from app.allocator import keep_freed_memory
 from app.server import openapi
 from app.server.gateway import Gateway
 from app.server.handling.service import Service
-from app.server.routes import decoding, fitting, models, operations, pages, sampling
+from app.server.routes import decoding, documentation, fitting, models, operations, pages, sampling
 from app.server.runtime import metrics
 from app.server.runtime.settings import Settings
 from app.server.wire.transport import problem_response
 from decoders.client.errors import MethodNotAllowed, NotFound
 from decoders.errors import InvalidRequest, quoted
 
-DESCRIPTION = """\
-Exact, fast decoding of hidden Markov models, hidden semi-Markov models, CRFs and semi-Markov CRFs.
-
-Logarithms are natural, steps and states count from 0, matrices are `[from][to]` and ranges are
-`[start, end)`. Q is the number of states, T of steps, N of features and D the longest duration.
-Minus infinity is written `null`.
-"""
+# Beside those that a page may always read.
+EXPOSED_HEADERS = ["ETag", "Location", "Retry-After", "X-Request-ID"]
 
 ROUTERS = (decoding.router, sampling.router, fitting.router, models.router, operations.router)
-ROUTES = [route for router in ROUTERS for route in router.routes]
+ROUTES = [route for router in ROUTERS for route in router.routes if isinstance(route, APIRoute)]
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -51,21 +47,22 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         following.cancel()
         service.close()
 
-    app = FastAPIOffline(
-        title="statepath",
-        version="1",  # Of the contract, whatever the release.
-        description=DESCRIPTION,
-        routes=ROUTES,
-        middleware=[Middleware(Gateway, service=service, routes=ROUTES)],
+    middleware = [Middleware(Gateway, service=service, routes=ROUTES)]
+    if origins := service.settings.allowed_origins:
+        cors = Middleware(CORSMiddleware, origins, ["*"], ["*"], expose_headers=EXPOSED_HEADERS)
+        middleware.insert(0, cors)
+    app = FastAPI(
+        routes=[*ROUTES, *documentation.routes, *pages.routes],
+        middleware=middleware,
         exception_handlers={HTTPException: _no_route, RequestValidationError: _bad_parameter},
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
-        static_url="/docs/static",
-        swagger_ui_parameters={"validatorUrl": None},
+        redirect_slashes=False,  # Behind a path prefix, the redirection would lose it.
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    app.router.routes += pages.routes
-    app.openapi = partial(openapi.describe, app)  # type: ignore[method-assign]
+    app.state.service = service
+    app.openapi = cache(partial(openapi.describe, ROUTES, service))  # type: ignore[method-assign]
     return app
 
 

@@ -4,13 +4,13 @@ import logging
 import random
 import re
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 
 from starlette.requests import ClientDisconnect
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.server.handling.access import Access
 from app.server.handling.admission import Ticket
 from app.server.handling.call import CallRoute
 from app.server.handling.service import Service
@@ -31,7 +31,6 @@ class Gateway:
     def __init__(self, app: ASGIApp, service: Service, routes: Iterable[BaseRoute]) -> None:
         self._app = app
         self._service = service
-        self._access = Access(service.settings)
         self._shortcuts = {
             (method, route.path): route
             for route in routes
@@ -45,6 +44,9 @@ class Gateway:
             return
         began = time.perf_counter()
         headers = dict(scope["headers"])
+        if len(headers) < len(scope["headers"]):
+            headers = _joined(scope["headers"])
+            scope["headers"] = list(headers.items())
         request_id = headers.get(b"x-request-id", b"")
         if not REQUEST_ID.fullmatch(request_id):
             request_id = b"%016x" % random.getrandbits(64)
@@ -61,7 +63,7 @@ class Gateway:
             await send(message)
 
         try:
-            self._access.check(scope["method"], scope["path"], headers)
+            self._service.access.check(scope["method"], scope["path"], headers)
             if route := self._shortcuts.get((scope["method"], scope["path"])):
                 scope["route"] = route
             await (route.handle if route else self._app)(scope, receive, send_with_id)
@@ -77,6 +79,14 @@ class Gateway:
         finally:
             ticket.close()
             _record(scope, request_id, status, code, time.perf_counter() - began)
+
+
+def _joined(lines: Iterable[tuple[bytes, bytes]]) -> dict[bytes, bytes]:
+    """Several lines of one header mean the same as one line with commas (RFC 9110, 5.3)."""
+    values = defaultdict(list)
+    for name, value in lines:
+        values[name].append(value)
+    return {name: b", ".join(each) for name, each in values.items()}
 
 
 def _fault(request_id: bytes) -> InternalError:

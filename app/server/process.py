@@ -2,20 +2,26 @@
 
 import gc
 import os
+import signal
 import sys
 import tempfile
 from contextlib import ExitStack
+from types import FrameType
 from typing import TYPE_CHECKING
 
 import uvicorn
 from pydantic import ValidationError
 
-from app.server.handling.access import is_loopback
+from app.server.handling.access import is_loopback, registry_key
 from app.server.runtime.logs import log_config
 from app.server.runtime.settings import Settings
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
+
+    from app.server.handling.admission import Pool
+
+SHUTDOWN_SECONDS = 120
 
 
 def run(**options: str | int | None) -> None:
@@ -25,6 +31,11 @@ def run(**options: str | int | None) -> None:
         {f"STATEPATH_{name.upper()}": str(v) for name, v in options.items() if v is not None}
     )
     settings = _checked_settings()
+    if settings.registry_key_file and not settings.has_keys:
+        try:
+            registry_key(settings.registry_key_file)  # Made once, before the workers read it.
+        except OSError as error:
+            sys.exit(f"error: STATEPATH_REGISTRY_KEY_FILE: {error}.")
     with ExitStack() as stack:
         if settings.workers > 1:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="statepath-metrics-"))
@@ -43,7 +54,7 @@ def run(**options: str | int | None) -> None:
             proxy_headers=False,
             server_header=False,
             timeout_keep_alive=75,  # Outlast a proxy's idle connections, so that it closes first.
-            timeout_graceful_shutdown=120,
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
             timeout_worker_healthcheck=30,  # The compiler holds the GIL.
         )
 
@@ -71,7 +82,20 @@ def worker() -> "FastAPI":
     gc.enable()
     # Below a job's pieces of work: each brief release of the GIL restarts the wait to demand it.
     sys.setswitchinterval(0.0001)
+    _stop_work_on_ctrl_c(app.state.service.pool)
     return app
+
+
+def _stop_work_on_ctrl_c(pool: "Pool") -> None:
+    """SIGTERM lets the requests in flight finish. Whoever presses Ctrl-C does not want to wait."""
+    shut_down = signal.getsignal(signal.SIGINT)  # Uvicorn's handler
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        pool.interrupted = True
+        if callable(shut_down):
+            shut_down(number, frame)
+
+    signal.signal(signal.SIGINT, interrupt)
 
 
 def _checked_settings() -> Settings:

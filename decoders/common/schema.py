@@ -11,7 +11,9 @@ from pydantic import (
     ConfigDict,
     Field,
     GetJsonSchemaHandler,
+    NonNegativeInt,
     StrictStr,
+    TypeAdapter,
     ValidationError,
     model_validator,
 )
@@ -24,21 +26,17 @@ PACKED_TYPES = (
     *(f"float{bits}" for bits in (16, 32, 64)),
 )
 
-PACKED_SCHEMA = {
-    "title": "Packed array",
-    "type": "object",
-    "properties": {
-        "dtype": {"enum": list(PACKED_TYPES), "description": "NumPy's name for the number type."},
-        "shape": {
-            "type": "array",
-            "items": {"type": "integer", "minimum": 0},
-            "description": "The length of each axis.",
-        },
-        "base64": {"type": "string", "description": "The numbers, little-endian and row-major."},
-    },
-    "required": ["dtype", "shape", "base64"],
-    "additionalProperties": False,
-}
+
+class PackedArray(BaseModel):
+    """An array as bytes, which cost far less to read and write than lists."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    dtype: str = Field(
+        description="NumPy's name for the number type.", json_schema_extra={"enum": [*PACKED_TYPES]}
+    )
+    shape: list[NonNegativeInt] = Field(description="The length of each axis.")
+    base64: str = Field(description="The numbers, little-endian and row-major.")
 
 
 class Bulk:
@@ -54,7 +52,9 @@ class Bulk:
     def __get_pydantic_json_schema__(
         self, schema: CoreSchema, handler: GetJsonSchemaHandler
     ) -> dict[str, Any]:
-        forms = [{"type": "array", "items": {}}, PACKED_SCHEMA, {"type": "object"}]
+        packed = handler(TypeAdapter(list[PackedArray]).core_schema)["items"]
+        keyed = {"type": "object", "additionalProperties": True}
+        forms = [{"type": "array", "items": {}}, packed, keyed]
         return {"anyOf": forms + [{"type": name} for name in self.other]}
 
 

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 import yaml
 
+from app.server.process import SHUTDOWN_SECONDS
 from app.server.runtime.settings import Settings
 from tests.support.programs import system_program
 from tests.support.server import ROOT
@@ -34,6 +35,8 @@ def test_compose_accepts_the_set_up(file, variables, services):
     assert found.keys() == services
     (published,) = (port for service in found.values() for port in service.get("ports", []))
     assert "127.0.0.1" in str(published)
+    grace = yaml.safe_load((ROOT / file).read_text())["services"]["statepath"]["stop_grace_period"]
+    assert int(grace.removesuffix("s")) > SHUTDOWN_SECONDS
     settings = {f"STATEPATH_{name.upper()}" for name in Settings.model_fields}
     assert found["statepath"]["environment"].keys() <= settings | {"PGPASSWORD"}
 

@@ -35,6 +35,7 @@ def refusal(response, status, code):
     assert response.headers["content-type"] == "application/problem+json"
     problem = strict_json(response)
     assert (problem["status"], problem["code"]) == (status, code), problem
+    assert problem["type"].endswith(f":{code}")
     assert problem["title"]
     assert problem["detail"]
     assert len(response.content) < 1000

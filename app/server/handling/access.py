@@ -3,8 +3,10 @@
 import hashlib
 import hmac
 import ipaddress
+import secrets
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from app.server.runtime.settings import Settings
@@ -12,36 +14,67 @@ from decoders.client.errors import Forbidden, Unauthorized
 from decoders.errors import quoted
 
 OPEN_PATHS = {"/", "/docs", "/openapi.json", "/health/live", "/health/ready"}
-OPEN_FOLDERS = ("/docs/", "/playground/")
+OPEN_FOLDERS = ("/docs/", "/playground/", "/manual/")
+# The routes that use the registry, or may do so through `model_id`, begin with these.
+REGISTRY_USERS = ("/models", "/decode", "/sample")
 # All that a read-only key may POST to.
 READING_POSTS = {"/decode", "/decode/batch", "/decode/stream", "/sample"}
 
+READ_ONLY = "This key may only decode and read. Use one from STATEPATH_API_KEYS."
+
 
 class Access:
+    """With API keys, every route needs one. Without, routes are open to all but foreign web pages;
+    only the registry may then have a key of its own.
+    """
+
     def __init__(self, settings: Settings) -> None:
         self._has_keys = settings.has_keys
-        self._full_keys = [_digest(key.encode()) for key in settings.api_keys]
+        self._key_file = None if settings.has_keys else settings.registry_key_file
+        keys = [registry_key(self._key_file)] if self._key_file else settings.api_keys
+        self._full_keys = [_digest(key.encode()) for key in keys]
         self._read_only_keys = [_digest(key.encode()) for key in settings.read_only_api_keys]
         self._hosts = {_host_name(host.encode()) for host in settings.allowed_hosts}
+        self._origins = {origin.encode() for origin in settings.allowed_origins}
 
     def check(self, method: str, path: str, headers: Mapping[bytes, bytes]) -> None:
         """Raise unless the request may go on."""
-        if path in OPEN_PATHS or path.startswith(OPEN_FOLDERS):
+        if is_open(path):
             return
         if self._has_keys:
-            reads = method in ("GET", "HEAD") or path in READING_POSTS
-            self._check_key(headers.get(b"authorization", b""), reads)
+            self._check_key(headers.get(b"authorization", b""), only_reads(method, path))
+        elif self._key_file and path.startswith("/models"):
+            self.check_registry(headers)
         else:
             self._check_site(headers.get(b"host", b"localhost"), headers.get(b"origin"))
+
+    def check_registry(self, headers: Mapping[bytes, bytes]) -> None:
+        """For a request that has passed `check`, and whose body then names a registered model."""
+        if self._key_file:
+            self._check_key(headers.get(b"authorization", b""), reads=False)
+
+    def takes_key(self, path: str) -> bool:
+        """Whether the route needs a key, at least for a registered model."""
+        if self._key_file:
+            return path.startswith(REGISTRY_USERS)
+        return self._has_keys and not is_open(path)
 
     def _check_key(self, authorization: bytes, reads: bool) -> None:
         scheme, _, key = authorization.partition(b" ")
         digest = _digest(key.strip())
         full, read_only = _among(digest, self._full_keys), _among(digest, self._read_only_keys)
         if scheme.lower() != b"bearer" or not (full or read_only):
-            raise Unauthorized("Send a valid API key in the header `Authorization: Bearer KEY`.")
+            raise Unauthorized(self.how_to_get_in())
         if not (full or reads):
-            raise Forbidden("This key may only decode and read. Use one from STATEPATH_API_KEYS.")
+            raise Forbidden(READ_ONLY)
+
+    def how_to_get_in(self) -> str:
+        if not self._key_file:
+            return "Send a valid API key in the header `Authorization: Bearer KEY`."
+        return (
+            "Registered models need a key, in the header `Authorization: Bearer KEY`. "
+            f"`docker compose exec statepath cat {self._key_file}` shows it."
+        )
 
     def _check_site(self, host: bytes, origin: bytes | None) -> None:
         """Keep web pages out: by `Origin`, or by `Host` where they rebind their name to us."""
@@ -51,8 +84,29 @@ class Access:
                 f"The host {quoted(name)} is not known to this service. "
                 "Add it to STATEPATH_ALLOWED_HOSTS, or set STATEPATH_API_KEYS."
             )
-        if origin is not None and origin.partition(b"://")[2].lower() != host.lower():
-            raise Forbidden("Pages of other sites may not use a service that has no API keys.")
+        if origin is None or origin.partition(b"://")[2].lower() == host.lower():
+            return
+        if self._origins.isdisjoint((origin, b"*")):
+            raise Forbidden(
+                "Pages of other sites may not use a service that has no API keys. "
+                "Add the page's origin to STATEPATH_ALLOWED_ORIGINS."
+            )
+
+
+def is_open(path: str) -> bool:
+    return path in OPEN_PATHS or path.startswith(OPEN_FOLDERS)
+
+
+def only_reads(method: str, path: str) -> bool:
+    return method in ("GET", "HEAD") or path in READING_POSTS
+
+
+def registry_key(file: Path) -> str:
+    """The key in the file. At the first start there is none, and one is made."""
+    if not (file.exists() and file.read_text().strip()):
+        file.touch(0o600)
+        file.write_text(secrets.token_hex(16) + "\n")
+    return file.read_text().strip()
 
 
 def is_loopback(host: str) -> bool:

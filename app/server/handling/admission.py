@@ -27,6 +27,7 @@ SMALL_OPERATIONS = 10**7
 SMALL_BYTES = 2**21
 
 SEND_LESS = "Send less at a time."
+QUEUE_FULL = "The queue of large requests is full. Try again shortly."
 
 T = TypeVar("T")
 
@@ -61,7 +62,7 @@ class Pool:
 
     def check_queue(self) -> None:
         if self._turns.locked() and self._waiting >= self.settings.max_queue:
-            raise Overloaded("The queue of large requests is full. Try again shortly.")
+            raise Overloaded(QUEUE_FULL)
 
     async def enter(self, gone: asyncio.Task[None]) -> None:
         """Wait for a thread, unless the queue is full or the client is `gone` first."""

@@ -83,6 +83,7 @@ class Call(Request):
 
     async def registered(self, model_id: str) -> Model:
         registry, ticket, before = self.service.registry, self.ticket, self.ticket.reserved
+        self.service.access.check_registry(self.scope["header_values"])
         if (model := registry.cached(model_id)) is None:
             model = await ticket.run(
                 lambda: registry.model(model_id, self._admit_model, wait=ticket.has_thread),
@@ -154,7 +155,7 @@ class CallRoute(APIRoute):
     """
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["method"] in (self.methods or ()):
+        if ("GET" if scope["method"] == "HEAD" else scope["method"]) in (self.methods or ()):
             response = await self.endpoint(Call(scope, receive))
             await response(scope, receive, send)
         else:

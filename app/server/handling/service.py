@@ -5,6 +5,7 @@ from dataclasses import fields
 
 import decoders
 from app.registry import Registry
+from app.server.handling.access import Access
 from app.server.handling.admission import Pool
 from app.server.runtime.settings import Settings
 from decoders.common.threads import available
@@ -13,6 +14,7 @@ from decoders.common.threads import available
 class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self.access = Access(settings)
         names = [field.name for field in fields(decoders.Limits)]
         self.limits = decoders.Limits(**{name: getattr(settings, f"max_{name}") for name in names})
         self.registry = Registry(

@@ -52,7 +52,7 @@ async def add_model(call: Calling) -> Response:
     """The id derives from the content, so a repeat is harmless."""
     model = await _read_model(call)
     model_id, created = await call.ask(lambda: call.service.registry.add(model))
-    return _registered(model_id, model.digest, created)
+    return _registered(model_id, model.digest, created, f"models/{model_id}")
 
 
 @router.get("/models", summary="List the models", response_model=ModelPage)
@@ -82,7 +82,7 @@ async def put_model(
     model = await _read_model(call)
     conditions = _conditions(if_match, if_none_match)
     created = await call.ask(lambda: call.service.registry.put(model_id, model, **conditions))
-    return _registered(model_id, model.digest, created)
+    return _registered(model_id, model.digest, created, model_id)
 
 
 @router.get(
@@ -122,8 +122,9 @@ async def _read_model(call: Call) -> decoders.Model:
     return model
 
 
-def _registered(model_id: str, digest: str, created: bool) -> Response:
-    headers = {"ETag": f'"{digest}"', "Location": f"/models/{model_id}"}
+def _registered(model_id: str, digest: str, created: bool, location: str) -> Response:
+    """`location` is relative to the request's URL, so it holds behind any path prefix."""
+    headers = {"ETag": f'"{digest}"', "Location": location}
     return JSONResponse({"id": model_id, "digest": digest}, 201 if created else 200, headers)
 
 

@@ -1,9 +1,12 @@
 """Every setting of the service. Each is an environment variable under `STATEPATH_`."""
 
+import re
+from pathlib import Path
 from typing import Annotated, Literal
 
 import platformdirs
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     ByteSize,
     Field,
@@ -12,6 +15,7 @@ from pydantic import (
     PositiveInt,
     SecretStr,
 )
+from pydantic_core import PydanticUseDefault
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 MB = 2**20
@@ -19,6 +23,21 @@ MB = 2**20
 
 def _split(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _origins(written: tuple[str, ...]) -> tuple[str, ...]:
+    """As browsers send them: in lower case, and with no slash at the end."""
+    origins = tuple(origin.lower().removesuffix("/") for origin in written)
+    if not all(re.fullmatch(r"\*|[a-z][\w+.-]*://[^/*]+", origin) for origin in origins):
+        raise ValueError("give origins such as https://example.org:8443, with no path, or *")
+    return origins
+
+
+def _own_port(value: object) -> object:
+    """Kubernetes sets STATEPATH_PORT=tcp://… in every pod beside a Service named statepath."""
+    if isinstance(value, str) and value.startswith("tcp://"):
+        raise PydanticUseDefault
+    return value
 
 
 def _default_database() -> SecretStr:
@@ -38,7 +57,7 @@ class Settings(BaseSettings):
     )
 
     host: str = "127.0.0.1"
-    port: int = Field(8000, ge=0, le=65535)
+    port: Annotated[int, Field(ge=0, le=65535), BeforeValidator(_own_port)] = 8000
     workers: PositiveInt = 1
     threads: PositiveInt | None = None
     database_url: SecretStr = Field(default_factory=_default_database)
@@ -47,7 +66,9 @@ class Settings(BaseSettings):
     api_keys: Words = Field((), repr=False)
     read_only_api_keys: Words = Field((), repr=False)
     allow_anonymous: bool = False
+    registry_key_file: Path | None = None
     allowed_hosts: Words = ()
+    allowed_origins: Annotated[Words, AfterValidator(_origins)] = ()
 
     max_body_bytes: Size = ByteSize(128 * MB)
     max_nesting: int = Field(32, ge=8, le=100)

@@ -18,8 +18,8 @@ Document = Annotated[
 ]
 Observations = Annotated[Any, Bulk("string")]
 AllowedStates = Annotated[
-    Any,
-    WithJsonSchema({"type": ["object", "null"], "additionalProperties": {"type": "array"}}),
+    dict[str, list[str | int]] | None,
+    SkipValidation,
     Field(description='`{"step": [states]}`: hard limits on single steps; -1 is the last.'),
 ]
 

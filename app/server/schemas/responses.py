@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from app.encoding.problems import PROBLEMS
 from decoders import FitReport, ModelDocument
+from decoders.common.schema import PackedArray
 
 
 class Shape(BaseModel):
@@ -14,11 +15,7 @@ class Shape(BaseModel):
 
 def optional(description: str) -> Any:
     """A field that is left out where it does not apply."""
-
-    def never_null(schema: dict[str, Any]) -> None:
-        del schema["default"]
-
-    return Field(None, description=description, json_schema_extra=never_null)
+    return Field(None, description=description)
 
 
 State = str | int
@@ -28,6 +25,7 @@ Score = float | None
 class ProblemDetails(Shape):
     """An error (RFC 9457)."""
 
+    type: str = Field(description="The kind of error, as a URI.")
     status: int = Field(description="The HTTP status.")
     title: str = Field(description="The kind of error, in words.")
     code: str = Field(
@@ -56,16 +54,8 @@ class Entity(Span):
     label: str = Field(description="The tags' label, without their letter.")
 
 
-class Packed(Shape):
-    """An array as little-endian, row-major bytes."""
-
-    dtype: str = Field(description="NumPy's name for the type of its numbers.")
-    shape: list[int] = Field(description="Its length along each axis.")
-    base64: str = Field(description="The bytes.")
-
-
-Path = list[State] | Packed
-Table = list[list[float]] | Packed
+Path = list[State] | PackedArray
+Table = list[list[float]] | PackedArray
 
 
 class AlternativePath(Shape):
@@ -82,18 +72,18 @@ class Decoded(Shape):
         description="The logarithm of the product of all factors along the path; null if it is 0."
     )
     feasible: bool = optional("For `posterior`: whether its path is possible under the model.")
-    step_scores: list[Score] | Packed = optional("T running totals; the last equals `score`.")
-    backpointers: list[list[int]] | list[list[list[int]]] | Packed | None = optional(
+    step_scores: list[Score] | PackedArray = optional("T running totals; the last equals `score`.")
+    backpointers: list[list[int]] | list[list[list[int]]] | PackedArray | None = optional(
         "T×Q: each cell's best predecessor, or -1. T×Q×Q for second-order models. "
         "Null for algorithms other than `viterbi`."
     )
-    durations: list[list[int]] | Packed | None = optional(
+    durations: list[list[int]] | PackedArray | None = optional(
         "With `backpointers`, for semi-Markov kinds: the length of each cell's best segment."
     )
-    trellis: list[list[Score]] | list[list[list[Score]]] | Packed | None = optional(
+    trellis: list[list[Score]] | list[list[list[Score]]] | PackedArray | None = optional(
         "The best score that ends in each cell. Null for algorithms other than `viterbi`."
     )
-    terms: list[list[list[Score]]] | list[list[list[list[Score]]]] | Packed | None = optional(
+    terms: list[list[list[Score]]] | list[list[list[list[Score]]]] | PackedArray | None = optional(
         "For each cell of `trellis`: the transition, emission and duration that it adds to its "
         "predecessor's score, and `final`. Null for algorithms other than `viterbi`."
     )
@@ -102,7 +92,7 @@ class Decoded(Shape):
     log_likelihood: float = optional("The logarithm of the sum over all paths.")
     marginals: Table = optional("T×Q: P(state at t, given the whole sequence).")
     filtered: Table = optional("T×Q: P(state at t, given steps 0…t).")
-    confidence: list[float] | Packed = optional("T marginals of the chosen states.")
+    confidence: list[float] | PackedArray = optional("T marginals of the chosen states.")
     path_probability: float = optional("With `confidence`: the probability of the whole path.")
     alternatives: list[AlternativePath] = optional("With `n_best`: the best paths, best first.")
 
@@ -156,7 +146,7 @@ class SampleResponse(AboutModel):
     """A sequence drawn from the model."""
 
     path: Path = Field(description="The state of each step.")
-    observations: list[Any] | Packed = Field(
+    observations: list[Any] | PackedArray = Field(
         description="What each step emitted, ready for `/decode`."
     )
 

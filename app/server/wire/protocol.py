@@ -1,8 +1,9 @@
-"""Uvicorn's HTTP protocol, with problem documents and one write for a short answer."""
+"""Uvicorn's HTTP protocol, with problem documents, and one write for a short answer."""
 
 import asyncio
 from typing import Any
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from app.server.wire.transport import problem_response
@@ -47,6 +48,31 @@ class HttpProtocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self.transport = Corked(transport)
+
+    def data_received(self, data: bytes) -> None:
+        self._unset_keepalive_if_required()
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserError:
+            self.send_400_response("")
+        except httptools.HttpParserUpgrade as upgrade:
+            self._decline_upgrade(data[upgrade.args[0] :])
+
+    def _should_upgrade(self) -> bool:
+        """So that Uvicorn starts no request that offers an upgrade, and `data_received` can."""
+        return True
+
+    def _decline_upgrade(self, rest: bytes) -> None:
+        """Read the request again without `Upgrade`, after which the parser would drop its body."""
+        headers = [b"%s: %s" % header for header in self.headers if header[0] != b"upgrade"]
+        if len(headers) == len(self.headers):  # CONNECT
+            self.send_400_response("")
+            return
+        version = self.parser.get_http_version().encode()
+        line = b"%s %s HTTP/%s" % (self.parser.get_method(), self.url, version)
+        self.parser = httptools.HttpRequestParser(self)
+        self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # as Uvicorn's own
+        self.data_received(b"\r\n".join([line, *headers, b"", rest]))
 
     def on_response_complete(self) -> None:
         self.transport.flush()  # The answer to HEAD has no body.

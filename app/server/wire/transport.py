@@ -38,6 +38,13 @@ def check_body_size(size: int, settings: Settings) -> None:
         raise TooLarge(past_limit(what, settings.max_body_bytes, "max_body_bytes"))
 
 
+def stalled(settings: Settings) -> RequestTimeout:
+    return RequestTimeout(
+        f"The body stopped arriving for {settings.stall_seconds:g} s "
+        "(STATEPATH_STALL_SECONDS). Send the request again."
+    )
+
+
 async def receive_body(
     receive: Receive, settings: Settings, reserve: Callable[[int], None]
 ) -> bytearray:
@@ -47,10 +54,7 @@ async def receive_body(
             async with asyncio.timeout(settings.stall_seconds):
                 message = await receive()
         except TimeoutError:
-            raise RequestTimeout(
-                f"The body stopped arriving for {settings.stall_seconds:g} s "
-                "(STATEPATH_STALL_SECONDS). Send the request again."
-            ) from None
+            raise stalled(settings) from None
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
         chunk = message.get("body", b"")

@@ -21,6 +21,15 @@ def locked(tmp_path_factory):
         yield server
 
 
+@pytest.fixture(scope="module")
+def guarded(tmp_path_factory):
+    """As Compose starts it, and with another site's pages allowed."""
+    folder = tmp_path_factory.mktemp("guarded")
+    origins = "https://App.example/"
+    with serving(folder, registry_key_file=folder / "key", allowed_origins=origins) as server:
+        yield server
+
+
 def operations(server):
     paths = server.client.get("/openapi.json").json()["paths"]
     return [(method.upper(), path) for path in paths for method in paths[path]]
@@ -92,6 +101,57 @@ def test_without_keys_other_sites_are_kept_out(client, headers):
 def test_without_keys_our_own_pages_get_in(client, host):
     headers = {"Host": host, "Origin": f"http://{host}"}
     assert client.post("/decode", json=WEATHER, headers=headers).status_code == 200
+
+
+def test_the_registry_alone_has_a_key_that_is_made_at_the_first_start(guarded):
+    client, file = guarded.client, guarded.settings["registry_key_file"]
+    key = {"Authorization": f"Bearer {file.read_text().strip()}"}
+    assert file.stat().st_mode & 0o777 == 0o600
+    assert client.put("/models/w", json=WEATHER["model"], headers=key).status_code == 201
+    assert client.post("/decode", json=WEATHER).status_code == 200
+    by_id = {"model_id": "w", "observations": []}
+    assert client.post("/decode", json=by_id, headers=key).status_code == 200
+    refused = [client.request(*each) for each in operations(guarded) if "/models" in each[1]]
+    refused += [client.post(path, json=by_id) for path in ("/decode", "/decode/stream")]
+    refused += [client.post("/decode/batch", json={"model_id": "w", "sequences": []})]
+    refused += [client.post("/sample", json={"model_id": "w", "length": 1})]
+    for response in refused:
+        assert f"cat {file}`" in refusal(response, 401, "unauthorized")["detail"]
+    for foreign in ({"Host": "rebound.example"}, {"Origin": "https://other.example"}):
+        refusal(client.post("/decode", json=WEATHER, headers=foreign), 403, "forbidden")
+    assert file.read_text().strip() not in guarded.logs()
+    Access(Settings(registry_key_file=file)).check_registry(
+        {b"authorization": key["Authorization"].encode()}
+    )
+
+
+def test_pages_of_an_allowed_origin_get_in(guarded):
+    origin = {"Origin": "https://app.example"}
+    asking = {
+        "Access-Control-Request-Method": "PUT",
+        "Access-Control-Request-Headers": "authorization",
+    }
+    responses = [
+        guarded.client.options("/models/w", headers=origin | asking),
+        guarded.client.post("/decode", json=WEATHER, headers=origin),
+        guarded.client.get("/models", headers=origin),
+    ]
+    assert [response.status_code for response in responses] == [200, 200, 401]
+    assert {r.headers["access-control-allow-origin"] for r in responses} == {origin["Origin"]}
+    foreign = guarded.client.options("/decode", headers=asking | {"Origin": "https://b.example"})
+    assert "access-control-allow-origin" not in foreign.headers
+
+
+def test_only_a_route_that_takes_a_key_shows_a_padlock(server, guarded, locked):
+    def padlocks(service):
+        paths = service.client.get("/openapi.json").json()["paths"]
+        found = {path: one.get("security") for path in paths for one in paths[path].values()}
+        assert all(security in (None, [{"key": []}]) for security in found.values())
+        return {path for path, security in found.items() if security}
+
+    assert padlocks(server) == set()
+    assert padlocks(locked) == {path for _, path in operations(locked) if "/health/" not in path}
+    assert {"/models", "/decode"} <= padlocks(guarded) <= padlocks(locked) - {"/fit", "/metrics"}
 
 
 def test_further_hosts_can_be_allowed():

@@ -2,13 +2,15 @@
 
 import asyncio
 import json
+import signal
 import socket
 
 import numpy as np
 import pytest
 
-from app.server.handling.admission import Pool, Ticket
+from app.server.handling.admission import SMALL_BYTES, Pool, Ticket
 from app.server.runtime.settings import Settings
+from decoders import Cost
 from decoders.client.errors import Overloaded
 from decoders.errors import TooLarge
 from tests.support.http import begin_post, example, metric, read_response, refusal, wait_until
@@ -16,18 +18,32 @@ from tests.support.server import serving
 
 WEATHER = example("weather")
 LARGE = json.dumps(WEATHER | {"observations": ["dry"] * 50_000, "include": []}).encode()
+# It takes minutes, so a test that waited for its end would fail. Its backpointers are
+# reserved at once, but their memory is touched only as the decoding gets there.
 ENDLESS = {
     "model": {"kind": "crf", "initial": [0] * 2000, "emission": {"type": "log_scores"}},
-    "observations": [None] * 10_000,
-    "include": ["marginals"],
-    "arrays": "packed",
+    "observations": [None] * 300_000,
+    "include": ["log_likelihood"],
 }
+
+
+def endless(server):
+    """The connection of a job that has begun its decoding."""
+    wait_until(lambda: metric(server.client, "jobs_running") == 0)
+    connection = begin_post(server, "/decode", json.dumps(ENDLESS).encode())
+    wait_until(lambda: metric(server.client, "reserved_bytes") > 2**30)
+    return connection
+
+
+def lasting(n_states, longest):
+    duration = {"type": "poisson", "rates": [2] * n_states, "max": longest}
+    return {"kind": "semi_crf", "emission": {"type": "log_scores"}, "duration": duration}
 
 
 @pytest.fixture(scope="module")
 def narrow(tmp_path_factory):
     settings = {"threads": 1, "max_queue": 1, "stall_seconds": 1, "fit_seconds": 0.001}
-    settings["max_operations"] = 1e15
+    settings |= {"max_operations": 1e15, "memory_bytes": "64GiB"}
     with serving(tmp_path_factory.mktemp("narrow"), **settings) as server:
         yield server
         server.kill()
@@ -61,8 +77,7 @@ def test_a_fit_that_runs_out_of_time_says_so(narrow):
 def test_the_queue_is_bounded_and_drops_clients_that_have_gone(narrow):
     client = narrow.client
     assert client.post("/decode", content=LARGE).status_code == 200
-    with begin_post(narrow, "/decode", json.dumps(ENDLESS).encode()):
-        wait_until(lambda: metric(client, "jobs_running") == 1)
+    with endless(narrow):
         with begin_post(narrow, "/decode", LARGE):
             wait_until(lambda: metric(client, "jobs_queued") == 1)
             response = client.post("/decode", content=LARGE)
@@ -72,6 +87,58 @@ def test_the_queue_is_bounded_and_drops_clients_that_have_gone(narrow):
             assert client.get("/health/ready").status_code == 200
         wait_until(lambda: metric(client, "requests_total", status="499") == 1)
         assert (metric(client, "jobs_queued"), metric(client, "jobs_running")) == (0, 1)
+
+
+def test_work_stops_when_its_client_has_gone(narrow):
+    with endless(narrow):
+        assert metric(narrow.client, "jobs_running") == 1
+    wait_until(lambda: metric(narrow.client, "jobs_running") == 0)
+    assert metric(narrow.client, "reserved_bytes") == 0
+
+
+def test_a_large_model_waits_its_turn_unprepared(narrow):
+    client, request = narrow.client, {"model": lasting(20, 5000), "observations": [None]}
+    with endless(narrow):
+        waiting = begin_post(narrow, "/decode", json.dumps(request).encode())
+        wait_until(lambda: metric(client, "jobs_queued") == 1)
+        refusal(client.post("/models", json=request["model"]), 503, "overloaded")
+    assert read_response(waiting).json()["path"] == [0]
+
+
+def test_the_layouts_of_a_large_model_are_never_made_on_the_event_loop(narrow):
+    client, request = narrow.client, {"model_id": "long", "observations": [None]}
+    assert client.put("/models/long", json=lasting(21, 5000)).status_code == 201
+    with endless(narrow):
+        waiting = begin_post(narrow, "/decode", json.dumps(request).encode())
+        wait_until(lambda: metric(client, "jobs_queued") == 1)
+    assert read_response(waiting).json()["path"] == [0]
+
+
+def test_ctrl_c_stops_the_work_and_tells_its_client(narrow):
+    """The last of the tests that use this service."""
+    connection = endless(narrow)
+    narrow.process.send_signal(signal.SIGINT)
+    assert "interrupted" in refusal(read_response(connection), 503, "overloaded")["detail"]
+    narrow.process.wait(60)
+
+
+def test_work_that_turns_out_large_begins_again_on_a_thread():
+    async def scenario():
+        pool, places = Pool(Settings(), threads=1), []
+        ticket = Ticket(pool, asyncio.Event().wait)
+
+        def work(pieces):
+            for _ in range(pieces):
+                ticket.admit(Cost(bytes=SMALL_BYTES // 2))
+                places.append((ticket.has_thread, ticket.reserved // (SMALL_BYTES // 2)))
+
+        with pool.executor:
+            await ticket.run(lambda: work(1))
+            await ticket.run(lambda: work(3))
+        ticket.close()
+        return places
+
+    assert asyncio.run(scenario()) == [(False, 0)] * 3 + [(True, 1), (True, 2), (True, 3)]
 
 
 def test_jobs_share_one_memory_budget():

@@ -1,5 +1,6 @@
 """With the default limits and a cap on memory, an input just past each limit is refused."""
 
+import gzip
 import itertools
 import json
 import re
@@ -118,6 +119,14 @@ def test_an_announced_body_is_refused_unread(capped):
         return read_response(begin_post(capped, "/decode", b"", length=128 * MB + 1))
 
     assert "STATEPATH_MAX_BODY_BYTES" in refused_within(capped, 4, send)
+
+
+def test_a_body_in_gzip_is_counted_as_it_is_unpacked(capped):
+    def send():
+        body = gzip.compress(b" " * MB) * 2000
+        return capped.client.post("/decode", content=body, headers={"Content-Encoding": "gzip"})
+
+    assert "STATEPATH_MAX_BODY_BYTES" in refused_within(capped, 200, send)
 
 
 def test_a_chunked_body_is_counted_as_it_arrives(capped):

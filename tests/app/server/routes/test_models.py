@@ -26,7 +26,7 @@ def test_a_posted_model_gets_an_id_from_its_content(client, name):
     answer = decode(client, first.json()["id"]).json()
     assert answer["path"] == ["rainy", "sunny", "sunny"]
     assert {"id": answer["model_id"], "digest": answer["model_digest"]} == first.json()
-    assert client.get(first.headers["location"]).json()["description"] == name
+    assert client.get(first.url.join(first.headers["location"])).json()["description"] == name
 
 
 def test_register_read_replace_and_delete(client, name):
