@@ -1,5 +1,6 @@
 """How well a decoding agrees with the true labels, by step and by entity."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from decoders.errors import InvalidModel, InvalidRequest
-from decoders.model.tagging import Tags
+from decoders.model.tagging import Scheme, Tags
 
 
 @dataclass(frozen=True)
@@ -82,37 +83,56 @@ def step_scores(truth: ArrayLike, predicted: ArrayLike, n_states: int) -> ClassS
 
 
 def are_tags(states: Sequence[str]) -> bool:
-    """Whether the states are the tags of any scheme."""
+    """Whether the states are the tags of any scheme. Bare letters, as S and I, may be others."""
     try:
         Tags("bioes", states)
     except InvalidModel:
         return False
-    return True
+    return "B" in states or set(states) <= {"I", "O"} or any(len(state) > 1 for state in states)
+
+
+def scheme_of(tags: Sequence[str]) -> Scheme:
+    """`bio` if the tags have only its letters, and else `bioes`, which takes all."""
+    return "bio" if all(tag[0] in "BIO" for tag in tags) else "bioes"
 
 
 def entity_scores(
-    truth: ArrayLike, predicted: ArrayLike, tags: Sequence[str], starts: ArrayLike = (0,)
+    truth: ArrayLike,
+    predicted: ArrayLike,
+    tags: Sequence[str],
+    starts: ArrayLike = (0,),
+    *,
+    strict: Scheme | None = None,
 ) -> tuple[list[str], ClassScores]:
     """The entity labels, and scores for each: an entity is right if its label and bounds are.
 
     The paths index `tags`, and may join several sequences, which begin at the steps `starts`.
-    Tags are read as by the CoNLL shared tasks' scorer, which serves for `bio`, `iob1` and `bioes`
-    alike: an I-X that continues nothing opens an entity.
+    Tags are read as by the CoNLL shared tasks' scorer, which serves for every scheme alike: an I-X
+    that continues nothing opens an entity. With `strict`, only what is well formed under that
+    scheme is an entity, as in seqeval's strict mode.
     """
     if not are_tags(tags):
-        raise InvalidRequest("entities need tags: O, or a letter, a hyphen and a label, as B-PER")
-    reader = Tags("bioes", [*tags, "O"])  # It knows every scheme's letters.
-    labels, label_of = np.unique(reader.labels, return_inverse=True)
+        raise InvalidRequest("entities need tags: O, or a letter and perhaps a label, as B-PER")
+    openers = [f"B{tag[1:]}" for tag in tags if tag[0] == "I"]  # Paths may lack what a model needs.
+    try:
+        reader = Tags(strict or "bioes", [*tags, "O", *openers])
+    except InvalidModel as error:
+        raise InvalidRequest(error.detail) from None
+    labels = sorted({tag[2:] for tag in tags if tag != "O"})
+    label_of = np.array([bisect_left(labels, tag[2:]) for tag in tags], np.int64)
 
     def entities(path: NDArray[np.int64]) -> NDArray[np.int64]:
         """Rows start, end and label; a column for each entity."""
-        start, end = reader.spans(path, np.asarray(starts, np.int64))
-        return np.stack([start, end, label_of[path[start]] - 1])
+        parted = np.insert(path, np.append(starts, [0, len(path)]), len(tags))  # O at all bounds
+        start, end = (
+            reader.strict_spans(parted) if strict else reader.spans(parted, np.zeros(1, int))
+        )
+        return np.stack([start, end, label_of[parted[start]]])
 
     true, found = map(entities, _paths(truth, predicted))
     _, i, j = np.intersect1d(true[0], found[0], assume_unique=True, return_indices=True)
     right = (true[:, i] == found[:, j]).all(axis=0)
-    return labels[1:].tolist(), _count(true[2, i[right]], true[2], found[2], len(labels) - 1)
+    return labels, _count(true[2, i[right]], true[2], found[2], len(labels))
 
 
 def _count(correct: ArrayLike, true: ArrayLike, predicted: ArrayLike, classes: int) -> ClassScores:

@@ -27,6 +27,10 @@ def evaluate(
     ] = None,
     algorithm: Annotated[str, typer.Option(help="How to decode.")] = "viterbi",
     unknown_symbols: UnknownSymbols = "error",
+    strict: Annotated[
+        bool,
+        typer.Option("--strict", help="Count only entities that are well formed, as seqeval can."),
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Report as JSON.")] = False,
     start: Start = None,
     fitting: FitOptions,
@@ -35,8 +39,8 @@ def evaluate(
     """Score decoded states against the true ones: from the file, a model or cross-validation."""
     if sum(map(bool, (decoded, model, leave_out))) > 1:
         raise typer.BadParameter("give only one of --decoded, --model and --leave-out")
-    labels = fitting.labels
-    if (start or fitting != FitOptions(labels=labels)) and not leave_out:
+    labels, scheme = fitting.labels, fitting.tag_scheme if strict else None
+    if (start or fitting != FitOptions(labels=labels, tag_scheme=scheme)) and not leave_out:
         raise typer.BadParameter("the options of fitting go with --leave-out")
 
     with progress("Evaluating") as note:
@@ -62,7 +66,7 @@ def evaluate(
             trial = trials.with_model(data, labels, read_model(model), options)
         else:
             trial = trials.as_written(data, labels, decoded)
-        document = report(trial)
+        document = report(trial, strict=strict, scheme=scheme)
     tell(data.file.notes)
     text = json.dumps(document) if as_json else as_text(document)
     sys.stdout.buffer.write(f"{text}\n".encode())

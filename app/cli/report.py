@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from app.cli.terminal import aligned
+from app.files.options import Scheme
 from app.files.trials import Trial
 from decoders import evaluation
 from decoders.common.arrays import Ints
@@ -13,15 +14,19 @@ from decoders.common.arrays import Ints
 MEASURES = ("precision", "recall", "f")
 
 
-def report(trial: Trial) -> dict[str, Any]:
+def report(trial: Trial, *, strict: bool = False, scheme: Scheme | None = None) -> dict[str, Any]:
+    """With `strict`, an entity must be well formed under the `scheme`, or that of the tags."""
     states, truth, decoded, lengths, groups = trial
     document = {
         **_summary(truth, decoded, len(states)),
         "states": _by_class(states, evaluation.step_scores(truth, decoded, len(states))),
         "confusion": evaluation.confusion(truth, decoded, len(states)).tolist(),
     }
-    if evaluation.are_tags(states):
-        labels, found = evaluation.entity_scores(truth, decoded, states, np.cumsum(lengths))
+    if strict or evaluation.are_tags(states):
+        scheme = (scheme or evaluation.scheme_of(states)) if strict else None
+        labels, found = evaluation.entity_scores(
+            truth, decoded, states, np.cumsum(lengths), strict=scheme
+        )
         document["entities"] = {**_measures(found.micro), "labels": _by_class(labels, found)}
     if groups:
         code = {group: i for i, group in enumerate(dict.fromkeys(groups))}
@@ -52,7 +57,8 @@ def as_text(document: dict[str, Any]) -> str:
     ]
     headline = f"accuracy {document['accuracy']:.2%} of {document['steps']:,} steps"
     if entities := document.get("entities"):
-        blocks.append(_table("entity", [*entities["labels"].items(), ("all", entities)], "true"))
+        labelled = [(label, row) for label, row in entities["labels"].items() if label]
+        blocks.append(_table("entity", [*labelled, ("all", entities)], "true"))
         headline += f", entity F1 {entities['f']:.2%}"
     if groups := document.get("groups"):
         rows = [*groups.items(), *((name, document[name]) for name in ("mean", "deviation"))]

@@ -11,7 +11,7 @@ AnswerFormat = Literal["csv", "tsv", "parquet", "arrow", "xlsx", "json", "jsonl"
 
 # The core's own lists, repeated because `--help` must not wait for the core to load.
 Kind = Literal["hmm", "hsmm", "crf", "semi_crf"]
-Scheme = Literal["bio", "iob1", "bioes"]
+Scheme = Literal["bio", "iob1", "bioes", "bmes"]
 Censoring = Literal["none", "end", "start", "both"]
 ALGORITHMS = (
     "viterbi, posterior, posterior_viterbi, longest_path, longest_path_advanced, brute_force"

@@ -5,14 +5,13 @@ import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from decoders.common.arrays import Array
-from decoders.errors import InvalidModel, Unsupported, quoted
+from decoders.common.arrays import Array, unwrap
+from decoders.errors import DOCUMENT, InvalidModel, Unsupported, quoted
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -28,7 +27,9 @@ class Archive(NamedTuple):
         if name not in self.names:
             raise InvalidModel(f"The model lacks {quoted(name)}. Fit it, and save all its arrays.")
         try:
-            return np.asarray(self.fetch(name))
+            value = self.fetch(name)
+            array = np.asarray(unwrap(value, DOCUMENT) if hasattr(value, "detach") else value)
+            return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
         except DAMAGE as fault:
             advice = "Save it again as an array of float32 or float64."
             raise InvalidModel(f"{quoted(name)} cannot be read ({fault}). {advice}") from None
@@ -49,14 +50,6 @@ def head(path: FilePath, size: int) -> bytes:
         return file.read(size)
 
 
-def optional(module: str, extra: str) -> Any:
-    """A module that one of the package's extras installs."""
-    try:
-        return import_module(module)
-    except ImportError:
-        raise Unsupported(f"Install 'statepath[{extra}]' to read this file.") from None
-
-
 def _npz(path: Path) -> Iterator[Archive]:
     with path.open("rb") as file:
         try:
@@ -69,7 +62,11 @@ def _npz(path: Path) -> Iterator[Archive]:
 
 
 def _safetensors(path: Path) -> Iterator[Archive]:
-    safetensors = optional("safetensors", "safetensors")
+    try:
+        import ml_dtypes  # noqa: F401 (It teaches NumPy bfloat16.)
+        import safetensors
+    except ImportError:
+        raise Unsupported("Install 'statepath[safetensors]' to read this file.") from None
     try:
         with safetensors.safe_open(path, "np") as file:
             yield Archive(file.keys(), file.get_tensor)

@@ -1,5 +1,6 @@
 """Tag schemes: which tags may start, follow and end, and the entities that a path spells."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, TypeAlias
@@ -10,10 +11,10 @@ from decoders.common.arrays import Bools, Ints
 from decoders.errors import DOCUMENT, quoted
 from decoders.factors.factors import Factors
 
-Scheme: TypeAlias = Literal["bio", "iob1", "bioes"]
+Scheme: TypeAlias = Literal["bio", "iob1", "bioes", "bmes"]
 
-LETTERS = {"bio": "BI", "iob1": "BI", "bioes": "BIESLU"}
-BILOU = {"L": "E", "U": "S"}
+LETTERS = {"bio": "BI", "iob1": "BI", "bioes": "BIESLUM", "bmes": "BMES"}
+SYNONYMS = {"L": "E", "U": "S", "M": "I"}  # the letters of BILOU and BMES
 
 
 class Tags:
@@ -27,14 +28,14 @@ class Tags:
         self.scheme = scheme
         self.labels = [state[2:] for state in states]
         self.label_numbers = np.unique(np.array(self.labels, object), return_inverse=True)[1]
-        letters = np.array([BILOU.get(state[0], state[0]) for state in states])
+        letters = np.array([SYNONYMS.get(state[0], state[0]) for state in states])
         self.outside: Bools = letters == "O"
         self.continues = np.isin(letters, ["I", "E"])
         self.opens = np.isin(letters, ["B", "I"])
         # The tags that only follow an open tag of their own label. IOB1 has B only to part two.
         self._needs_lead = letters == "B" if scheme == "iob1" else self.continues
         self.may_start: Bools = ~self._needs_lead
-        self.may_end: Bools = ~self.opens | (scheme != "bioes")
+        self.may_end: Bools = ~self.opens | (scheme in ("bio", "iob1"))
         if scheme == "bio":
             orphans = self.continues & ~np.isin(
                 self.label_numbers, self.label_numbers[letters == "B"]
@@ -62,12 +63,23 @@ class Tags:
         inside = ~self.outside[path]
         return np.flatnonzero(inside & cut[:-1]), np.flatnonzero(inside & cut[1:]) + 1
 
+    def strict_spans(self, path: Ints) -> tuple[Ints, Ints]:
+        """The entities that obey the scheme, as seqeval has it. `path` begins and ends in O."""
+        start, end = self.spans(path, np.zeros(1, np.int64))
+        last = path[end - 1]
+        if self.scheme == "iob1":  # A stray B is passed over, and spoils a lone B before it.
+            start += ~self.may_follow(path[start - 1], path[start])
+            kept = (start < end) & (self.may_start[last] | self.may_follow(last, path[end]))
+        else:
+            kept = self.may_start[path[start]] & self.may_end[last]
+        return start[kept], end[kept]
+
 
 def _check_tag(state: str, index: int, scheme: Scheme) -> None:
-    if state != "O" and not (len(state) > 2 and state[0] in LETTERS[scheme] and state[1] == "-"):
+    if not re.fullmatch(f"O|[{LETTERS[scheme]}](-.+)?", state, re.DOTALL):
         raise DOCUMENT.at("states", index).refuse(
             f"{quoted(state)} is no tag of {scheme!r}. Name each state 'O', or one of the letters "
-            f"{', '.join(LETTERS[scheme])}, a hyphen and a label, as in 'B-PER'."
+            f"{', '.join(LETTERS[scheme])}, alone or with a hyphen and a label, as in 'B-PER'."
         )
 
 

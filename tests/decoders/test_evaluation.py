@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from seqeval import scheme as schemes
 from sklearn import metrics
 
 from decoders import evaluation
@@ -54,3 +55,31 @@ def test_unequal_paths_and_states_that_are_not_tags_are_refused():
         evaluation.accuracy([0, 1], [0])
     with pytest.raises(InvalidRequest, match="need tags"):
         evaluation.entity_scores([0], [0], ["sunny"])
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "letters"),
+    [
+        ("bio", schemes.IOB2, "BI"),
+        ("iob1", schemes.IOB1, "BI"),
+        ("bioes", schemes.IOBES, "BIES"),
+        ("bioes", schemes.BILOU, "BILU"),
+    ],
+)
+def test_strict_entities_are_those_of_seqeval(ours, theirs, letters):
+    tags = ["O", *(f"{letter}-{label}" for letter in letters for label in "XY")]
+    random = np.random.default_rng(0)
+    truth, other = random.integers(len(tags), size=(2, 300, 6))
+    predicted = np.where(random.random(truth.shape) < 0.8, truth, other)
+    starts = np.arange(0, truth.size, 6)
+    labels, scores = evaluation.entity_scores(
+        truth.ravel(), predicted.ravel(), tags, starts, strict=ours
+    )
+    true, found = (
+        schemes.Entities(np.array(tags)[paths].tolist(), theirs) for paths in (truth, predicted)
+    )
+    assert labels == ["X", "Y"]
+    for i, label in enumerate(labels):
+        a, b = true.filter(label), found.filter(label)
+        assert (scores.true[i], scores.predicted[i]) == (len(a), len(b))
+        assert scores.correct[i] == len(a & b) > 0

@@ -152,3 +152,13 @@ def test_a_lost_worker_loses_nothing():
     assert client.returncode == 0, report
     assert outputs() == expected
     assert decode(*files, "--output-dir=out").stderr == "0 decoded, 12 skipped, 0 failed\n"
+
+
+def test_a_file_of_the_same_name_from_another_folder_replaces_no_result():
+    decode(write("jan/01.json", sequence("ab")), "--output-dir=out")
+    run = decode(write("feb/01.json", sequence("bb")), "--output-dir=out")
+    assert (run.exit_code, outputs()) == (1, {"out/01.json": "ab"})
+    assert "holds the result of" in run.stderr
+    assert "jan/01.json" in run.stderr
+    decode("jan/01.json", "feb/01.json", "--output-dir=out")
+    assert outputs() == {"out/01.json": "ab", "out/jan/01.json": "ab", "out/feb/01.json": "bb"}

@@ -3,9 +3,11 @@ import zipfile
 
 import numpy as np
 import pytest
+import safetensors.torch
+import torch
 
 import decoders
-from decoders.importers import from_file
+from decoders.importers import from_crf_layer, from_file
 
 
 class Witness:
@@ -50,3 +52,10 @@ def test_a_damaged_file_gives_a_model_or_a_message(form, tmp_path):
         except decoders.InvalidModel:
             refused += 1
     assert refused > 100
+
+
+def test_bfloat16_weights_are_taken(tmp_path):
+    weights = {"transitions": torch.tensor([[0.5, -3], [1e20, 0]], dtype=torch.bfloat16)}
+    safetensors.torch.save_file(weights, tmp_path / "layer.safetensors")
+    for model in from_file(tmp_path / "layer.safetensors"), from_crf_layer(weights):
+        assert model.document()["transitions"] == weights["transitions"].tolist()
