@@ -77,18 +77,17 @@ class DocumentSource(Source):
     def labels(self, column: str | None) -> KnownStates | None:
         if column == "" or not any("labels" in item for item in self.items):
             return super().labels(column)
-        for i, item in enumerate(self.items):
-            if not isinstance(item.get("labels"), list):
+        lists = [item.get("labels") or [] for item in self.items]
+        for i, labels in enumerate(lists):
+            if not isinstance(labels, list):
                 raise self.file.error(f"{self.place(i, None) or 'it'} has no list of labels")
-            for step, label in enumerate(item["labels"]):
-                if type(label) not in (str, int):
-                    raise self.located(
-                        InvalidRequest("A label is a name or an index.", step=step), Stretch(i)
-                    )
-        names = [str(label) for item in self.items for label in item["labels"]]
-        return KnownStates(
-            pl.Series(names, dtype=pl.String), [len(x["labels"]) for x in self.items]
-        )
+            for step, label in enumerate(labels):
+                if type(label) not in (str, int, type(None)):
+                    fault = InvalidRequest("A label is a name, an index or null.", step=step)
+                    raise self.located(fault, Stretch(i))
+        names = [None if label is None else str(label) for labels in lists for label in labels]
+        known = KnownStates(pl.Series(names, dtype=pl.String), list(map(len, lists)))
+        return known if known.names.count() else None
 
     def place(self, sequence: int, step: int | None) -> str:
         return ", ".join(

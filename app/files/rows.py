@@ -86,11 +86,25 @@ class TableSource(Source):
         return replace(reading, features=[self.table.name(column) for column in columns])
 
     def labels(self, column: str | None) -> KnownStates | None:
-        return KnownStates(self._states(column), self.lengths) if column else None
+        if not column:
+            return None
+        names, codes = self.table.coded(found := self._reserve(column))
+        known = [None if name in self.layout.markers else name for name in names]
+        if not any(known):
+            raise self.file.error(f"the column {quoted(self.table.name(found))} is empty")
+        steps = pl.Series(known, dtype=pl.String).gather(self.timeline.steps(codes))
+        if count := steps.null_count():
+            said = (
+                f"{count:,} of {len(steps):,} rows have no label, and their states count as unknown"
+            )
+            self.file.note(said)
+        return KnownStates(steps, self.lengths)
 
     def decoded(self, column: str | None) -> pl.Series:
         usual = "decoded_state" if self.table.matches("decoded_state") else "state"
-        return self._states(column or usual, "; name one with --decoded, or give --model")
+        found = self._reserve(column or usual, "; name one with --decoded, or give --model")
+        names: pl.Series = self.timeline.steps(self.table.names(found))
+        return names
 
     def groups(self, column: str) -> list[str]:
         self.reserved.add(found := self.table.find(column))
@@ -162,12 +176,11 @@ class TableSource(Source):
             if np.isclose(numbers[-1], [total, total / count], rtol=0.01).any():
                 raise self.table.error(last, 0, "marks a summary, which is no step; remove the row")
 
-    def _states(self, name: str, advice: str = "") -> pl.Series:
+    def _reserve(self, name: str, advice: str = "") -> int:
         if (column := self.table.find(name, advice)) in self.reserved:
             raise self.file.error(f"the column {quoted(name)} is given two uses")
         self.reserved.add(column)
-        names: pl.Series = self.timeline.steps(self.table.names(column))
-        return names
+        return column
 
     def _token_features(self, reading: Reading) -> list[list[list[str]]]:
         if self.layout.columns:

@@ -20,7 +20,7 @@ Item = dict[str, Any]  # One of the `sequences` of a batch or of a fit.
 
 
 class KnownStates(NamedTuple):
-    """The true states of all sequences, joined, and each sequence's length."""
+    """The true states of all sequences, joined, with null where unknown; and their lengths."""
 
     names: pl.Series
     lengths: list[int]

@@ -102,17 +102,19 @@ class Examples:
 def _states(data: Source, labels: KnownStates) -> list[str]:
     """The labels that occur. One that is more likely a slip than a state must be asked for."""
     seen: dict[str, str] = {}
-    for name in labels.names.unique(maintain_order=True):
+    for name in labels.names.drop_nulls().unique(maintain_order=True):
         usual = seen.setdefault(loose(name) if len(name) > 1 else name, name)  # H and h are two.
         if name != usual or name.lower() in MISSING:
             row, starts = (labels.names == name).arg_true()[0], np.cumsum([0, *labels.lengths])
             sequence = int(np.searchsorted(starts, row, "right")) - 1
-            doubt = quoted(usual) if name != usual else "a missing one"
-            cause = f"the label {quoted(name)} looks like {doubt}; mend it, or list all --states"
+            doubt = f"{quoted(usual)}; mend it"
+            if name == usual:
+                doubt = f"a missing one; give --missing {name} if it is"
+            cause = f"the label {quoted(name)} looks like {doubt}, or list all --states"
             raise data.located(
                 InvalidRequest(cause, step=row - int(starts[sequence])), Stretch(sequence)
             )
-    return labels.names.unique().sort().to_list()
+    return labels.names.drop_nulls().unique().sort().to_list()
 
 
 def _reading(kind: str, training: FitOptions, data: Source, states: list[str] | None) -> Reading:
@@ -144,11 +146,11 @@ def _state_counts(text: str | None) -> int | list[int] | None:
 
 
 def _split(labels: KnownStates) -> list[Any]:
-    """A list for each sequence."""
-    distinct = labels.names.unique()
-    codes = labels.names.cast(pl.Enum(distinct)).to_physical().to_numpy()
-    names = np.array(distinct.to_list(), object)[codes]  # The steps share these few strings.
-    return [part.tolist() for part in np.split(names, np.cumsum(labels.lengths)[:-1])]
+    """A list for each sequence, or None for one without labels."""
+    distinct = labels.names.drop_nulls().unique()
+    codes = labels.names.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
+    names = np.array([*distinct, None], object)[codes.to_numpy()]  # Steps share these strings.
+    return [part.tolist() or None for part in np.split(names, np.cumsum(labels.lengths)[:-1])]
 
 
 def _given(fields: dict[str, Any]) -> dict[str, Any]:

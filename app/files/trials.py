@@ -33,7 +33,7 @@ def as_written(data: Source, labels: str | None, decoded: str | None) -> Trial:
     """From a file that `statepath decode`, or any other tagger, has answered."""
     found = data.decoded(decoded)
     truth = _required(data, labels)
-    spelled = {inert(name): name for name in truth.names.unique()}
+    spelled = {inert(name): name for name in truth.names.drop_nulls().unique()}
     found = found.replace(spelled)
     _refuse_strangers(data, truth, found.unique().sort().to_list(), "among the decoded states")
     return _trial(data, truth, found)
@@ -91,6 +91,12 @@ def _refuse_strangers(data: Source, truth: KnownStates, states: list[str], what:
 def _trial(
     data: Source, truth: KnownStates, decoded: pl.Series, groups: list[str] | None = None
 ) -> Trial:
+    """Of the steps whose true state is known."""
+    if truth.names.has_nulls():
+        known = truth.names.is_not_null()
+        counts = np.append(0, known.cum_sum())[np.cumsum([0, *truth.lengths])]
+        truth = KnownStates(truth.names.drop_nulls(), np.diff(counts).tolist())
+        decoded = decoded.filter(known)
     states = pl.concat([truth.names.unique(), decoded.unique()]).unique().sort()
     if len(states) > MOST_STATES:
         raise data.file.error(f"has over {MOST_STATES:,} different labels; check the columns")

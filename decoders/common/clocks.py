@@ -6,6 +6,7 @@ The command line and `fit` on a data frame both leave such columns out of the ob
 import re
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
+from typing import Any
 
 import numpy as np
 
@@ -43,6 +44,15 @@ def marks_place(name: str, samples: Sequence[Array]) -> bool:
     if isinstance(first, str):
         return bool(date_forms(first.strip()))
     return isinstance(first, date | time | timedelta | np.datetime64 | np.timedelta64)
+
+
+def observed_columns(frames: Sequence[Any], names: list[str]) -> list[str]:
+    """The columns of data frames that do not mark a row's place; or all, if that leaves none."""
+
+    def samples(name: str) -> list[Array]:
+        return [np.asarray(frame[name])[:SAMPLE_ROWS] for frame in frames]
+
+    return [name for name in names if not marks_place(str(name), samples(name))] or names
 
 
 def _is_counter(samples: Sequence[Array]) -> bool:

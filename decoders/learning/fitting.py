@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from decoders.common.clocks import SAMPLE_ROWS, observed_columns
 from decoders.common.cost import Cost
 from decoders.common.limits import GENEROUS, Limits
 from decoders.common.schema import parse
@@ -208,12 +209,14 @@ def _named(document: dict[str, Any], request: FitRequest) -> dict[str, Any]:
 
 
 def _with_columns(request: FitRequest) -> FitRequest:
-    """The request with a data frame's columns as its features, unless it names its own."""
+    """The request with a data frame's observed columns as features, unless it names its own."""
     emission, columns = request.emission, column_names(request.sequences[0].observations)
     if emission.features or not columns or "features" not in FAMILIES[emission.type].model_fields:
         return request
+    frames = [sequence.observations for sequence in request.sequences[:SAMPLE_ROWS]]
+    features = observed_columns([x for x in frames if column_names(x) == columns], columns)
     return request.model_copy(
-        update={"emission": emission.model_copy(update={"features": columns})}
+        update={"emission": emission.model_copy(update={"features": features})}
     )
 
 

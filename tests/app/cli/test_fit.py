@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import get_args
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
 import decoders
@@ -83,7 +85,7 @@ def test_templates_may_read_any_column_of_a_table():
         ("a\n1\n", "--emission poisson", "--n-states"),
         ("a\n1\n", "--emission poisson --n-states 1 --max-iterations 0", "--max-iterations"),
         ("a\n1\n\n-2\n", "--emission poisson --n-states 1", "line 4: "),
-        ("a,k\n1,x\n2,\n", "--emission poisson --labels k", "line 3: column 'k' is empty"),
+        ("a,k\n1,\n2,\n", "--emission poisson --labels k", "the column 'k' is empty"),
         (
             "a,k\n1,x\n2,y\n",
             "--emission poisson --labels k --states x",
@@ -156,9 +158,38 @@ def test_a_missing_cell_is_no_symbol():
     [
         ("a,b\n1,\n2,\n", "poisson --n-states=1 --columns=a,b", "the column 'b' is empty"),
         ("Title\n\nw\na\nb\n", "categorical --n-states=1", "line 2: column 'Title' begins"),
-        ('{"observations": [1, 2], "labels": ["a", null]}', "poisson", "step 1: A label is"),
+        ('{"observations": [1, 2], "labels": ["a", 1.5]}', "poisson", "step 1: A label is"),
         ("n\n1\n", "poisson", "give --labels to learn from a column of states, or else --n-states"),
     ],
 )
 def test_nothing_is_learned_from_what_is_not_there(text, options, cause):
     assert cause in refusal("fit", "-", "--emission", *options.split(), stdin=text.encode())
+
+
+def test_a_blank_label_is_an_unknown_state_to_fit_and_is_not_scored():
+    table = "n,k\n1,low\n3,\n50,high\n60,?\n2,low\n"
+    options = "--labels", "k", "--missing", "?"
+    model = fitted(table, *options, "--emission", "poisson", "--pseudocount", 0)
+    assert model["states"] == ["high", "low"]
+    np.testing.assert_allclose(np.ravel(model["emission"]["rates"]), [55, 2], rtol=1e-6)
+    scored = output("evaluate", "-", *options, "--model", "unnamed.json", stdin=table.encode())
+    assert "accuracy 100.00% of 3 steps" in scored
+
+
+@pytest.mark.parametrize("library", [pl, pd])
+def test_the_library_leaves_the_same_columns_out_of_a_data_frame(library):
+    columns = {
+        "Year": [1990, 1991, 1995, 1996],
+        "when": ["2 Jan 1990", "3 Jan 1991", "1 May 1995", "9 May 1996"],
+        "nr": [10, 20, 30, 40],
+        "flow": [1.0, 9.0, 2.0, 8.0],
+    }
+    printed = fitted(pl.DataFrame(columns).write_csv(), "--emission=gaussian", "--n-states=1")
+    assert printed["emission"]["features"] == ["flow"]
+    more = {
+        "stamp": np.datetime64("2024-01-01", "ms") + np.array([0, 1, 5, 6]),
+        "rise": [1, 2, 4, 8],
+    }
+    sequences = [{"observations": library.DataFrame(columns | more)}]
+    fit = decoders.fit(kind="hmm", emission={"type": "gaussian"}, n_states=1, sequences=sequences)
+    assert fit.model.emission.features == ("flow", "rise")
