@@ -62,6 +62,13 @@ class Corpus:
         lasts[self.offsets[1:] - 1] = True
         return lasts
 
+    @cached_property
+    def complete(self) -> Bools:
+        """Whether each step lies in a sequence whose labels are all known."""
+        assert self.labels is not None
+        known: Bools = np.logical_and.reduceat(self.labels >= 0, self.offsets[:-1])
+        return known.repeat(np.diff(self.offsets))
+
     def each(self, read: Callable[[Any], T]) -> list[T]:
         """`read` on each sequence's observations. Its errors come to point at that sequence."""
         return list(_each(read, self.observations))

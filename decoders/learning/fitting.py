@@ -32,8 +32,9 @@ WORDS: dict[Method, str] = {
 # The options that only some methods have a use for.
 METHODS_OF: dict[str, list[Method]] = {
     "pseudocount": ["counting", "em"],
+    "l1": ["lbfgs"],
     "l2": ["lbfgs"],
-    "start": ["em"],
+    "start": ["em", "lbfgs"],
     "restarts": ["em"],
     "fixed": ["em"],
 }
@@ -168,11 +169,8 @@ def _with_start(request: FitRequest, budget: Budget) -> FitRequest:
     if request.restarts not in (None, 1):
         raise REQUEST.at("restarts").refuse("Remove 'restarts': 'start' is the only start.")
     try:
-        model = load(
-            _named(document, request) | {"normalize": True},
-            limits=budget.limits,
-            admit=budget.admit,
-        )
+        document = _named(document, request) | ({"normalize": True} if request.generative else {})
+        model = load(document, limits=budget.limits, admit=budget.admit)
     except InvalidModel as error:
         raise error.within("start") from None
     asked = request.kind, request.emission.type, request.size or model.n_states
@@ -182,11 +180,15 @@ def _with_start(request: FitRequest, budget: Budget) -> FitRequest:
             f"Ask for the starting model's kind, emission and states: {quoted(model.kind)}, "
             f"{quoted(model.emission.type)} and {model.n_states}."
         )
+    if model.factors.second_order:
+        raise Unsupported("Only first-order models are fitted.", path=("start", "second_order"))
+    # Where the keys of its weights are the only list of its features, the sequences may add more.
+    features = model.emission.features if model.emission.width else None
     update = {
         "start": model,
         "states": request.states or model.states,
         "n_states": model.n_states,
-        "emission": request.emission.model_copy(update={"features": model.emission.features}),
+        "emission": request.emission.model_copy(update={"features": features}),
         "tag_scheme": request.tag_scheme or model.tag_scheme,
     }
     if "censoring" not in request.model_fields_set:

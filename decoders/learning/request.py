@@ -118,6 +118,13 @@ class FitRequest(Schema):
         description="For `hmm` and `hsmm`: added to every count; 0 gives plain maximum likelihood. "
         "By default smoothing is light, but nothing unseen is impossible.",
     )
+    l1: float | None = Field(
+        None,
+        ge=0,
+        le=1e12,
+        description="For CRF kinds: a penalty of this times the sum of the weights' sizes, which "
+        "sets many to 0. Those are left out of the model. By default 0.",
+    )
     l2: float | None = Field(
         None,
         ge=0,
@@ -126,7 +133,9 @@ class FitRequest(Schema):
         "so it is 1/2σ² for a Gaussian prior. By default 1.",
     )
     start: Annotated[Any, Bulk("null")] = Field(
-        None, description="For EM: a model to start from. It is normalised, and its zeros are kept."
+        None,
+        description="For EM and CRF kinds: a model to go on from. What it forbids stays forbidden, "
+        "and its probabilities are normalised.",
     )
     fixed: Names | None = Field(
         None,

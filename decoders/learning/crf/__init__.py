@@ -1,4 +1,6 @@
-"""`crf` and `semi_crf` from labels: maximises log P(labels | observations) − l2·‖weights‖²."""
+"""`crf` and `semi_crf` from labels: maximises log P(labels | observations) less the weights' penalty."""
+
+import numpy as np
 
 from decoders.errors import REQUEST, quoted
 from decoders.learning.budget import Budget
@@ -16,7 +18,8 @@ def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
     likelihood = likelihood_of(request, corpus, budget)
     best = lbfgs(likelihood, request, budget)
     parts = likelihood.document(best.weights)
-    return Learned(parts, best.log_likelihood, likelihood.free, best.history, best.converged)
+    free = np.count_nonzero(best.weights) if request.l1 else likelihood.free
+    return Learned(parts, best.log_likelihood, int(free), best.history, best.converged)
 
 
 def likelihood_of(request: FitRequest, corpus: Corpus, budget: Budget) -> ConditionalLikelihood:
@@ -25,7 +28,7 @@ def likelihood_of(request: FitRequest, corpus: Corpus, budget: Budget) -> Condit
         raise REQUEST.at("emission", "type").refuse(detail)
     structure = StructureWeights(request, corpus, budget)
     emission: EmissionWeights = (
-        FeatureWeights(request.emission.features, corpus, budget)
+        FeatureWeights(request, corpus, budget)
         if request.emission.type == "linear"
         else Logits(corpus, budget)
     )

@@ -3,6 +3,7 @@
 A run of labels is one segment if it fits in D steps, and otherwise as few as it can be. A state
 that spends much of its time in longer runs, such as an idle one, is instead *stepwise*: each of its
 segments is one step, as in a chain. So no run forces a large D, and none is impossible.
+A sequence with unknown labels is not cut: all its segmentations are summed over.
 """
 
 import numpy as np
@@ -33,26 +34,40 @@ class DurationWeights:
         if asked.type != "table":
             raise REQUEST.at("duration", "type").refuse("Use 'table' to fit a 'semi_crf'.")
         budget.limits.check("duration", asked.max or 1, "The longest duration is")
-        self.censoring = request.censoring
-        stepwise, self.ends = _divide(corpus, asked.max or LONGEST)
+        self.censoring, earlier = request.censoring, request.start and request.start.factors.durations
+        if earlier and asked.max not in (None, earlier.longest):
+            detail = f"Remove 'max': the starting model's segments have up to {earlier.longest} steps."
+            raise REQUEST.at("duration", "max").refuse(detail)
+        given = earlier.longest if earlier else asked.max
+        stepwise = _in_long_runs(corpus, given or LONGEST)
+        if earlier:
+            stepwise = np.isneginf(earlier.closed.later[:, 1:]).all(axis=1)
+        self.ends = _segment_ends(corpus, given or LONGEST, stepwise)
         spans = segments(corpus.labels, self.ends.astype(np.int64))
-        lengths = spans.end - spans.start
-        self.longest = asked.max or int(lengths.max())
+        complete = corpus.complete[spans.start]
+        state, start, end = spans.state[complete], spans.start[complete], spans.end[complete]
+        # Where some labels are unknown, a segment may be as long as its sequence.
+        unknown = np.diff(corpus.offsets)[~corpus.complete[corpus.offsets[:-1]]].clip(max=LONGEST)
+        self.longest = given or int(np.append(end - start, unknown).max())
         budget.admit(Cost(bytes=8 * self.longest * (64 * q + 128)))
 
         self.counts = np.zeros((4, q, self.longest))
-        tables = table_number(~corpus.lasts[spans.start - 1], corpus.lasts[spans.end - 1])
-        np.add.at(self.counts, (tables, spans.state, lengths - 1), 1)
+        tables = table_number(~corpus.lasts[start - 1], corpus.lasts[end - 1])
+        np.add.at(self.counts, (tables, state, end - start - 1), 1)
         self.ramps = _ramps(self.longest)
         self.prices = np.arange(q) * len(self.ramps)  # where the first ramp's weights are
         self.uses = (self.counts.sum(axis=0) @ self.ramps.T).ravel()
-        self.uses[self.prices] = np.bincount(spans.state, lengths - 1, q)
+        self.uses[self.prices] = np.bincount(state, end - start - 1, q)
         self.idle = int(stepwise.sum()) * len(self.ramps)  # the weights that have no effect
-        self.allowed = ~stepwise[:, None] | (np.arange(self.longest) == 0)
+        allowed = ~stepwise[:, None] | (np.arange(self.longest) == 0)
+        table = earlier.closed.later if earlier else np.where(allowed, 0.0, -np.inf)
+        self.initial = np.concatenate([_heights(self.ramps, row) for row in table])
+        # What the ramps cannot express stays as it is: bans, and the detail of a starting table.
+        self.rest = table - self.initial.reshape(q, -1) @ self.ramps
 
     def table(self, weights: Floats) -> Floats:
-        heights = weights.reshape(len(self.allowed), len(self.ramps))
-        return np.where(self.allowed, heights @ self.ramps, -np.inf)
+        table: Floats = self.rest + weights.reshape(len(self.rest), -1) @ self.ramps
+        return table
 
     def factors(self, weights: Floats) -> Durations:
         return Durations.of(self.table(weights), self.censoring)
@@ -64,15 +79,26 @@ class DurationWeights:
         return (by_table @ self.ramps.T).ravel()
 
 
-def _divide(corpus: Corpus, longest: int) -> tuple[Bools, Bools]:
-    """Which states are stepwise, and which steps end a segment."""
+def _in_long_runs(corpus: Corpus, longest: int) -> Bools:
+    """For each state, whether runs of more than `longest` steps hold much of its time."""
     runs, q = corpus.runs(), corpus.states.size
-    lengths = runs.end - runs.start
-    in_long_runs = np.bincount(runs.state, lengths * (lengths > longest), q)
-    stepwise = in_long_runs > LONG_SHARE * np.bincount(runs.state, lengths, q)
-    ends = (np.arange(1, corpus.steps + 1) - runs.start.repeat(lengths)) % longest == 0
+    state, lengths = runs.state[runs.state >= 0], (runs.end - runs.start)[runs.state >= 0]
+    in_long_runs = np.bincount(state, lengths * (lengths > longest), q)
+    return in_long_runs > LONG_SHARE * np.bincount(state, lengths, q)
+
+
+def _segment_ends(corpus: Corpus, longest: int, stepwise: Bools) -> Bools:
+    runs = corpus.runs()
+    ages = np.arange(1, corpus.steps + 1) - runs.start.repeat(runs.end - runs.start)
+    ends: Bools = (ages % longest == 0) | stepwise[corpus.labels]
     ends[runs.end - 1] = True
-    return stepwise, ends | stepwise[corpus.labels]
+    return ends
+
+
+def _heights(ramps: Floats, row: Floats) -> Floats:
+    """Those of the ramps whose sum is nearest to the finite part of a table's row."""
+    finite = row > -np.inf
+    return np.asarray(np.linalg.lstsq(ramps.T[finite], row[finite])[0], np.float64)
 
 
 def _ramps(longest: int) -> Floats:

@@ -14,6 +14,7 @@ from decoders.common.cost import Cost
 from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
 from decoders.learning.crf.vocabulary import read_features
+from decoders.learning.request import FitRequest
 from decoders.model.kernels.gradients import add_products, sparse_credits
 from decoders.model.observations.sparse import SparseRows
 
@@ -26,14 +27,18 @@ OPERATIONS_PER_ENTRY = 40
 class FeatureWeights:
     """The weights are a table for the common features, and then a list for the rare ones."""
 
-    def __init__(self, names: Sequence[str] | None, corpus: Corpus, budget: Budget) -> None:
+    def __init__(self, request: FitRequest, corpus: Corpus, budget: Budget) -> None:
         assert corpus.labels is not None
-        self.states, self.given = corpus.states, names is not None
-        self.features, rows = read_features(names, corpus, budget)
+        names, start = request.emission.features, request.start and request.start.emission
+        self.states, self.given, self.thinned = corpus.states, names is not None, bool(request.l1)
+        self.features, rows = read_features(names, start and start.rows.axis, corpus, budget)
         q, width = corpus.states.size, self.features.size + 1  # the last feature is the bias
         budget.limits.check("model_bytes", 8 * q * width, "This model's bytes would reach")
         steps = np.arange(corpus.steps).repeat(np.diff(rows.starts))
         labels = corpus.labels[steps]
+        self.whole = np.zeros((width, q))  # the weights to start from, and to keep where unseen
+        if start:
+            self.whole[: len(start.table) - 1], self.whole[-1] = start.table[:-1], start.table[-1]
 
         occurrences = np.bincount(rows.features, minlength=width)
         is_common = occurrences >= q
@@ -42,25 +47,27 @@ class FeatureWeights:
         numbers = (is_common.cumsum() - 1)[rows.features[common]]
         self.common = SparseRows(common.searchsorted(rows.starts), numbers, rows.values[common])
         table = (np.flatnonzero(is_common)[:, None] * q + np.arange(q)).ravel()
-        seen, own = np.unique(rows.features[rare] * q + labels[rare], return_inverse=True)
+        labelled = rows.features * q + labels
+        begun = np.flatnonzero((self.whole != 0) & ((occurrences > 0) & ~is_common)[:, None])
+        seen = np.union1d(labelled[rare[labels[rare] >= 0]], begun)
         self.pairs = np.concatenate([table, seen])  # feature·Q + state, for each weight
-        self.tabled = len(table)
+        self.tabled, self.initial = len(table), self.whole.take(self.pairs)
         self.biases = np.arange(self.tabled - q, self.tabled)
 
         # Each entry of a rare feature makes a term with each of that feature's weights.
         held = np.bincount(seen // q, minlength=width)
         counts = held[rows.features[rare]]
         entries = len(common) * (1 + q // 16) + int(counts.sum())
-        size = BYTES_PER_ENTRY * entries + BYTES_PER_WEIGHT * len(self.pairs) + 24 * q * width
+        size = BYTES_PER_ENTRY * entries + BYTES_PER_WEIGHT * len(self.pairs) + 48 * q * width
         budget.admit(Cost(OPERATIONS_PER_ENTRY * entries, size))
         self.terms = self.tabled + _ranges((held.cumsum() - held)[rows.features[rare]], counts)
         self.cells = steps[rare].repeat(counts) * q + self.pairs[self.terms] % q
         self.values = rows.values[rare].repeat(counts)
 
-        active = np.concatenate([numbers * q + labels[common], self.tabled + own])
-        values = np.concatenate([self.common.values, rows.values[rare]])
-        self.observed = np.bincount(active, values, len(self.pairs)).astype(np.float64)
-        self.uses = np.bincount(active, minlength=len(self.pairs))
+        known, complete = labels >= 0, corpus.complete[steps]
+        self.uses = np.bincount(labelled[known], minlength=width * q)[self.pairs]
+        sums = np.bincount(labelled[complete], rows.values[complete], width * q)
+        self.observed = sums[self.pairs].astype(np.float64)
         squares = np.bincount(rows.features, rows.values**2, width) / np.maximum(occurrences, 1)
         self.mean_squares = squares[self.pairs // q]
 
@@ -77,23 +84,22 @@ class FeatureWeights:
         add_products(values, marginals.ravel(), cells, out, terms)
 
     def document(self, weights: Floats) -> dict[str, Any]:
-        features, states = np.divmod(self.pairs, self.states.size)
-        names, bias = self.features.names, features == self.features.size
-        emission = {"type": "linear", "bias": weights[bias]}
-        if names is None:
-            table = np.zeros((self.states.size, self.features.size))
-            table[states[~bias], features[~bias]] = weights[~bias]
-            return emission | {"weights": table}
-        order = np.flatnonzero(~bias)[np.argsort(states[~bias], kind="stable")]
-        rows = np.split(order, states[order].searchsorted(np.arange(1, self.states.size)))
-        keys = np.array(names, object)
+        whole, written = self.whole.copy(), self.whole != 0
+        whole.flat[self.pairs] = weights
+        written.flat[self.pairs] = weights != 0 if self.thinned else True
+        emission = {"type": "linear", "bias": whole[-1]}
+        if self.features.names is None:
+            return emission | {"weights": whole[:-1].T}
+        names = np.array(self.features.names, object)
         keyed = {
-            state: dict(zip(keys[features[row]].tolist(), weights[row].tolist(), strict=True))
-            for state, row in zip(self.states.positions, rows, strict=True)
+            state: dict(zip(names[kept].tolist(), column[kept].tolist(), strict=True))
+            for state, column, kept in zip(
+                self.states.positions, whole[:-1].T, written[:-1].T, strict=True
+            )
         }
         # Unless they are listed, keys that are all numerals would be read as indices.
-        listed = self.given or all(map(str.isdecimal, names))
-        return emission | {"features": names if listed else None, "weights": keyed}
+        listed = self.given or all(map(str.isdecimal, names[written[:-1].any(axis=1)]))
+        return emission | {"features": self.features.names if listed else None, "weights": keyed}
 
     def _table(self, weights: Floats) -> Floats:
         return weights[: self.tabled].reshape(-1, self.states.size)

@@ -1,10 +1,14 @@
-"""L-BFGS on the penalised likelihood, within a budget."""
+"""L-BFGS on log P(labels | observations) − l1·Σ|w| − l2·Σw², within a budget.
+
+|w| has no slope at 0. So with `l1` each weight is the difference of two numbers that are bounded
+below by 0, whose sum stands for its size.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
 from decoders.common.arrays import Floats
 from decoders.common.cost import Cost
@@ -19,6 +23,7 @@ WINDOW = 5  # iterations, over which the gain is averaged: one alone is often sm
 # L-BFGS remembers past steps. More of them save iterations, but each costs a pass over the weights.
 FEWEST_STEPS, MOST_STEPS, REMEMBERED_CELLS = 6, 50, 2**20
 DAMPING = 0.3
+BOUND_BYTES = 400  # for each weight: SciPy turns its bounds into Python objects
 LIMIT_REACHED = 1  # SciPy's status for running out of iterations
 
 
@@ -39,10 +44,12 @@ class OutOfTime(Exception):
 
 def lbfgs(likelihood: ConditionalLikelihood, request: FitRequest, budget: Budget) -> Best:
     l2, size = L2 if request.l2 is None else request.l2, likelihood.size
+    l1 = request.l1 or 0.0
+    signs = np.array([[1.0], [-1.0]] if l1 else [[1.0]])
     tolerance = TOLERANCE if request.tolerance is None else request.tolerance
     memory = min(max(REMEMBERED_CELLS // size, FEWEST_STEPS), MOST_STEPS)
-    budget.admit(Cost(100 * memory * size, 8 * (2 * memory + 24) * size))
-    best = Best(np.zeros(size))
+    budget.admit(Cost(100 * memory * size, (8 * (2 * memory + 24) * len(signs) + BOUND_BYTES * bool(l1)) * size))
+    best = Best(likelihood.initial)
     # The search runs in units that even out the objective's curvature. That grows with a weight's
     # uses, but features overlap so much that allowing for their square root works best.
     curvature = DAMPING * likelihood.mean_squares * np.sqrt(1 + likelihood.uses) + 2 * l2
@@ -51,13 +58,15 @@ def lbfgs(likelihood: ConditionalLikelihood, request: FitRequest, budget: Budget
     def loss(point: Floats) -> tuple[float, Floats]:
         if best.objective > -np.inf and budget.spent():
             raise OutOfTime
-        weights = point * units
+        weights = (signs * point.reshape(-1, size)).sum(axis=0) * units
         log_likelihood, gradient = likelihood(weights)
-        objective = log_likelihood - l2 * float(weights @ weights)
+        objective = log_likelihood - l2 * float(weights @ weights) - l1 * float(np.abs(weights).sum())
         if objective > best.objective:
             best.weights, best.objective = weights, objective
             best.log_likelihood = log_likelihood
-        return -objective, (2 * l2 * weights - gradient) * units
+        overlap = l1 * (point.reshape(-1, size).sum(axis=0) @ units - np.abs(weights).sum())
+        slopes = (signs * (2 * l2 * weights - gradient) + l1) * units
+        return overlap - objective, slopes.ravel()
 
     def note(_: Floats) -> None:
         best.history.append(best.objective)
@@ -68,9 +77,11 @@ def lbfgs(likelihood: ConditionalLikelihood, request: FitRequest, budget: Budget
 
     options = {"maxcor": memory, "maxiter": request.max_iterations, "maxfun": np.inf}
     options |= {"ftol": np.finfo(float).eps, "gtol": 0}
+    first = (signs * best.weights / units).ravel()
+    first, bounds = (first.clip(0), Bounds(0, np.inf)) if l1 else (first, None)
     with suppress(OutOfTime), serial_blas():
         outcome = minimize(
-            loss, best.weights, jac=True, method="L-BFGS-B", callback=note, options=options
+            loss, first, jac=True, bounds=bounds, method="L-BFGS-B", callback=note, options=options
         )
         best.converged = outcome.status != LIMIT_REACHED
     return best

@@ -1,7 +1,12 @@
-"""log P(labels | observations) and its gradient: the observed counts less the expected ones."""
+"""log P(labels | observations) and its gradient: the observed counts less the expected ones.
 
+Where a sequence has unknown labels, its observed counts are expected ones too: those among the
+paths that agree with the labels that are known.
+"""
+
+from functools import partial
 from itertools import pairwise
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -10,7 +15,8 @@ from decoders.common.cost import Cost
 from decoders.common.threads import spread
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
-from decoders.inference.forward_backward import forward_backward
+from decoders.inference.forward_backward import Posteriors, forward_backward
+from decoders.errors import REQUEST
 from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
 from decoders.learning.crf.structure import StructureWeights
@@ -20,13 +26,15 @@ from decoders.learning.crf.structure import StructureWeights
 BLOCK_CELLS = 2**17
 MOST_TASKS = 8
 BLOCKS_PER_TASK = 2
+WANTED = frozenset({"marginals", "counts"})
 
 
 class EmissionWeights(Protocol):
     """The weights that turn observations into emission scores, which are linear in them."""
 
-    observed: Floats  # for each weight, its feature's sum along the labels
-    uses: Ints  # the number of terms in that sum
+    initial: Floats  # the weights to start from
+    observed: Floats  # each one's feature, summed along the sequences whose labels are all known
+    uses: Ints  # the number of labelled steps at which that feature is on
     mean_squares: Floats  # of the feature's values, wherever it is on
     biases: Ints  # where each state's bias is among the weights, if it has one
 
@@ -38,6 +46,12 @@ class EmissionWeights(Protocol):
 
     def document(self, weights: Floats) -> dict[str, Any]:
         """The model's `emission`."""
+
+
+class Expected(NamedTuple):
+    log_z: float
+    counts: Floats  # of the structure's factors
+    features: Floats  # the sum of each emission weight's feature
 
 
 class ConditionalLikelihood:
@@ -57,6 +71,9 @@ class ConditionalLikelihood:
         self.size, self.free = len(self.uses), structure.free + len(emission.uses)
         self.prices = structure.prices[: len(emission.biases)]
         self.biases = emission.biases[: len(structure.prices)]
+        self.initial = np.concatenate([structure.initial, emission.initial])
+        self.initial[structure.size + self.biases] -= structure.initial[self.prices]
+        self.corpus = corpus
         blocks = _blocks(corpus.offsets, BLOCK_CELLS // corpus.states.size + 1)
         count = min(len(blocks) // BLOCKS_PER_TASK, MOST_TASKS) or 1
         self.tasks = [blocks[first::count] for first in range(count)]
@@ -67,11 +84,12 @@ class ConditionalLikelihood:
         factors = self.structure.factors(structural)
         value = self.structure.label_score(factors) + (scoring * self.emission.observed).sum()
         counts, gradient = self.structure.observed.copy(), self.emission.observed.copy()
-        sums = spread(lambda task: self._expect(factors, scoring, task), self.tasks, self.threads)
-        for log_z, expected, feature_sums in sums:
-            value -= log_z
-            counts -= expected
-            gradient -= feature_sums
+        if value == -np.inf:
+            raise REQUEST.at("start").refuse("Give a starting model that allows the labels.")
+        for sums in spread(partial(self._sums, factors, scoring), self.tasks, self.threads):
+            value -= sums.log_z
+            counts -= sums.counts
+            gradient -= sums.features
         by_structure = self.structure.gradient(structural, counts)
         by_structure[self.prices] += gradient[self.biases]
         return value, np.concatenate([by_structure, gradient])
@@ -85,25 +103,37 @@ class ConditionalLikelihood:
         scoring[self.biases] += structural[self.prices]
         return structural, scoring
 
-    def _expect(
-        self, factors: Factors, weights: Floats, task: list[Ints]
-    ) -> tuple[float, Floats, Floats]:
-        """log Z of a task's sequences, with the expected counts and sums of features."""
-        log_z, counts, feature_sums = (
-            0.0,
-            np.zeros_like(self.structure.observed),
-            np.zeros(len(weights)),
-        )
+    def _sums(self, factors: Factors, weights: Floats, task: list[Ints]) -> Expected:
+        """Over all paths of a task's sequences, less over those that fit their partial labels."""
+        log_z, counts, features = 0.0, np.zeros_like(self.structure.observed), np.zeros_like(weights)
         for offsets in task:
             steps = slice(offsets[0], offsets[-1])
-            emissions = EmissionScores.of_table(self.emission.score(weights, steps))
-            expected = forward_backward(
-                factors, emissions, offsets - offsets[0], {"marginals", "counts"}
+            scores = self.emission.score(weights, steps)
+            free = forward_backward(factors, EmissionScores.of_table(scores), offsets - steps.start, WANTED)
+            log_z += free.log_likelihoods.sum()
+            counts += self.structure.flat(free.counts)
+            if (partial_steps := np.flatnonzero(~self.corpus.complete[steps])).size:
+                held = self._clamped(factors, scores[partial_steps], partial_steps + steps.start)
+                log_z -= held.log_likelihoods.sum()
+                counts -= self.structure.flat(held.counts)
+                free.marginals[partial_steps] -= held.marginals
+            self.emission.add_expected(free.marginals, steps, features)
+        return Expected(log_z, counts, features)
+
+    def _clamped(self, factors: Factors, scores: Floats, steps: Ints) -> Posteriors:
+        """Forward-backward on the sequences that these steps make up, held to their labels."""
+        assert self.corpus.labels is not None
+        labels = self.corpus.labels[steps, None]
+        scores[(labels >= 0) & (labels != np.arange(factors.n_states))] = -np.inf
+        offsets = np.append(0, np.flatnonzero(self.corpus.lasts[steps]) + 1)
+        held = forward_backward(factors, EmissionScores.of_table(scores), offsets, WANTED)
+        if not held.possible.all():
+            first = steps[offsets[held.possible.argmin()]]
+            index = np.searchsorted(np.cumsum(self.corpus.each(len)), first, "right")
+            raise REQUEST.at("sequences", int(index), "labels").refuse(
+                "No path that the model allows has these labels, whatever the unknown ones are."
             )
-            log_z += expected.log_likelihoods.sum()
-            counts += self.structure.flat(expected.counts)
-            self.emission.add_expected(expected.marginals, steps, feature_sums)
-        return log_z, counts, feature_sums
+        return held
 
 
 def _blocks(offsets: Ints, steps: int) -> list[Ints]:

@@ -14,16 +14,17 @@ from decoders.model.observations.rows import Rows
 
 
 class Logits:
-    observed = mean_squares = np.empty(0)
+    initial = observed = mean_squares = np.empty(0)
     uses = biases = np.empty(0, np.int64)
 
     def __init__(self, corpus: Corpus, budget: Budget) -> None:
         assert corpus.labels is not None
         budget.admit(Cost(bytes=16 * corpus.steps * corpus.states.size))
         table = corpus.read(LogScoresScorer(Rows(corpus.states, SCORE)))
-        labelled = table[np.arange(corpus.steps), corpus.labels]
+        labels = np.where(corpus.labels < 0, table.argmax(axis=1), corpus.labels)
+        labelled = table[np.arange(corpus.steps), labels]
         if labelled[step := int(labelled.argmin())] == -np.inf:
-            state = corpus.states.label(corpus.labels[step])
+            state = corpus.states.label(labels[step])
             lengths = np.array(corpus.each(len))
             raise refusal(lengths, step, f"The scores forbid this step's label, the {state}.")
         # A step's scores may all shift alike. With the label's at 0, nothing large has to cancel.

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from decoders.common.arrays import Floats
+from decoders.common.arrays import Bools, Floats, Ints
 from decoders.common.cost import Cost, Size
 from decoders.factors.factors import Factors
 from decoders.factors.transitions import DenseTransitions
@@ -29,20 +29,19 @@ class StructureWeights:
         self.durations = DurationWeights(request, corpus, budget) if request.semi_markov else None
         budget.admit(_cost(corpus, self.durations.longest if self.durations else 0))
 
-        path, lasts = corpus.labels, corpus.lasts
-        moved = ~lasts & self.durations.ends if self.durations else ~lasts
-        chain = [
-            np.bincount(path[corpus.offsets[:-1]], minlength=q),
-            np.bincount(path[lasts], minlength=q),
-            np.bincount((path * q + np.roll(path, -1))[moved], minlength=q * q),
-        ]
+        chain = _chain_counts(corpus, corpus.complete, self.durations)
         lengths = [self.durations.counts.ravel()] if self.durations else []
-        self.observed = np.concatenate(chain + lengths, dtype=np.float64)
+        self.observed = np.concatenate([chain, *lengths], dtype=np.float64)
+        chain = _chain_counts(corpus, corpus.labels >= 0, self.durations)
         ramps = [self.durations.uses] if self.durations else []
-        self.uses = np.concatenate(chain + ramps, dtype=np.float64)
+        self.uses = np.concatenate([chain, *ramps], dtype=np.float64)
+        given = _chain_factors(request.start.factors) if request.start else np.zeros(len(chain))
+        self.initial = np.append(given, self.durations.initial if self.durations else [])
+        self.bans = np.where(self.initial > -np.inf, 0.0, -np.inf)
+        self.initial[self.bans < 0] = 0.0
         self.size = len(self.uses)
         self.prices = q * (q + 2) + self.durations.prices if self.durations else np.arange(0)
-        forbidden = _flat(self.factors(np.zeros(self.size)))[: q * (q + 2)] == -np.inf
+        forbidden = _chain_factors(self.factors(self.initial)) == -np.inf
         self.free = (
             self.size - int(forbidden.sum()) - (self.durations.idle if self.durations else 0)
         )
@@ -55,8 +54,9 @@ class StructureWeights:
 
     def label_score(self, factors: Factors) -> float:
         """The sum of these factors along the labels."""
+        flat = np.append(_chain_factors(factors), factors.durations.tables if factors.durations else [])
         used = self.observed > 0
-        return float(self.observed[used] @ _flat(factors)[used])
+        return float(self.observed[used] @ flat[used])
 
     def flat(self, expected: Counts) -> Floats:
         lengths = [] if expected.durations is None else [expected.durations]
@@ -79,16 +79,31 @@ class StructureWeights:
         return parts
 
     def _parts(self, weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        start, end, transitions, rest = np.split(weights, self.q * np.array([1, 2, self.q + 2]))
+        start, end, transitions, rest = np.split(
+            weights + self.bans, self.q * np.array([1, 2, self.q + 2])
+        )
         return start, end, transitions.reshape(self.q, self.q), rest
 
 
-def _flat(factors: Factors) -> Floats:
-    """The factors in the order of the counts."""
-    lengths = [factors.durations.tables] if factors.durations else []
+def _chain_counts(corpus: Corpus, counted: Bools, durations: DurationWeights | None) -> Ints:
+    """How often the labels start, end and take each transition, among the `counted` steps."""
+    assert corpus.labels is not None
+    path, lasts, q = corpus.labels, corpus.lasts, corpus.states.size
+    moved = counted & np.roll(counted, -1) & ~lasts & (durations.ends if durations else True)
     return np.concatenate(
-        [factors.start, factors.end, factors.transitions.weights, *lengths], axis=None
+        [
+            np.bincount(path[counted & np.roll(lasts, 1)], minlength=q),
+            np.bincount(path[counted & lasts], minlength=q),
+            np.bincount((path * q + np.roll(path, -1))[moved], minlength=q * q),
+        ]
     )
+
+
+def _chain_factors(factors: Factors) -> Floats:
+    """The factors in the order of `_chain_counts`."""
+    transitions, matrix = factors.transitions, np.full((factors.n_states,) * 2, -np.inf)
+    matrix[transitions.sources, transitions.targets] = transitions.weights
+    return np.concatenate([factors.start, factors.end, matrix], axis=None)
 
 
 def _cost(corpus: Corpus, longest: int) -> Cost:

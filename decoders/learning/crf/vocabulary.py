@@ -21,8 +21,9 @@ SIZED = (list, tuple, dict, np.ndarray)
 
 
 def read_features(
-    names: Sequence[str] | None, corpus: Corpus, budget: Budget
+    names: Sequence[str] | None, earlier: Axis | None, corpus: Corpus, budget: Budget
 ) -> tuple[Axis, SparseRows]:
+    """Without `names`, the features are the `earlier` ones and then those that the steps add."""
     listed = [part for part in corpus.observations if isinstance(part, list | tuple)]
     arrays = [part for part in corpus.observations if isinstance(part, np.ndarray)]
     steps = list(chain.from_iterable(listed))
@@ -33,7 +34,9 @@ def read_features(
 
     if names is not None:
         reader = Features(Axis.named("feature", names, REQUEST.at("emission", "features"), True))
-    elif found := _names(groups):
+    elif earlier is not None and earlier.names is None:
+        reader = Features(earlier)
+    elif found := _names(groups, earlier.names or () if earlier else ()):
         reader = Features(Axis("feature", len(found), found), ordered=False)
     else:
         reader = Features(Axis("feature", _width(arrays, steps), optional=True))
@@ -43,9 +46,9 @@ def read_features(
     return reader.axis, SparseRows.join(corpus.each(lambda part: SparseRows.of(reader.read(part))))
 
 
-def _names(groups: dict[type, Any]) -> tuple[str, ...]:
+def _names(groups: dict[type, Any], earlier: Sequence[str]) -> tuple[str, ...]:
     """The keys of keyed steps and the names in lists, in the order in which they first come."""
-    found: dict[Any, None] = {}
+    found: dict[Any, None] = dict.fromkeys(earlier)
     is_text = str.__instancecheck__
     for kind, group in groups.items():
         if issubclass(kind, list | tuple):

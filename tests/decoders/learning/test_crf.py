@@ -50,7 +50,11 @@ def fitted(*sequences, **options):
 @pytest.mark.parametrize("structure", STRUCTURES)
 @pytest.mark.parametrize("form", STEPS)
 def test_gradients_match_finite_differences(form, structure):
-    request = decoders.FitRequest(**small(form, **structure))
+    assert_gradient_matches(small(form, **structure))
+
+
+def assert_gradient_matches(fields):
+    request = decoders.FitRequest(**fields)
     budget = Budget(GENEROUS, math.inf, 1, lambda cost: None, print)
     function = likelihood_of(request, Corpus.of(request, GENEROUS), budget)
     weights = np.random.default_rng(1).normal(size=function.size)
@@ -93,11 +97,12 @@ def test_a_large_sample_recovers_the_law_of_the_labels():
     assert np.abs(ours - true).mean() < 0.01
 
 
-def test_agrees_with_crfsuite_where_both_have_the_same_weights(tmp_path):
+@pytest.mark.parametrize("l1", [0.0, 1.5])
+def test_agrees_with_crfsuite_where_both_have_the_same_weights(tmp_path, l1):
     pycrfsuite = pytest.importorskip("pycrfsuite")
     random = np.random.default_rng(0)
     trainer = pycrfsuite.Trainer(verbose=False)
-    trainer.set_params({"c2": 2.0, "epsilon": 1e-9, "delta": 1e-12})
+    trainer.set_params({"c1": l1, "c2": 2.0, "epsilon": 1e-9, "delta": 1e-12})
     sequences = []
     for labels in random.integers(3, size=(60, 6)):
         tokens = [[f"f{(label + random.integers(3)) % 5}"] for label in labels]
@@ -107,10 +112,10 @@ def test_agrees_with_crfsuite_where_both_have_the_same_weights(tmp_path):
         trainer.append(marked, sequences[-1][1])
     trainer.set("feature.possible_states", True)
     trainer.train(str(tmp_path / "model"))
-    report = fitted(*sequences, l2=2, tolerance=0).report
-    assert report.objective[-1] == pytest.approx(
-        -trainer.logparser.last_iteration["loss"], abs=1e-5
-    )
+    fit, last = fitted(*sequences, l1=l1, l2=2, tolerance=0), trainer.logparser.last_iteration
+    assert fit.report.objective[-1] == pytest.approx(-last["loss"], abs=1e-5)
+    assert fit.report.n_parameters == last["active_features"]
+    assert all(all(row.values()) for row in fit.model.document()["emission"]["weights"].values())
 
 
 def test_the_model_does_not_depend_on_the_threads(monkeypatch):
@@ -214,3 +219,62 @@ def test_blas_stays_serial_until_the_last_of_overlapping_fits_ends():
         assert threads() == {1}
         second.close()
         assert threads() == {2}
+
+
+def with_gaps(request):
+    """Some labels are unknown, at the ends of sequences too, and one sequence has none."""
+    first, empty, second, single, last = request["sequences"]
+    first |= {"labels": [None, "O", None, None, "B-X"]}
+    second |= {"labels": ["B-X", None, "I-X", None]}
+    return request | {"sequences": [first, empty, second, single | {"labels": None}, last]}
+
+
+@pytest.mark.parametrize("structure", STRUCTURES)
+@pytest.mark.parametrize("form", ["names", "logits"])
+def test_unknown_labels_are_summed_over(form, structure):
+    request = with_gaps(small(form, **structure))
+    fit, total = decoders.fit(**request), 0.0
+    emission = fit.model.emission
+    document = fit.model.document() | {"emission": {"type": "log_scores"}}
+    for sequence in filter(lambda sequence: sequence["labels"], request["sequences"]):
+        obs, _ = emission.score(emission.read(sequence["observations"], False))
+        oracle = Oracle({"model": document, "observations": obs.tolist()})
+        known = [(t, TAGS.index(y)) for t, y in enumerate(sequence["labels"]) if y]
+        fitting = [one for one in oracle.ranked if all(one.path[t] == y for t, y in known)]
+        if None not in sequence["labels"]:
+            fitting = [min(fitting, key=lambda one: len(one.segments or ()))]
+        total += np.logaddexp.reduce([one.score for one in fitting]) - oracle.log_likelihood
+    assert fit.report.log_likelihood == pytest.approx(total)
+    assert_gradient_matches(request)
+
+
+def test_partial_labels_that_no_path_fits_are_pointed_at():
+    sequences = [([None] * 2, ["B-X"] * 2), ([], []), ([None] * 3, ["O", None, "E-X"])]
+    start = {"kind": "crf", "states": ["B-X", "O", "E-X"], "emission": {"type": "log_scores"}}
+    start["transitions"] = [[0, 0, None]] * 3
+    with pytest.raises(decoders.InvalidRequest) as raised:
+        fitted(*sequences, start=start, emission={"type": "log_scores"})
+    assert raised.value.pointer == "/sequences/2/labels"
+
+
+@pytest.mark.parametrize("structure", STRUCTURES[:4])
+@pytest.mark.parametrize("form", STEPS)
+def test_training_goes_on_from_a_model_to_the_same_end(form, structure):
+    request = small(form, **structure, tolerance=0)
+    whole, begun = decoders.fit(**request), decoders.fit(**request, max_iterations=2)
+    unmoved = decoders.fit(**request, start=begun.model, seconds=0)
+    assert unmoved.report.log_likelihood == pytest.approx(begun.report.log_likelihood)
+    resumed = decoders.fit(**request, start=begun.model)
+    assert resumed.report.objective[-1] == pytest.approx(whole.report.objective[-1])
+
+
+def test_going_on_adds_new_names_and_keeps_unseen_weights_and_bans():
+    weights = {"a": {"unseen": 3.0}, "b": {"rare": -1.0}}
+    start = {"kind": "crf", "states": ["a", "b"], "transitions": [[0, 0], [None, 0]]}
+    start["emission"] = {"type": "linear", "weights": weights}
+    document = fitted(([["rare"], ["new"]], "ab"), start=start).model.document()
+    weights = document["emission"]["weights"]
+    assert (weights["a"]["unseen"], document["transitions"][1][0]) == (3.0, None)
+    assert weights["b"]["new"] > 0 > weights["b"]["rare"]
+    with pytest.raises(decoders.InvalidRequest, match="allows the labels"):
+        fitted(([["rare"], ["new"]], "ba"), start=start)
