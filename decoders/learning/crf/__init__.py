@@ -1,4 +1,4 @@
-"""`crf` and `semi_crf` from labels: maximises log P(labels | observations) less the weights' penalty."""
+"""`crf` and `semi_crf` from labels: maximises log P(labels | observations) less a penalty."""
 
 import numpy as np
 

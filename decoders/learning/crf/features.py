@@ -4,7 +4,6 @@ A feature that is on at Q steps or more is common, and has a weight for every st
 weights only for the states that it was seen with. So the weights never outnumber the data.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np

@@ -48,7 +48,12 @@ def lbfgs(likelihood: ConditionalLikelihood, request: FitRequest, budget: Budget
     signs = np.array([[1.0], [-1.0]] if l1 else [[1.0]])
     tolerance = TOLERANCE if request.tolerance is None else request.tolerance
     memory = min(max(REMEMBERED_CELLS // size, FEWEST_STEPS), MOST_STEPS)
-    budget.admit(Cost(100 * memory * size, (8 * (2 * memory + 24) * len(signs) + BOUND_BYTES * bool(l1)) * size))
+    budget.admit(
+        Cost(
+            100 * memory * size,
+            (8 * (2 * memory + 24) * len(signs) + BOUND_BYTES * bool(l1)) * size,
+        )
+    )
     best = Best(likelihood.initial)
     # The search runs in units that even out the objective's curvature. That grows with a weight's
     # uses, but features overlap so much that allowing for their square root works best.
@@ -60,7 +65,9 @@ def lbfgs(likelihood: ConditionalLikelihood, request: FitRequest, budget: Budget
             raise OutOfTime
         weights = (signs * point.reshape(-1, size)).sum(axis=0) * units
         log_likelihood, gradient = likelihood(weights)
-        objective = log_likelihood - l2 * float(weights @ weights) - l1 * float(np.abs(weights).sum())
+        objective = (
+            log_likelihood - l2 * float(weights @ weights) - l1 * float(np.abs(weights).sum())
+        )
         if objective > best.objective:
             best.weights, best.objective = weights, objective
             best.log_likelihood = log_likelihood

@@ -13,10 +13,10 @@ import numpy as np
 from decoders.common.arrays import Floats, Ints
 from decoders.common.cost import Cost
 from decoders.common.threads import spread
+from decoders.errors import REQUEST
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
 from decoders.inference.forward_backward import Posteriors, forward_backward
-from decoders.errors import REQUEST
 from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
 from decoders.learning.crf.structure import StructureWeights
@@ -105,11 +105,17 @@ class ConditionalLikelihood:
 
     def _sums(self, factors: Factors, weights: Floats, task: list[Ints]) -> Expected:
         """Over all paths of a task's sequences, less over those that fit their partial labels."""
-        log_z, counts, features = 0.0, np.zeros_like(self.structure.observed), np.zeros_like(weights)
+        log_z, counts, features = (
+            0.0,
+            np.zeros_like(self.structure.observed),
+            np.zeros_like(weights),
+        )
         for offsets in task:
             steps = slice(offsets[0], offsets[-1])
             scores = self.emission.score(weights, steps)
-            free = forward_backward(factors, EmissionScores.of_table(scores), offsets - steps.start, WANTED)
+            free = forward_backward(
+                factors, EmissionScores.of_table(scores), offsets - steps.start, WANTED
+            )
             log_z += free.log_likelihoods.sum()
             counts += self.structure.flat(free.counts)
             if (partial_steps := np.flatnonzero(~self.corpus.complete[steps])).size:

@@ -54,7 +54,9 @@ class StructureWeights:
 
     def label_score(self, factors: Factors) -> float:
         """The sum of these factors along the labels."""
-        flat = np.append(_chain_factors(factors), factors.durations.tables if factors.durations else [])
+        flat = np.append(
+            _chain_factors(factors), factors.durations.tables if factors.durations else []
+        )
         used = self.observed > 0
         return float(self.observed[used] @ flat[used])
 
