@@ -142,9 +142,9 @@ def test_a_trained_tagger_gives_the_same_paths_over_http(layer, server):
     paths = layer.decode(logits)
     assert (torch.tensor(paths) == tags).double().mean() > 0.95
     with Client(server.url) as service:
-        service.put_model("trained-layer", layer.to_model())
+        service.add_model(layer.to_model(), id="trained-layer")
         results = service.decode_batch("trained-layer", list(logits.detach().numpy()))
-        service.delete_model("trained-layer")
+        service.remove_model("trained-layer")
     assert [result.path.tolist() for result in results] == paths
 
 
