@@ -1,8 +1,8 @@
 """python -m benchmarks.conll FOLDER: chunking on CoNLL-2000, beside python-crfsuite.
 
 FOLDER holds the task's train.txt and test.txt (Tjong Kim Sang and Buchholz, 2000). Both trainers
-run at their defaults, which have the same penalty. Each is timed from lists of feature names to a
-model that is ready to tag with.
+run at their defaults, which have the same penalty, or with `--l1` and `--l2`. Each is timed
+from lists of feature names to a model that is ready to tag with.
 """
 
 import argparse
@@ -37,27 +37,33 @@ def read(path: Path) -> Sentences:
     return Sentences(sentence_features(sentences), [[t[-1] for t in each] for each in sentences])
 
 
-def train_statepath(train: Sentences, threads: int) -> Tagger:
+def train_statepath(train: Sentences, threads: int, l1: float, l2: float) -> tuple[Tagger, int]:
+    """The tagger, and its number of weights."""
     sequences = [{"observations": x, "labels": y} for x, y in zip(*train, strict=True)]
     emission = {"type": "linear"}
-    model = decoders.fit(kind="crf", emission=emission, sequences=sequences, threads=threads).model
+    fit = decoders.fit(
+        kind="crf", emission=emission, sequences=sequences, l1=l1, l2=l2, threads=threads
+    )
+    model = fit.model
     names = np.array(model.states, object)
 
     def tag(sentences: list[Tokens]) -> list[list[str]]:
         results = decoders.decode_batch(model, sentences, include=[], threads=threads)
         return [names[result.path].tolist() for result in results]
 
-    return tag
+    return tag, fit.report.n_parameters
 
 
-def train_crfsuite(train: Sentences) -> Tagger:
+def train_crfsuite(train: Sentences, l1: float, l2: float) -> tuple[Tagger, int]:
     trainer, tagger = pycrfsuite.Trainer(verbose=False), pycrfsuite.Tagger()
+    trainer.set_params({"c1": l1, "c2": l2})
     for tokens, tags in zip(*train, strict=True):
         trainer.append(tokens, tags)
     with tempfile.TemporaryDirectory() as folder:
         trainer.train(f"{folder}/model")
         tagger.open(f"{folder}/model")
-    return lambda sentences: list(map(tagger.tag, sentences))
+    weights = trainer.logparser.last_iteration["active_features"]
+    return lambda sentences: list(map(tagger.tag, sentences)), weights
 
 
 def measures(truth: list[list[str]], found: list[list[str]]) -> tuple[float, float]:
@@ -78,28 +84,34 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--threads", type=int, nargs="+", default=[1], help="a run for each")
     parser.add_argument("--alone", action="store_true", help="leave CRFsuite out")
+    parser.add_argument("--l1", type=float, default=0.0)
+    parser.add_argument("--l2", type=float, default=1.0)
     arguments = parser.parse_args()
+    penalties = arguments.l1, arguments.l2
     train, test = (read(arguments.folder / name) for name in ("train.txt", "test.txt"))
     decoders.warm_up()
 
     trainers = {
-        f"statepath, {n} thread{'s' * (n > 1)}": lambda n=n: train_statepath(train, n)
+        f"statepath, {n} thread{'s' * (n > 1)}": lambda n=n: train_statepath(train, n, *penalties)
         for n in arguments.threads
     }
     if not arguments.alone:
-        trainers["python-crfsuite"] = lambda: train_crfsuite(train)
-    print("| trainer | tokens right, % | chunk F1, % | training, s | tagging, µs per token |")
-    print("| --- | --- | --- | --- | --- |")
+        trainers["python-crfsuite"] = lambda: train_crfsuite(train, *penalties)
+    print(
+        "| trainer | tokens right, % | chunk F1, % | training, s | tagging, µs per token | weights |"
+    )
+    print("| --- | --- | --- | --- | --- | --- |")
     for name, trainer in trainers.items():
         began = time.perf_counter()
-        tag = trainer()
+        tag, weights = trainer()
         training = time.perf_counter() - began
         right, f1 = measures(test.tags, tag(test.features))
         tagging = np.median(
             [timed(lambda tag=tag: tag(test.features)) for _ in range(TAGGING_ROUNDS)]
         )
         per_token = 1e6 * tagging / sum(map(len, test.tags))
-        print(f"| {name} | {100 * right:.2f} | {100 * f1:.2f} | {training:.1f} | {per_token:.2f} |")
+        scores = f"{100 * right:.2f} | {100 * f1:.2f}"
+        print(f"| {name} | {scores} | {training:.1f} | {per_token:.2f} | {weights:,} |")
 
 
 if __name__ == "__main__":
