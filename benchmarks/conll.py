@@ -98,7 +98,7 @@ def main() -> None:
     if not arguments.alone:
         trainers["python-crfsuite"] = lambda: train_crfsuite(train, *penalties)
     print(
-        "| trainer | tokens right, % | chunk F1, % | training, s | tagging, µs per token | weights |"
+        "| trainer | tokens right, % | chunk F1, % | training, s | tagging, µs a token | weights |"
     )
     print("| --- | --- | --- | --- | --- | --- |")
     for name, trainer in trainers.items():

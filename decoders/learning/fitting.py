@@ -128,8 +128,8 @@ def _ignore(_: object) -> None:
 def _method(request: FitRequest, corpus: Corpus) -> Method:
     if request.generative:
         return "counting" if corpus.labelled and not request.fixed else "em"
-    if not corpus.labelled:
-        raise REQUEST.at("sequences", 0, "labels").refuse("Give a CRF a label at every step.")
+    if corpus.labels is None or corpus.labels.max() < 0:
+        raise REQUEST.at("sequences", 0, "labels").refuse("Give a CRF a label that is not null.")
     return "lbfgs"
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from decoders.common.arrays import Floats, Ints
 from decoders.common.cost import Cost
 from decoders.common.schema import parse
-from decoders.errors import REQUEST, Unsupported, quoted
+from decoders.errors import REQUEST, quoted
 from decoders.learning.durations import DurationLaw
 from decoders.learning.generative import GenerativeFit, Parameters
 from decoders.model.document import ModelDocument
@@ -119,8 +119,6 @@ def with_durations(fit: GenerativeFit, model: Parameters) -> Parameters:
 def given(fit: GenerativeFit, start: Model) -> Parameters:
     """The caller's model, whose zeros the fit then keeps."""
     factors, asked, law = start.factors, fit.request.duration, None
-    if factors.second_order:
-        raise Unsupported("EM fits first-order models only.", path=("start", "second_order"))
     if factors.durations:
         duration = parse(ModelDocument, start.document()).duration
         assert duration

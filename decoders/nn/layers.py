@@ -77,7 +77,7 @@ class CRF(nn.Module):
             self._factors(), batch, labels, emissions, *self._weights().values()
         )
         if self._tags:
-            for sequence in np.flatnonzero(~np.isfinite(as_floats(values))):
+            for sequence in np.flatnonzero(~np.isfinite(as_floats(values))).tolist():
                 batch.check_scheme(self._tags, labels, sequence)
         if reduction != "none":
             count = {"sum": 1, "mean": len(values), "token_mean": len(labels)}[reduction]

@@ -4,6 +4,7 @@ The derivative of log Z by a log factor is that factor's expected count, so the 
 forward-backward, with each sequence's incoming gradient as its weight.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,20 +31,16 @@ class LogLikelihood(torch.autograd.Function):
         fits = (labels[:, None] == np.arange(factors.n_states)) | (labels[:, None] == UNKNOWN_TAG)
         twice = np.concatenate([np.where(fits, batch.scores, -np.inf), batch.scores])
         offsets = np.append(batch.offsets, batch.offsets[1:] + len(labels))
-        context.problem = factors, EmissionScores.of_table(twice), offsets
+        context.infer = partial(forward_backward, factors, EmissionScores.of_table(twice), offsets)
         context.batch, context.kinds = batch, [(one.device, one.dtype) for one in inputs]
-        fitting, whole = torch.from_numpy(forward_backward(*context.problem).log_likelihoods).view(
-            2, -1
-        )
-        return fitting - whole
+        fitting, whole = np.split(context.infer().log_likelihoods, 2)
+        return torch.from_numpy(fitting) - torch.from_numpy(whole)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         batch, weights = context.batch, as_floats(gradient)
-        posteriors = forward_backward(
-            *context.problem, {"marginals", "counts"}, np.append(weights, -weights)
-        )
+        posteriors = context.infer({"marginals", "counts"}, np.append(weights, -weights))
         fitting, whole = np.split(posteriors.marginals, 2)
         by_step = (fitting - whole) * weights.repeat(np.diff(batch.offsets))[:, None]
         counts = posteriors.counts

@@ -16,7 +16,7 @@ from decoders.common.threads import spread
 from decoders.errors import REQUEST
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
-from decoders.inference.forward_backward import Posteriors, forward_backward
+from decoders.inference.forward_backward import Output, Posteriors, forward_backward
 from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
 from decoders.learning.crf.structure import StructureWeights
@@ -26,7 +26,7 @@ from decoders.learning.crf.structure import StructureWeights
 BLOCK_CELLS = 2**17
 MOST_TASKS = 8
 BLOCKS_PER_TASK = 2
-WANTED = frozenset({"marginals", "counts"})
+WANTED: tuple[Output, ...] = "marginals", "counts"
 
 
 class EmissionWeights(Protocol):
