@@ -1,7 +1,8 @@
 """A stream as text, and back. A cursor is untrusted: all that a kernel relies on is checked.
 
-It is base64 of: the header; a bit for each score, set where that is finite; the finite scores; the
-window's backpointers, in the narrowest type that holds them; and a CRC-32. All is little-endian.
+It is base64 of: the header; a bit for each score, set where that is finite; the finite scores, part
+by part; the window's backpointers, in the narrowest type that holds them; and a CRC-32. All is
+little-endian.
 """
 
 import math
@@ -13,12 +14,14 @@ import numpy as np
 import pybase64
 
 from decoders.errors import REQUEST, TooLarge
+from decoders.inference.split import HUGE
 from decoders.inference.streaming import Stream
 from decoders.inference.viterbi.frontier import Frontier
 from decoders.model.model import Model
 
-VERSION = 1
-HEADER = struct.Struct("<B16sQII")  # version, digest, steps seen, rows of scores, unsettled steps
+HEADER = struct.Struct(
+    "<B16sQII"
+)  # parts of a score, digest, steps seen, rows of scores, unsettled steps
 MOST_WINDOW_BYTES = 2**23
 MOST_STEPS = 2**60
 HIGHEST_SCORE = 1e300  # adding factors to it cannot overflow
@@ -40,14 +43,14 @@ def write_cursor(stream: Stream, model: Model) -> str:
             f"model (a fixed {MOST_WINDOW_BYTES:,} bytes). Set 'max_lag' to that or less.",
             path=("max_lag",),
         )
-    finite = scores > -np.inf
+    finite = scores[0] > -np.inf
     # No survivor meets an unreachable cell. With those made valid too, any cursor can be traced.
     traceable = np.maximum(window, LOWEST_POINTERS[: len(window)])
     body = b"".join(
         (
-            HEADER.pack(VERSION, _digest(model), steps, len(scores), stream.unsettled),
+            HEADER.pack(len(scores), _digest(model), steps, len(finite), stream.unsettled),
             np.packbits(finite).tobytes(),
-            scores[finite].astype("<f8", copy=False).tobytes(),
+            scores[:, finite].astype("<f8", copy=False).tobytes(),
             traceable.astype(cell).tobytes(),
         )
     )
@@ -57,24 +60,26 @@ def write_cursor(stream: Stream, model: Model) -> str:
 def read_cursor(cursor: Any, model: Model) -> Stream:
     try:
         data = pybase64.b64decode(cursor, validate=True)
-        version, digest, *sizes = HEADER.unpack_from(data)
+        parts, digest, *sizes = HEADER.unpack_from(data)
     except (ValueError, TypeError, struct.error):
         raise PLACE.refuse(DAMAGED) from None
     body = data[:-4]
-    if data[-4:] != _checksum(body) or version != VERSION:
+    if data[-4:] != _checksum(body) or parts not in (1, 3):
         raise PLACE.refuse(DAMAGED)
     if digest != _digest(model):
         raise PLACE.refuse(
             "This cursor was made for another model, or for this one before it was replaced. "
             "Carry on with that model, or send no cursor to start anew."
         )
-    stream = _stream(body, model, *sizes)
+    stream = _stream(body, model, parts, *sizes)
     if stream is None:
         raise PLACE.refuse(DAMAGED)
     return stream
 
 
-def _stream(body: bytes, model: Model, steps: int, rows: int, unsettled: int) -> Stream | None:
+def _stream(
+    body: bytes, model: Model, parts: int, steps: int, rows: int, unsettled: int
+) -> Stream | None:
     """None unless the sizes fit the model and one another, and every number is in its range."""
     states, longest = model.factors.n_states, _longest(model)
     cell, shape = _cell_type(model), (2 if longest else 1, unsettled, states)
@@ -88,20 +93,24 @@ def _stream(body: bytes, model: Model, steps: int, rows: int, unsettled: int) ->
         return None
     bits = np.frombuffer(body[HEADER.size : scores_at], np.uint8)
     finite = np.unpackbits(bits, count=rows * states).view(bool)
-    if window_at - scores_at != 8 * np.count_nonzero(finite):
+    if window_at - scores_at != 8 * parts * np.count_nonzero(finite):
         return None
-    values = np.frombuffer(body[scores_at:window_at], "<f8")
+    values = np.frombuffer(body[scores_at:window_at], "<f8").reshape(parts, -1)
     window = np.frombuffer(body, cell, offset=window_at).reshape(shape)
     if not (
-        (len(values) > 0) == (steps > 0)
-        and values.max(initial=0) <= HIGHEST_SCORE
+        (values.size > 0) == (steps > 0)
+        and values[0].max(initial=0) <= HIGHEST_SCORE
+        and values[0].min(initial=0) > -np.inf
+        and abs(values[1:]).max(initial=0) <= HIGHEST_SCORE
         and window[0].max(initial=0) < states
         and (not longest or 1 <= window[1].min(initial=1) <= window[1].max(initial=1) <= longest)
     ):
         return None
-    scores = np.full(rows * states, -np.inf)
-    scores[finite] = values
-    return Stream(Frontier(steps, scores.reshape(rows, states)), window)
+    if parts == 1 and values.size and abs(values.max()) > HUGE:  # they were never centred
+        values = values - values.max()
+    scores = np.zeros((parts, rows * states))
+    scores[0], scores[:, finite] = -np.inf, values
+    return Stream(Frontier(steps, scores.reshape(parts, rows, states)), window)
 
 
 def _cell_type(model: Model) -> np.dtype[Any]:

@@ -4,21 +4,30 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from decoders.common.arrays import Floats, Ints
+from decoders.common.memo import derived
 from decoders.common.stopping import may_stop
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
 
+BLOCK_OPERATIONS = 2**28  # some tens of milliseconds at most
+
+
+@derived
+def _steps_of_work(factors: Factors) -> int:
+    return BLOCK_OPERATIONS * 2**20 // factors.size(2**20).pass_operations
+
 
 def blocks(
-    factors: Factors, emissions: EmissionScores, steps: range
+    factors: Factors, emissions: EmissionScores, steps: range, slowness: int = 1
 ) -> Iterator[tuple[int, Factors, Floats, Ints]]:
     """Each block's first step, factors, table and rows. All but the last have an even length.
 
     obs[first + k] is `table[rows[k]]`. Where the transitions have a matrix for each step, matrix k
-    leads into step `first + k`.
+    leads into step `first + k`. A pass that is slower than a vector kernel gets shorter blocks.
     """
     transitions = factors.transitions
-    span = min(emissions.span, transitions.span) + 1 & -2
+    span = min(emissions.span, transitions.span, max(_steps_of_work(factors) // slowness, 1))
+    span += span % 2
     for first in range(steps.start, steps.stop, span):
         may_stop()
         stop = min(first + span, steps.stop)

@@ -8,7 +8,9 @@ next. So counting upwards meets tied candidates in the order of Viterbi's tie ru
 import math
 
 from decoders.inference.arcs import Arcs
+from decoders.inference.outliers import IMPOSSIBLE, Parts
 from decoders.inference.paths import add_up
+from decoders.inference.split import Split, difference
 from decoders.simd.jit import (
     Floats1,
     Floats2,
@@ -36,17 +38,29 @@ def score_each(
     paths: OutInts2,
     segmentations: OutInts2,
     totals: OutFloats1,
+    baseline: Floats1,
     scores: OutFloats1,
-) -> None:
-    """Spell each candidate out in its row of `paths` and `segmentations`, or in their only row."""
+) -> Parts:
+    """Spell each candidate out in its row of `paths` and `segmentations`, or in their only row.
+
+    `scores` are measured from `baseline`. That, and the best score returned, are a `Split`'s parts.
+    """
+    zero, best = Split(baseline[0], baseline[1], baseline[2]), IMPOSSIBLE
     for n in range(len(numbers)):
         row = min(n, len(paths) - 1)
         path, segmentation = paths[row], segmentations[row]
         scores[n] = -math.inf
         longest = _spell(numbers[n], n_labels, len(start) > n_labels, path, segmentation)
         if longest <= lengths.shape[2]:
-            add_up(start, end, arcs, lengths, table, rows, 0, offsets, path, segmentation, totals)
-            scores[n] = totals[-1]
+            parts = add_up(
+                start, end, arcs, lengths, table, rows, 0, offsets, path, segmentation, totals
+            )
+            score = Split(*parts)
+            scores[n], best = (
+                difference(score, zero),
+                score if difference(score, best) > 0 else best,
+            )
+    return best.ordinary, best.high, best.low
 
 
 @inline

@@ -14,12 +14,14 @@ import numpy as np
 
 from decoders.factors.factors import Factors
 from decoders.inference.arcs import Arcs, arcs_of, target_of, weight_of
+from decoders.inference.outliers import LARGE, row_level
 from decoders.inference.viterbi.max_step import relax
 from decoders.inference.viterbi.pruning import Bounds, bounds_of
 from decoders.simd.jit import Floats1, Floats2, Ints1, OutInts1, inline, kernel
 from decoders.simd.lanes import item, lane_numbers, largest, load_some, smallest, splat, where
 from decoders.simd.vector import LANES
 
+ATTEMPTS = 4  # at a choice; each but the first follows a change of level
 VECTORS_FROM = 8  # states; a shorter row of a dense matrix is quicker cell by cell
 
 
@@ -40,29 +42,47 @@ def graph_of(factors: Factors, paper: bool, steps: int, first: int) -> Graph:
     return Graph(factors.start, factors.end, *arcs, bounds_of(transitions), paper, steps, first)
 
 
+class Row(NamedTuple):
+    """One step's obs."""
+
+    at: int  # its first cell in the table
+    level: float  # taken out of it, so that a huge score does not swallow the other terms
+
+
 @kernel
 def follow_heaviest(graph: Graph, pairs: bool, table: Floats2, rows: Ints1, path: OutInts1) -> int:
     """Choose the block of steps from `graph.first` on. Returns the step of a dead end, or -1."""
-    t = first = graph.first
-    stop = first + len(rows)
-    state = path[t - 1] if t else 0
+    t, stop, states = graph.first, graph.first + len(rows), len(graph.start)
+    source = path[t - 1] if t else 0
     while t < stop:
-        row = item(rows, t - first) * len(graph.start)
-        if pairs and t + 1 < stop:
-            next_row = item(rows, t + 1 - first) * len(graph.start)
-            state = _midpoint(graph, t, state, table, row, next_row)
-            if state < 0:
-                return t
-            path[t], t, row = state, t + 1, next_row
-        weight, state = _heaviest(graph, t, state, table, row)
-        if weight == -math.inf:
-            return t
-        path[t], t = state, t + 1
+        last = t + 1 if pairs and t + 1 < stop else t
+        near = Row(item(rows, t - graph.first) * states, 0.0)
+        far = Row(item(rows, last - graph.first) * states, 0.0)
+        for _ in range(ATTEMPTS):
+            middle = _midpoint(graph, t, source, table, near, far) if last > t else source
+            weight, target = _heaviest(graph, last, max(middle, 0), table, far)
+            target = target if weight > -math.inf else -1
+            levels = near.level, far.level
+            near = _levelled(table, near, middle) if last > t else near
+            far = _levelled(table, far, target)
+            if (near.level, far.level) == levels:
+                break
+        if middle < 0 or target < 0:
+            return t if middle < 0 else last
+        path[t] = middle
+        path[last], source, t = target, target, last + 1
     return -1
 
 
 @inline
-def _midpoint(graph: Graph, t: int, source: int, table: Floats2, row: int, next_row: int) -> int:
+def _levelled(table: Floats2, row: Row, chosen: int) -> Row:
+    """The row, levelled anew on the chosen state if its score is large; on the best for none."""
+    obs = item(table, row.at + chosen) if chosen >= 0 else row_level(table, row.at)
+    return Row(row.at, obs if abs(obs - row.level) > LARGE else row.level)
+
+
+@inline
+def _midpoint(graph: Graph, t: int, source: int, table: Floats2, row: Row, next_row: Row) -> int:
     """The state at t on the heaviest pair of arcs; if none has a way on, the first within reach."""
     arcs = graph.arcs if t else graph.opening
     ceilings, loops = graph.bounds.ceilings, graph.bounds.loops
@@ -84,7 +104,7 @@ def _midpoint(graph: Graph, t: int, source: int, table: Floats2, row: int, next_
 
 
 @inline
-def _heaviest(graph: Graph, t: int, source: int, table: Floats2, row: int) -> tuple[float, int]:
+def _heaviest(graph: Graph, t: int, source: int, table: Floats2, row: Row) -> tuple[float, int]:
     """The weight and the target of the heaviest arc from `source` into step t."""
     arcs = graph.arcs if t else graph.opening
     low, high = item(arcs.offsets, source), item(arcs.offsets, source + 1)
@@ -98,7 +118,7 @@ def _heaviest(graph: Graph, t: int, source: int, table: Floats2, row: int) -> tu
     best, targets = splat(-math.inf), splat(0.0)
     for at in range(0, high - low, LANES):
         left = high - low - at
-        gains = load_some(table, row + at, left, -math.inf)
+        gains = load_some(table, row.at + at, left, -math.inf) - row.level
         if graph.paper and t:
             gains = 2.0 * gains + load_some(graph.start, at, left, 0.0)
         if t == graph.steps - 1:
@@ -110,9 +130,9 @@ def _heaviest(graph: Graph, t: int, source: int, table: Floats2, row: int) -> tu
 
 
 @inline
-def _gain(graph: Graph, t: int, table: Floats2, row: int, state: int) -> float:
+def _gain(graph: Graph, t: int, table: Floats2, row: Row, state: int) -> float:
     """All of an arc's weight but its move."""
-    gain: float = item(table, row + state)
+    gain: float = item(table, row.at + state) - row.level
     if graph.paper and t:
         gain = 2.0 * gain + item(graph.start, state)
     return gain + graph.end[state] if t == graph.steps - 1 else gain

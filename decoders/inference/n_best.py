@@ -21,8 +21,10 @@ import numpy as np
 from decoders.factors.durations import table_number
 from decoders.factors.emission_scores import EmissionScores, in_order
 from decoders.factors.factors import Factors
-from decoders.inference.arcs import Arcs, arcs_of, move, weight_of
+from decoders.inference.arcs import Arcs, arcs_of, move
+from decoders.inference.outliers import IMPOSSIBLE, minus, plus, score_at
 from decoders.inference.paths import Alternative, alternatives, duration_tables
+from decoders.inference.split import HUGE, LARGEST, add, difference, split
 from decoders.inference.viterbi.backpointers import Backpointers, length_of, source_of
 from decoders.inference.viterbi.best_paths import BestPaths, best_paths, swept
 from decoders.inference.viterbi.max_step import relax
@@ -62,7 +64,8 @@ GROWTH = 8
 class Trellis(NamedTuple):
     """Viterbi's tables, and the factors behind it."""
 
-    delta: Floats1  # T×Q
+    delta: Floats3  # parts×T×Q, less the shifts
+    shifts: Floats3
     backpointers: Backpointers
     last_state: int
     start: Floats1
@@ -79,7 +82,7 @@ class Ranking(NamedTuple):
 
     paths: OutInts2
     segmentations: OutInts2  # without columns, for a chain
-    scores: OutFloats1
+    scores: OutFloats1  # less the best path's, which may be huge
     regrets: OutFloats2  # of each decision up to the path's fork
     forks: OutInts1
     next_forks: OutInts1  # the fork of the path's next child
@@ -98,16 +101,18 @@ def n_best(
         return best, []
     table, rows = emissions.whole() if len(lengths) else NO_BLOCK
     trellis = Trellis(
-        sweep.trellis, sweep.backpointers, best.path.item(-1), factors.start,
+        sweep.trellis, sweep.shifts, sweep.backpointers, best.path.item(-1), factors.start,
         factors.end, arcs_of(factors.transitions.block(0, steps).transposed), lengths, table, rows,
         np.empty(padded(max(factors.n_states, lengths.shape[2]))),
     )  # fmt: skip
     room = min(count, FIRST_CELLS // (steps + 8) + 1)
     while True:
         ranking = _empty_ranking(room, steps, len(lengths) > 0)
-        found = _rank_paths(trellis, best.scores.item(), ranking)
+        found = _rank_paths(trellis, ranking)
         if found < room or room == count:
-            return best, alternatives(ranking.paths, ranking.segmentations, ranking.scores[:found])
+            with np.errstate(over="ignore"):
+                scores = np.maximum(best.scores + ranking.scores[:found], -LARGEST)
+            return best, alternatives(ranking.paths, ranking.segmentations, scores)
         room = min(count, GROWTH * room)
 
 
@@ -120,11 +125,11 @@ def _empty_ranking(count: int, steps: int, semi_markov: bool) -> Ranking:
 
 
 @kernel
-def _rank_paths(trellis: Trellis, best: float, ranking: Ranking) -> int:
+def _rank_paths(trellis: Trellis, ranking: Ranking) -> int:
     """Fill the ranking, best first. The number of paths is returned."""
     paths, segmentations, scores, regrets, forks, next_forks, next_scores, heap = ranking
     paths[0], regrets[0] = -1, math.inf
-    fork, option, score = regrets.shape[1] - 1, trellis.last_state, best
+    fork, option, score = regrets.shape[1] - 1, trellis.last_state, 0.0
     for n in range(len(scores)):
         if n:
             parent = heap[0]
@@ -230,7 +235,7 @@ def _next_option(trellis: Trellis, decision: int, path: Ints1, taken: int) -> tu
     if of_length:
         count, best, taken = _list_lengths(trellis, t, path), best - 1, taken - 1
     else:
-        count, named = _list_sources(trellis, t, path)
+        count, named = _list_sources(trellis, t, path, best)
     if len(named):
         best, taken = _place(named, best), _place(named, taken)
     place, regret = _next_below(trellis.values, count, best, taken)
@@ -262,41 +267,51 @@ def _next_below(values: Floats1, count: int, best: int, taken: int) -> tuple[int
 
 
 @inline
-def _list_sources(trellis: Trellis, t: int, path: Ints1) -> tuple[int, Ints1]:
-    """δ[t-1][i] + move[i][j] for each i with an arc to the path's j.
+def _list_sources(trellis: Trellis, t: int, path: Ints1, best: int) -> tuple[int, Ints1]:
+    """δ[t-1][i] + move[i][j] for each i with an arc to the path's j, up to a constant.
 
     Returns their number and the list of those i, which is empty where it has all states.
     """
-    arcs, states = trellis.incoming, len(trellis.start)
-    row, weights, first = (t - 1) * states, trellis.end, 0
+    arcs, states, delta = trellis.incoming, len(trellis.start), trellis.delta
+    weights, first, count, named = trellis.end, 0, states, arcs.targets[:0]
     if t < len(path):
         low, high = item(arcs.offsets, path[t]), item(arcs.offsets, path[t] + 1)
-        if len(arcs.targets):
-            for arc in range(low, high):
-                score = item(trellis.delta, row + item(arcs.targets, arc))
-                trellis.values[arc - low] = score + weight_of(arcs, t, arc)
-            return high - low, arcs.targets[low:high]
-        weights, first = arcs.weights, t * arcs.per_step + low
-    for at in range(0, states, LANES):
-        scores = load_some(trellis.delta, row + at, states - at, 0.0)
-        store(trellis.values, at, scores + load_some(weights, first + at, states - at, 0.0))
-    return states, arcs.targets[:0]
+        weights, first, count = arcs.weights, t * arcs.per_step + low, high - low
+        named = arcs.targets[low:high]
+    if len(delta) > 1:
+        place = _place(named, best) if len(named) else best
+        top = plus(score_at(delta, t - 1, best), item(weights, first + place))
+        for place in range(count):
+            score = score_at(delta, t - 1, item(named, place) if len(named) else place)
+            trellis.values[place] = difference(plus(score, item(weights, first + place)), top)
+    elif len(named):
+        for place in range(count):
+            source = item(delta, (t - 1) * states + item(named, place))
+            trellis.values[place] = source + item(weights, first + place)
+    else:
+        for at in range(0, states, LANES):
+            scores = load_some(delta, (t - 1) * states + at, states - at, 0.0)
+            store(trellis.values, at, scores + load_some(weights, first + at, states - at, 0.0))
+    return count, named
 
 
 @inline
 def _list_lengths(trellis: Trellis, t: int, path: Ints1) -> int:
-    """enter[s][j] + obs[s..t][j] + dur[j][l] for each length l, where s = t - l + 1."""
+    """enter[s][j] + obs[s..t][j] + dur[j][l] - δ[t][j] for each length l, where s = t - l + 1."""
     state, states, count = path[t], len(trellis.start), min(trellis.lengths.shape[2], t + 1)
-    observed, last = 0.0, t == len(path) - 1
+    needed, last = score_at(trellis.delta, t, state), t == len(path) - 1  # of the steps before s
     for age in range(count):
         s = t - age
-        observed += item(trellis.table, item(trellis.rows, s) * states + state)
-        enter = -math.inf if s else trellis.start[state]
-        source = source_of(trellis.backpointers, s, state)
+        obs = item(trellis.table, item(trellis.rows, s) * states + state)
+        shift, source = score_at(trellis.shifts, s, 0), source_of(trellis.backpointers, s, state)
+        if shift.high or abs(obs) > HUGE:
+            needed = add(needed, minus(shift, split(obs)))
+        else:
+            needed = plus(needed, shift.ordinary - obs)
+        enter = IMPOSSIBLE if s else split(trellis.start[state])
         if source >= 0:
-            enter = item(trellis.delta, (s - 1) * states + source)
-            enter += move(trellis.incoming, s, state, source)
-        trellis.values[age] = (
-            enter + observed + trellis.lengths[table_number(s > 0, last), state, age]
-        )
+            enter = score_at(trellis.delta, s - 1, source)
+            enter = plus(enter, move(trellis.incoming, s, state, source))
+        dur = trellis.lengths[table_number(s > 0, last), state, age]
+        trellis.values[age] = difference(plus(enter, dur), needed)
     return count

@@ -12,6 +12,8 @@ from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
 from decoders.inference.arcs import Arcs, arcs_of, move
 from decoders.inference.blocks import blocks
+from decoders.inference.outliers import Parts, plus
+from decoders.inference.split import split, value
 from decoders.simd.jit import Floats1, Floats2, Floats3, Ints1, OutFloats1, inline, kernel
 from decoders.simd.lanes import item
 
@@ -81,26 +83,29 @@ def _add_up(
     path: Ints1,
     segmentation: Ints1,
     totals: OutFloats1,
-) -> None:
-    """Fill `totals` for the block of steps from `first` on, adding in Viterbi's order.
+) -> Parts:
+    """Fill `totals` for the block of steps from `first` on, and return the last as a `Split`.
 
     A move counts at the step it enters, a length at its segment's last step, and `end` at the last
     step. `lengths` and `segmentation` are empty for a chain.
     """
-    total, states, sequence = totals[first - 1], len(start), 0
+    total, states, sequence = split(totals[first - 1] if first else 0.0), len(start), 0
     for t in range(first, first + len(rows)):
         while item(offsets, sequence + 1) <= t:
             sequence += 1
         state, before = item(path, t), t - item(offsets, sequence)
         if not before:
-            total = start[state]
+            total = split(start[state])
         elif not len(segmentation) or item(segmentation, t - 1):
-            total += move(arcs, t - first, item(path, t - 1), state)
-        total += item(table, item(rows, t - first) * states + state)
+            total = plus(total, move(arcs, t - first, item(path, t - 1), state))
+        total = plus(total, item(table, item(rows, t - first) * states + state))
         last = t + 1 == item(offsets, sequence + 1)
         if length := item(segmentation, t) if len(segmentation) else 0:
-            total += lengths[table_number(length <= before, last), state, length - 1]
-        totals[t] = total + end[state] if last else total
+            total = plus(total, lengths[table_number(length <= before, last), state, length - 1])
+        if last:
+            total = plus(total, end[state])
+        totals[t] = value(total) if total.high else total.ordinary
+    return total.ordinary, total.high, total.low
 
 
 running_totals, add_up = kernel(_add_up), inline(_add_up)

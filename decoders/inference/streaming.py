@@ -21,6 +21,7 @@ from decoders.inference.viterbi.backpointers import (
     trace_back,
 )
 from decoders.inference.viterbi.frontier import Frontier
+from decoders.inference.viterbi.recursion import Sweep
 from decoders.simd.jit import Floats2, Ints1, OutInts1, OutShorts1, inline, kernel
 from decoders.simd.lanes import item
 
@@ -44,11 +45,11 @@ class Stream(NamedTuple):
 
         The path is None if there is none. Steps that lag by more than `max_lag` are settled anyway.
         """
-        frontier, new = self.frontier.advanced(factors, emissions, range(emissions.steps))
+        frontier, sweep = _advanced(self.frontier, factors, emissions)
         width = self.unsettled + emissions.steps
         window = new_backpointers(factors, width)
         tables = np.concatenate(
-            (self.window, tables_of(new)), 1, tables_of(window), casting="unsafe"
+            (self.window, tables_of(sweep.backpointers)), 1, tables_of(window), casting="unsafe"
         )
         state, length, _ = frontier.best(factors, ended)
         if state < 0 < frontier.steps:
@@ -58,9 +59,20 @@ class Stream(NamedTuple):
         settled = width if ended else max(width - max_lag, 0)
         if settled < width:
             marks, reach = np.zeros(width * factors.n_states, np.int16), scratch[: factors.n_states]
-            running = frontier.running(factors)
+            running = frontier.scores[0, 1 if factors.durations else 0 :]
             settled = _agreed(running, window, factors.n_labels, path, settled, marks, reach)
         return Stream(frontier, tables[:, settled:]), path
+
+
+def _advanced(
+    before: Frontier, factors: Factors, emissions: EmissionScores
+) -> tuple[Frontier, Sweep]:
+    """A later piece may rule out any survivor's rivals, so each must keep its digits."""
+    if len(before.scores) == 1:
+        after, sweep = before.advanced(factors, emissions, range(emissions.steps))
+        if after.ordinary and not math.isnan(sweep.taken[1]):
+            return after, sweep
+    return before.advanced(factors, emissions, range(emissions.steps), split=True)
 
 
 @kernel

@@ -11,6 +11,7 @@ from decoders.common.cost import Cost, Size
 from decoders.errors import TooLarge
 from decoders.inference.arcs import arcs_of
 from decoders.inference.brute_force import score_each
+from decoders.inference.outliers import Parts
 from decoders.inference.paths import alternatives, duration_tables
 
 MOST_CANDIDATES = 2**22
@@ -26,39 +27,44 @@ def _run(problem: Problem) -> Result:
             f"its fixed limit is {MOST_CANDIDATES:,}. Use 'viterbi', which is exact too.",
             path=("algorithm",),
         )
-    scores = _scored(problem, np.arange(count), rows=1)[2]
+    *_, scores, best = _scored(problem, np.arange(count), rows=1)
+    if best[1]:  # its huge part has swallowed the differences between it and its rivals
+        scores = _scored(problem, np.arange(count), rows=1, baseline=best)[2]
     if scores.max() == -np.inf:
         raise no_path(factors, problem.emissions)
     numbers = scores.argmax(0, keepdims=True)
     if wanted := problem.query.n_best:
         possible = np.flatnonzero(scores > -np.inf)
         numbers = possible[np.argsort(-scores[possible], kind="stable")[:wanted]]
-    paths, segmentations, scores = _scored(problem, numbers, rows=len(numbers))
+    paths, segmentations, scores, _ = _scored(problem, numbers, rows=len(numbers))
     result = Result(paths[0].copy(), scores.item(0), segmentations[0] if semi_markov else None)
     result.alternatives = alternatives(paths, segmentations, scores) if wanted else None
     return result
 
 
-def _scored(problem: Problem, numbers: Ints, rows: int) -> tuple[Ints, Ints, Floats]:
-    """The paths, segmentations and scores of the candidates with these numbers."""
+def _scored(
+    problem: Problem, numbers: Ints, rows: int, baseline: Parts = (0.0, 0.0, 0.0)
+) -> tuple[Ints, Ints, Floats, Parts]:
+    """The paths, segmentations and scores of the candidates with these numbers; and the best."""
     factors, steps = problem.factors, problem.emissions.steps
     lengths = duration_tables(factors)
     paths = np.empty((rows, steps), np.int64)
     segmentations = np.empty((rows, steps if len(lengths) else 0), np.int64)
     scores = np.empty(len(numbers))
-    score_each(
+    best = score_each(
         factors.start, factors.end, arcs_of(factors.transitions.block(0, steps)), lengths,
         *problem.emissions.whole(), problem.offsets,
-        factors.n_labels, numbers, paths, segmentations, np.empty(steps), scores,
+        factors.n_labels, numbers, paths, segmentations, np.empty(steps),
+        np.array(baseline), scores,
     )  # fmt: skip
-    return paths, segmentations, scores
+    return paths, segmentations, scores, best
 
 
 def _cost(size: Size) -> Cost:
     count = min(size.candidates, MOST_CANDIDATES)
     # Many steps are only let through where there is one state, and so one candidate.
     steps = max(count * min(size.steps, MOST_CANDIDATES.bit_length()), 2 * size.steps)
-    scoring = Cost(80 * steps, 16 * count + 8 * size.cells + 32 * size.steps, size.steps)
+    scoring = Cost(200 * steps, 24 * count + 8 * size.cells + 32 * size.steps, size.steps)
     sorting = Cost(1500 * count, 32 * count) if size.n_best else Cost()
     return scoring + sorting + size.of_alternatives(MOST_CANDIDATES)
 

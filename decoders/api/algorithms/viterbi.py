@@ -22,10 +22,10 @@ def best_path(factors: Factors, emissions: EmissionScores, include: tuple[str, .
 
 
 def bare_path(factors: Factors, table: Floats, rows: Ints) -> Result | None:
-    """The path of a first-order chain over one block of obs; None if there is no path."""
+    """The path of a first-order chain over one block of obs; None unless one run finds it."""
     sweep = Sweep(factors, len(rows), np.array((0, len(rows)), LONG))
     sweep.run_block(factors, table, rows)
-    score = sweep.scores.item()
+    score = sweep.totals.item(0)
     return Result(sweep.path, score) if score > -np.inf else None
 
 

@@ -15,6 +15,12 @@ def _step_scores(problem: Problem, result: Result) -> None:
         result.step_scores = paths.step_scores(
             problem.factors, problem.emissions, result.path, result.segmentation, problem.offsets
         )
+        # The last total is the score, which Viterbi may have added up in another order.
+        if len(problem.offsets) == 2:
+            result.step_scores[-1:] = result.score
+        else:
+            filled = np.diff(problem.offsets) > 0
+            result.step_scores[problem.offsets[1:][filled] - 1] = np.array(result.score)[filled]
 
 
 def _segments(problem: Problem, result: Result) -> None:

@@ -56,6 +56,14 @@ def record(backpointers: Backpointers, at: int, vector: Vector) -> None:
 
 
 @inline
+def record_one(backpointers: Backpointers, at: int, entry: int) -> None:
+    if backpointers.wide:
+        backpointers.cells.view(np.int32)[at] = entry
+    else:
+        backpointers.cells[at] = entry
+
+
+@inline
 def _entry(backpointers: Backpointers, at: int) -> int:
     cells = backpointers.cells
     entry: int = item(cells.view(np.int32), at) if backpointers.wide else item(cells, at)

@@ -1,6 +1,7 @@
 """`viterbi`: the best path of each sequence in a batch, and the tables behind it."""
 
 from collections.abc import Collection
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +9,11 @@ import numpy as np
 from decoders.common.arrays import Array, Floats, Ints
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
-from decoders.inference.viterbi.backpointers import tables_of
+from decoders.inference.outliers import rounded
+from decoders.inference.viterbi.backpointers import tables_of, trace_back
+from decoders.inference.viterbi.frontier import Frontier, total
 from decoders.inference.viterbi.recursion import Sweep
+from decoders.inference.viterbi.split_recursion import run_split
 
 
 class BestPaths(NamedTuple):
@@ -43,7 +47,19 @@ def viterbi(
 def swept(factors: Factors, emissions: EmissionScores, offsets: Ints, trellis: bool) -> Sweep:
     sweep = Sweep(factors, emissions.steps, offsets, trellis)
     sweep.run(emissions, range(emissions.steps))
+    for sequence in np.isnan(sweep.totals[:-3]).nonzero()[0]:
+        sweep.totals[sequence] = _with_split_scores(sweep, emissions, *offsets[sequence:][:2])
     return sweep
+
+
+def _with_split_scores(sweep: Sweep, emissions: EmissionScores, begin: int, end: int) -> float:
+    """Do one sequence of the sweep again, and return its score."""
+    before = Frontier.at_start(sweep.factors).scores
+    after, taken = run_split(sweep, emissions, range(begin, end), before, begin, end)
+    state, _, score = Frontier(end - begin, after).best(sweep.factors, ended=True)
+    if state >= 0:
+        trace_back(sweep.backpointers, begin, end, state, 0, sweep.path, sweep.segmentation)
+    return total([taken, score])
 
 
 def best_paths(sweep: Sweep, wanted: Collection[str]) -> BestPaths:
@@ -56,11 +72,23 @@ def best_paths(sweep: Sweep, wanted: Collection[str]) -> BestPaths:
         elif factors.second_order:
             sources = _before_previous(sources, factors.n_labels)
     if "trellis" in wanted:
-        trellis = sweep.trellis.reshape(-1, factors.n_states)
+        trellis = _with_shifts(sweep)
         if factors.second_order:
             trellis = _by_pair(trellis, factors.n_labels, sweep.offsets)
     segmentation = sweep.segmentation if factors.durations else None
-    return BestPaths(sweep.path, sweep.scores, segmentation, sources, lengths, trellis)
+    return BestPaths(sweep.path, sweep.totals[:-3], segmentation, sources, lengths, trellis)
+
+
+def _with_shifts(sweep: Sweep) -> Floats:
+    """δ with all that was taken out of it put back."""
+    trellis: Floats = sweep.trellis[0]
+    if len(sweep.trellis) == 1 and not sweep.shifts.any():
+        return trellis
+    taken = np.hstack([sweep.shifts[:, a:b].cumsum(axis=1) for a, b in pairwise(sweep.offsets)])
+    return rounded(
+        trellis + taken[0],
+        sweep.trellis[1:].sum(axis=0) + taken[1] + taken[2] if len(sweep.trellis) > 1 else taken[1],
+    )
 
 
 def _by_segment_end(sources: Array, lengths: Array) -> Array:

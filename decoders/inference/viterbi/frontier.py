@@ -1,9 +1,11 @@
 """Where the recursion stands after some steps, so that it can go on from there.
 
-Streams keep a frontier between their calls, and the search for a dead end between its probes.
+Streams keep a frontier between their calls, a long sequence before each of its pieces, and the
+search for a dead end between its probes.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,60 +14,82 @@ from decoders.common.arrays import Floats
 from decoders.factors.durations import ByStart
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
-from decoders.inference.viterbi.backpointers import Backpointers
+from decoders.inference.outliers import IMPOSSIBLE, Parts, plus, score_at
+from decoders.inference.split import HUGE, LARGEST, UNIT, difference
 from decoders.inference.viterbi.recursion import NO_FLOATS, Sweep
-from decoders.inference.viterbi.semi_markov import duration_layout, fill_rings, read_rings
-from decoders.simd.jit import Floats1, Floats2, kernel
-from decoders.simd.lanes import item
+from decoders.inference.viterbi.semi_markov import copy_rings, drop_hopeless, duration_layout
+from decoders.inference.viterbi.split_recursion import run_split
+from decoders.simd.jit import Floats1, Floats2, Floats3, kernel
 
 NEVER = 2**62  # the end of a sequence that goes on
+LONGEST_PROBE = 2**15  # steps, which bounds a probe's backpointers
 NO_TABLES = ByStart(np.empty((0, 0)), np.empty((0, 0)))
 
 
 class Frontier(NamedTuple):
     steps: int  # seen so far
-    # Row 0 is δ of the last step. If semi-Markov, row l holds the segments that have run l steps.
+    # Parts × rows × Q, less all shifts so far (see `outliers.py`). Row 0 is δ of the last step.
+    # If semi-Markov, row l holds the segments that have run l steps.
     scores: Floats
 
     @classmethod
     def at_start(cls, factors: Factors) -> Self:
-        return cls(0, np.full((1, factors.n_states), -np.inf))
-
-    def running(self, factors: Factors) -> Floats:
-        """The score of the best path into each segment that may go on, by length and state."""
-        return self.scores[1:] if factors.durations else self.scores
+        return cls(0, np.full((1, 1, factors.n_states), -np.inf))
 
     def advanced(
-        self, factors: Factors, emissions: EmissionScores, steps: range
-    ) -> tuple["Frontier", Backpointers]:
-        """The frontier after these further steps of `emissions`, and their backpointers."""
-        sweep, seen = (
-            Sweep(factors, len(steps), np.array((-self.steps, NEVER))),
-            self.steps + len(steps),
-        )
+        self, factors: Factors, emissions: EmissionScores, steps: range, split: bool = False
+    ) -> tuple["Frontier", Sweep]:
+        """The frontier after these further steps of `emissions`, and the sweep over them.
+
+        Unless it runs on `split` scores, the frontier's huge parts are left out.
+        """
+        sweep = Sweep(factors, len(steps), np.array((-self.steps, NEVER)))
         if not steps:
-            return self, sweep.backpointers
-        delta, rings = sweep.carried(-1)
-        delta[:] = self.scores[0]
+            return self, sweep
+        seen = self.steps + len(steps)
+        if split:
+            scores, sweep.taken[:] = run_split(
+                sweep, emissions, steps, self.scores, -self.steps, NEVER
+            )
+            scores = scores if scores[1, scores[0] > -np.inf].any() else scores[:1]
+        else:
+            scores = self._resumed(sweep, emissions, steps)
         if durations := factors.durations:
-            fill_rings(self.scores[1:], self.steps, rings, sweep.slots)
+            ages = drop_hopeless(scores, seen, duration_layout(durations), durations.tables)
+            scores = scores[:, : 1 + ages].copy()
+        return Frontier(seen, scores), sweep
+
+    def _resumed(self, sweep: Sweep, emissions: EmissionScores, steps: range) -> Floats:
+        (delta, rings), semi_markov = sweep.carried(-1), sweep.factors.durations is not None
+        delta[:] = self.scores[0, 0]
+        if semi_markov:
+            copy_rings(self.scores[0, 1:], self.steps, rings, sweep.slots, True)
         sweep.run(emissions, steps)
+        scores = np.empty((1, 1 + sweep.slots * semi_markov, len(delta)))
+        scores[0, 0] = sweep.carried(len(steps) - 1)[0]
+        if semi_markov:
+            copy_rings(scores[0, 1:], self.steps + len(steps), rings, sweep.slots, False)
+        return scores
 
-        scores, ages = np.empty((1 + sweep.slots, factors.n_states)), 0
-        scores[0] = sweep.carried(len(steps) - 1)[0]
-        if durations:
-            layout = duration_layout(durations)
-            ages = read_rings(rings, sweep.slots, seen, layout, durations.tables, scores[1:])
-        return Frontier(seen, scores[: 1 + ages]), sweep.backpointers
+    @property
+    def ordinary(self) -> bool:
+        """Whether no score is huge."""
+        return len(self.scores) == 1 and not (abs(self.scores[self.scores > -np.inf]) > HUGE).any()
 
-    def best(self, factors: Factors, ended: bool) -> tuple[int, int, float]:
+    def best(self, factors: Factors, ended: bool) -> tuple[int, int, Parts]:
         """The state and length of the best path's last segment, and its score; -1 for no state.
 
         Until the sequence has ended, that segment counts as running and `end` is left out.
         """
         durations, end = factors.durations, factors.end if ended else NO_FLOATS
         tables = (durations.last if ended else durations.running) if durations else NO_TABLES
-        return _best_segment(self.running(factors), self.steps, *tables, end, factors.n_labels)
+        return _best_segment(self.scores, self.steps, *tables, end, factors.n_labels)
+
+
+def total(scores: Sequence[Sequence[float] | Floats]) -> float:
+    """The sum of some scores in three parts, which is finite if they are."""
+    ordinary, high, low = zip(*scores, strict=True)
+    return float(sum(ordinary) + max(min(math.fsum(high + low) * UNIT, LARGEST), -LARGEST))
 
 
 def first_unreachable(
@@ -77,7 +101,7 @@ def first_unreachable(
     """
     reached, done, lost = reached or Frontier.at_start(factors), 0, emissions.steps + 1
     while lost - done > 1:
-        middle = (done + lost) // 2
+        middle = min((done + lost) // 2, done + LONGEST_PROBE)
         probe, _ = reached.advanced(factors, emissions, range(done, middle))
         if probe.best(factors, ended=False)[0] >= 0:
             done, reached = middle, probe
@@ -88,24 +112,22 @@ def first_unreachable(
 
 @kernel
 def _best_segment(
-    running: Floats2, steps: int, first: Floats2, later: Floats2, end: Floats1, n_labels: int
-) -> tuple[int, int, float]:
+    scores: Floats3, steps: int, first: Floats2, later: Floats2, end: Floats1, n_labels: int
+) -> tuple[int, int, Parts]:
     """Maximise running + dur + end. A tie goes to the lowest label, then to the shortest length.
 
     dur is `first` for a segment that began the sequence, else `later`. Empty factors do not count.
     """
-    ages, states = running.shape
-    chosen = -1, 0, -math.inf
+    (_, rows, states), chosen, best = scores.shape, (-1, 0), IMPOSSIBLE
     for label in range(n_labels):
         for state in range(label, states, n_labels):
-            length, top = 0, -math.inf
-            for age in range(ages):
-                score = item(running, age * states + state)
-                if len(first) and score > -math.inf:
-                    score += (first if age == steps - 1 else later)[state, age]
-                if score > top:
-                    length, top = age + 1, score
-            top += end[state] if len(end) else 0.0
-            if top > chosen[2]:
-                chosen = state, length, top
-    return chosen
+            length, top = 1, IMPOSSIBLE if len(first) else score_at(scores, 0, state)
+            for row in range(1, rows):
+                dur = (first if row == steps else later)[state, row - 1]
+                score = plus(score_at(scores, row, state), dur)
+                if difference(score, top) > 0:
+                    length, top = row, score
+            top = plus(top, end[state] if len(end) else 0.0)
+            if difference(top, best) > 0:
+                chosen, best = (state, length), top
+    return chosen[0], chosen[1], (best.ordinary, best.high, best.low)

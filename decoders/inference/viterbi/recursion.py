@@ -7,7 +7,7 @@
 
 The lanes of a vector hold neighbouring states. Sequences lie end to end, and sequence n has the
 steps from `offsets[n]` up to `offsets[n + 1]`. The kernel runs one block of steps, and traces each
-sequence that ends in it.
+sequence that ends in it. δ is kept near 0 by the shifts that `outliers.py` describes.
 """
 
 import math
@@ -20,6 +20,9 @@ from decoders.common.memo import derived
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
 from decoders.inference.blocks import blocks
+from decoders.inference.outliers import LARGE, level_of, put_score, row_level
+from decoders.inference.paths import duration_tables
+from decoders.inference.split import HUGE, UNIT, Split, value
 from decoders.inference.strips import MARGIN, SHARED, Strips, panel_of, strips_of
 from decoders.inference.viterbi.backpointers import Backpointers, new_backpointers, record, trace
 from decoders.inference.viterbi.max_step import max_step, relax
@@ -28,16 +31,52 @@ from decoders.inference.viterbi.semi_markov import (
     NO_DURATION_LAYOUT,
     DurationLayout,
     best_lengths,
+    centre_rings,
     duration_layout,
     ring_cells,
 )
-from decoders.simd.jit import Floats1, Floats2, Ints1, OutFloats1, OutInts1, inline, kernel
-from decoders.simd.lanes import item, lane_at, load, load_some, splat, store, store_some, where
+from decoders.simd.jit import (
+    Floats1,
+    Floats2,
+    Ints1,
+    OutFloats1,
+    OutFloats3,
+    OutInts1,
+    inline,
+    kernel,
+)
+from decoders.simd.lanes import (
+    item,
+    lane_at,
+    largest,
+    load,
+    load_some,
+    maximum,
+    splat,
+    store,
+    store_some,
+    where,
+)
 from decoders.simd.memory import first_aligned, on_cache_line, padded
-from decoders.simd.vector import LANES
+from decoders.simd.vector import LANES, Vector
 
 LONG = np.dtype(np.int64)
-NO_FLOATS, NO_INTS = np.empty(0), np.empty(0, LONG)
+NO_FLOATS, NO_INTS, NO_SCORES = np.empty(0), np.empty(0, LONG), np.empty((0, 0, 0))
+
+# δ is centred before fixed steps, so two runs that began differently become equal bit for bit.
+FIRST_CENTRED = 128
+FEW_STATES = 12  # a chain of so many can be run in stretches, which meet sooner at a short period
+SHORT_PERIOD, LONG_PERIOD = 8, 64
+
+
+def period_of(factors: Factors) -> int:
+    few = factors.durations is None and factors.n_states <= FEW_STATES
+    return SHORT_PERIOD if few else LONG_PERIOD
+
+
+@inline
+def is_centred_before(step: int, period: int) -> bool:
+    return step >= FIRST_CENTRED and not step & period - 1
 
 
 class Layout(NamedTuple):
@@ -49,13 +88,18 @@ class Layout(NamedTuple):
     bounds: Bounds
     durations: DurationLayout
     n_labels: int
+    period: int
+    modest: bool  # whether no factor is above `LARGE`, as could lift a path from far behind
 
 
 @derived
 def layout_of(factors: Factors) -> Layout:
     durations = duration_layout(factors.durations) if factors.durations else NO_DURATION_LAYOUT
     strips, bounds = strips_of(factors.transitions), bounds_of(factors.transitions)
-    return Layout(factors.start, factors.end, strips, bounds, durations, factors.n_labels)
+    tables = factors.start, factors.end, factors.transitions.weights, duration_tables(factors)
+    modest = all(table.max(initial=0) <= LARGE for table in tables)
+    numbers = factors.n_labels, period_of(factors), modest
+    return Layout(factors.start, factors.end, strips, bounds, durations, *numbers)
 
 
 class Workspace(NamedTuple):
@@ -67,10 +111,13 @@ class Workspace(NamedTuple):
     slots: int  # in each ring
     notes: OutInts1  # scratch for pruning, then a count for each panel's ring
     backpointers: Backpointers
-    trellis: OutFloats1  # T×Q: δ
+    trellis: OutFloats3  # 1×T×Q: δ
+    shifts: OutFloats3  # 3×T×1, with the trellis: what each step took out
     path: OutInts1
     segmentation: OutInts1
-    scores: OutFloats1  # of each sequence's best path
+    # Each sequence's best score, or NaN if it needs `Split` scores; then three cells for the parts
+    # of all that has been taken out of the current sequence.
+    totals: OutFloats1
 
 
 class Sweep:
@@ -90,18 +137,24 @@ class Sweep:
         self._work = np.empty(cells)
         self._work.fill(-np.inf)
         self.backpointers = new_backpointers(factors, steps)
-        self.trellis = np.empty(steps * states) if trellis else NO_FLOATS
-        self.scores = np.zeros(len(offsets) - 1)
+        self.trellis = np.empty((1, steps, states)) if trellis else NO_SCORES
+        self.shifts = np.zeros((3, steps, 1)) if trellis else NO_SCORES
+        self.totals = np.zeros(len(offsets) + 2)
         notes = np.empty(2 * states, LONG) if durations or states >= PRUNED_FROM else NO_INTS
         self._space: Any = (  # a plain tuple is quicker to make than a `Workspace`
-            self._work, self.slots, notes, self.backpointers, self.trellis, self.path,
-            self.segmentation, self.scores,
+            self._work, self.slots, notes, self.backpointers, self.trellis, self.shifts,
+            self.path, self.segmentation, self.totals,
         )  # fmt: skip
 
-    def run(self, emissions: EmissionScores, steps: range) -> None:
-        """The first of these steps of `emissions` is step 0 here."""
+    @property
+    def taken(self) -> Floats:
+        """The sum of the shifts in the last sequence, in three parts."""
+        return self.totals[-3:]
+
+    def run(self, emissions: EmissionScores, steps: range, at: int = 0) -> None:
+        """The first of these steps of `emissions` is step `at` here."""
         for first, factors, table, rows in blocks(self.factors, emissions, steps):
-            self.run_block(factors, table, rows, first - steps.start)
+            self.run_block(factors, table, rows, at + first - steps.start)
 
     def run_block(self, factors: Factors, table: Floats, rows: Ints, first: int = 0) -> None:
         recursion(layout_of(factors), table, rows, first, self.offsets, self._space)
@@ -137,13 +190,19 @@ def recursion(
     for sequence in range(_sequence_at(offsets, first), len(offsets) - 1):
         begin, end = offsets[sequence], offsets[sequence + 1]
         low, high = max(first, begin), min(stop, end)
+        if low == begin:
+            space.totals[-3] = space.totals[-2] = 0.0
+        if not layout.modest:
+            space.totals[-2] = math.nan
         middle = max(low, min(high, begin + 1)) if narrow else high
         _steps(layout, table, rows, first, Steps(low, middle, begin, end), space)
         _narrow_steps(layout, table, rows, first, Steps(middle, high, begin, end), space)
         if end > stop:
             break
         state, score = _best_last(layout, space.work, _delta_at(layout, space, end - 1))
-        space.scores[sequence] = score if begin < end else 0.0
+        sure = abs(score) <= HUGE or state < 0
+        score = value(Split(space.totals[-3] + score, space.totals[-2], 0.0)) if sure else math.nan
+        space.totals[sequence] = score if begin < end else 0.0
         if state >= 0:
             trace(space.backpointers, begin, end, state, 0, space.path, space.segmentation)
 
@@ -163,7 +222,7 @@ def _pitch(layout: Layout) -> int:
 def _steps(
     layout: Layout, table: Floats2, rows: Ints1, first: int, steps: Steps, space: Workspace
 ) -> None:
-    work, slots, notes, backpointers, trellis, _, _, _ = space
+    work, slots, notes, backpointers, trellis, shifts, _, _, totals = space
     states, panels, begin = len(layout.start), len(layout.strips.panels), steps.begin
     pruned, even = len(layout.bounds.ceilings) > 0, _delta_at(layout, space, 0)
     spare, rings = even + 2 * _pitch(layout), even + 4 * _pitch(layout)
@@ -172,11 +231,21 @@ def _steps(
     for t in range(steps.first, steps.stop):
         old, new = _delta_at(layout, space, t - 1), _delta_at(layout, space, t)
         row = item(rows, t - first) * states
+        centre, level = 0.0, row_level(table, row)
+        if is_centred_before(t - begin, layout.period):
+            centre = _centre(work, old, panels)
+            if layout.durations.longest:
+                centre_rings(work, rings, slots, newest, live, centre)
+        if centre or level:
+            totals[-3] += centre
+            totals[-2] += level / UNIT
+            if len(trellis):
+                put_score(shifts, t, 0, Split(centre, level / UNIT, 0.0))
         if pruned and t > begin:
             pruned_max_step(layout.strips, layout.bounds, work, old, new, spare, notes)
         for panel in range(panels):
             at = panel * LANES
-            cell, obs = t * states + at, load_some(table, row + at, states - at, -math.inf)
+            cell, obs = t * states + at, load_some(table, row + at, states - at, -math.inf) - level
             if t == begin:
                 score, source = load_some(layout.start, at, states - at, -math.inf), splat(-1.0)
             elif pruned:
@@ -201,6 +270,24 @@ def _steps(
 
 
 @inline
+def _centre_of(delta: Vector) -> float:
+    top: float = largest(delta)
+    return top if abs(top) <= HUGE else 0.0
+
+
+@inline
+def _centre(work: OutFloats1, delta: int, panels: int) -> float:
+    """Take the centre out of δ, and return it."""
+    top = splat(-math.inf)
+    for at in range(delta, delta + panels * LANES, LANES):
+        top = maximum(load(work, at), top)
+    centre = _centre_of(top)
+    for at in range(delta, delta + panels * LANES, LANES):
+        store(work, at, load(work, at) - centre)
+    return centre
+
+
+@inline
 def _narrow_steps(
     layout: Layout, table: Floats2, rows: Ints1, first: int, steps: Steps, space: Workspace
 ) -> None:
@@ -208,6 +295,14 @@ def _narrow_steps(
     strips, states = layout.strips, len(layout.start)
     score = load(space.work, _delta_at(layout, space, steps.first - 1))
     for t in range(steps.first, steps.stop):
+        obs = load_some(table, item(rows, t - first) * states, states, -math.inf)
+        level = level_of(obs)
+        if level:
+            space.totals[-2] += level / UNIT
+        if is_centred_before(t - steps.begin, layout.period):
+            centre = _centre_of(score)
+            space.totals[-3] += centre
+            score = score - centre
         at = (t - first) * strips.per_step
         best, source = load(strips.weights, at) + lane_at(score, 0), splat(0.0)
         for i in range(1, LANES):  # a fixed count, so that it is unrolled and each lane is known
@@ -215,7 +310,7 @@ def _narrow_steps(
                 break
             arrival = load(strips.weights, at + i * strips.stride) + lane_at(score, i)
             best, source = relax(best, source, arrival, splat(float(i)))
-        score = best + load_some(table, item(rows, t - first) * states, states, -math.inf)
+        score = best + (obs - level)
         store(space.work, _delta_at(layout, space, t), score)
         store(space.backpointers.cells, t * states, where(score > -math.inf, source, -1.0))
 

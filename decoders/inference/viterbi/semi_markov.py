@@ -17,13 +17,17 @@ import numpy as np
 
 from decoders.common.memo import derived
 from decoders.factors.durations import Durations, table_number
+from decoders.inference.outliers import IMPOSSIBLE, score_at
+from decoders.inference.split import difference
 from decoders.inference.strips import by_panels
 from decoders.simd.jit import (
     Floats1,
     Floats2,
     Floats3,
+    Ints1,
     OutFloats1,
     OutFloats2,
+    OutFloats3,
     OutInts1,
     inline,
     kernel,
@@ -148,78 +152,81 @@ def best_lengths(
 
 
 @inline
+def centre_rings(
+    work: OutFloats1, rings: int, slots: int, newest: int, live: Ints1, centre: float
+) -> None:
+    """Take `centre` out of all running segments, before the step that has the slot `newest`."""
+    for panel in range(len(live)):
+        opening = rings + panel * (slots + 1) * LANES
+        store(work, opening, load(work, opening) - centre)
+        for age in range(item(live, panel)):
+            slot = newest + 1 + age
+            at = opening + (1 + slot - slots * (slot >= slots)) * LANES
+            store(work, at, load(work, at) - centre)
+
+
+@inline
 def _cell(slots: int, at: int, start: int) -> int:
     """Where the panel of state `at` keeps the segments that began at step `start`."""
     return at * (slots + 1) + (1 + -start % slots if start else 0) * LANES
 
 
 @kernel
-def fill_rings(running: Floats2, steps: int, rings: OutFloats1, slots: int) -> None:
+def copy_rings(running: OutFloats2, steps: int, rings: OutFloats1, slots: int, fill: bool) -> None:
+    """Fill the rings from the table of running segments after `steps` steps, or the reverse."""
     ages, states = running.shape
     for at in range(0, states, LANES):
         for age in range(ages):
-            scores = load_some(running, age * states + at, states - at, -math.inf)
-            store(rings, _cell(slots, at, steps - 1 - age), scores)
+            cell, slot = age * states + at, _cell(slots, at, steps - 1 - age)
+            if fill:
+                store(rings, slot, load_some(running, cell, states - at, -math.inf))
+            else:
+                store_some(running, cell, states - at, load(rings, slot))
 
 
 @kernel
-def read_rings(
-    rings: Floats1,
-    slots: int,
-    steps: int,
-    durations: DurationLayout,
-    lengths: Floats3,
-    running: OutFloats2,
+def drop_hopeless(
+    scores: OutFloats3, steps: int, durations: DurationLayout, lengths: Floats3
 ) -> int:
-    """Read the segments that may yet lie on the best path. The longest one's length is returned.
+    """Drop a frontier's segments that cannot lie on the best path. Returns the longest one left.
 
     The recursion only drops a start once it is beaten in a whole panel. Each one that stays keeps
     its steps unsettled, so here each is held against the newest, and the best, of those after it.
     """
-    ages, states = running.shape
-    for at in range(0, states, LANES):
-        for age in range(ages):
-            scores = load(rings, _cell(slots, at, steps - 1 - age))
-            store_some(running, age * states + at, states - at, scores)
     longest = 0
-    for state in range(states):
-        leader = 0
-        for age in range(ages):
-            if item(running, age * states + state) == -math.inf:
+    for state in range(scores.shape[2]):
+        leader = 1
+        for length in range(1, scores.shape[1]):
+            score, hopeless = score_at(scores, length, state), False
+            if score.ordinary == -math.inf:
                 continue
-            if _hopeless(running, state, age, leader, age == steps - 1, durations, lengths):
-                running[age, state] = -math.inf
+            for rival in (1, leader):
+                ahead = score_at(scores, rival, state) if rival < length else IMPOSSIBLE
+                gain = _gain(durations, lengths, state, length, rival, length == steps)
+                slack = LEAD * (abs(ahead.ordinary) + abs(gain) + 1)
+                hopeless |= not difference(score, ahead) + gain > -slack
+            if hopeless:
+                scores[0, length, state] = -math.inf
             else:
-                leader = age if running[age, state] > running[leader, state] else leader
-                longest = max(longest, age + 1)
+                leader = (
+                    length if difference(score, score_at(scores, leader, state)) > 0 else leader
+                )
+                longest = max(longest, length)
     return longest
 
 
 @inline
-def _hopeless(
-    running: Floats2,
-    state: int,
-    age: int,
-    leader: int,
-    opening: bool,
-    durations: DurationLayout,
-    lengths: Floats3,
-) -> bool:
-    """Whether a segment cannot end, or trails a younger one wherever the two may end."""
+def _gain(
+    durations: DurationLayout, lengths: Floats3, state: int, length: int, rival: int, opening: bool
+) -> float:
+    """The most that a segment can gain by dur on a shorter rival; -inf if it cannot end."""
     tables, _, longest = durations
-    panel, lane = divmod(state, LANES)
-    gains = GAINS * len(tables) // (GAINS + 1) + panel * longest * LANES + lane
-    for rival in (0, leader):
-        gain = -math.inf
-        if opening:  # it has its own table, for which no bounds are kept
-            for more in range(longest - age):
-                if lengths[0, state, age + more] > -math.inf:
-                    gain = max(
-                        gain, lengths[0, state, age + more] - lengths[1, state, rival + more]
-                    )
-        else:
-            gain = item(tables, gains + (age - rival) * LANES)
-        ahead = running[rival, state] if rival < age else -math.inf
-        if not running[age, state] + gain > ahead - LEAD * abs(ahead) - LEAD:
-            return True
-    return False
+    gain = -math.inf
+    if not opening:
+        panel, lane = divmod(state, LANES)
+        gains = GAINS * len(tables) // (GAINS + 1) + panel * longest * LANES + lane
+        gain = item(tables, gains + (length - rival) * LANES)
+    for more in range(-1, longest - length if opening else -1):  # no bounds are kept for its table
+        if lengths[0, state, length + more] > -math.inf:
+            gain = max(gain, lengths[0, state, length + more] - lengths[1, state, rival + more])
+    return gain

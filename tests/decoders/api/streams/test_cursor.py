@@ -66,7 +66,7 @@ def test_numbers_out_of_range_are_refused_despite_a_valid_checksum(change):
     model = decoders.load(SEGMENTS)
 
     def cursor(steps=9, scores=np.zeros((2, 3)), window=np.ones((2, 2, 3), int)):  # noqa: B008
-        return write_cursor(Stream(Frontier(steps, scores), window), model)
+        return write_cursor(Stream(Frontier(steps, scores[None]), window), model)
 
     assert decoders.decode_stream(model, PIECE, cursor=cursor()).offset == 7
     assert "damaged" in refusal(SEGMENTS, cursor(**change))
