@@ -62,6 +62,12 @@ class Usage(NamedTuple):
     megabytes: float
 
 
+def write_models(folder: Path) -> None:
+    for family, parameters in EMISSIONS.items():
+        document = CHAIN | {"emission": {"type": family, **parameters}}
+        (folder / f"{family}.json").write_text(json.dumps(document))
+
+
 def write_file(folder: Path, kind: str, steps: int) -> str:
     random, name = np.random.default_rng(steps), f"{steps}.{kind}"
     if (folder / name).exists():
@@ -71,15 +77,17 @@ def write_file(folder: Path, kind: str, steps: int) -> str:
         for first in range(0, steps, BLOCK):
             step = np.arange(first, min(first + BLOCK, steps))
             state = step // 2000 % 2
-            base = pl.Series(list("AATTCGCCGGAT")).gather(
-                6 * state + random.integers(6, size=len(step))
-            )
+            codes = 6 * state + random.integers(6, size=len(step))
             if kind == "fa":
-                file.write(re.sub("(.{80})", "\\1\n", base.str.join().item()).encode())
+                letters = np.frombuffer(b"AATTCGCCGGAT", np.uint8)[codes].tobytes()
+                file.write(re.sub(b"(.{80})", b"\\1\n", letters))
                 continue
+            base = pl.Series(list("AATTCGCCGGAT")).gather(codes)
             x, y = random.normal(state, size=(2, len(step)))
             columns = {"time": np.datetime64("2024-01-01", "ms") + 1000 * step}
-            if kind == "csv":
+            if kind == "wide":
+                columns |= {"x": x, "y": y} | {f"note {i}": codes for i in range(40)}
+            elif kind == "csv":
                 columns |= {"x": x, "y": y, "base": base, "group": step // 20, "truth": state}
             else:
                 columns |= {"sensor": base, "state": np.where(x > 0.5, "ON", "OFF")}
@@ -159,10 +167,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="the best of so many counts")
     arguments = parser.parse_args()
     with TemporaryDirectory() as name:
-        folder = Path(name)
-        for family, parameters in EMISSIONS.items():
-            document = CHAIN | {"emission": {"type": family, **parameters}}
-            (folder / f"{family}.json").write_text(json.dumps(document))
+        write_models(folder := Path(name))
         met = [start_up(folder, arguments.rounds)] if arguments.only in "start-up" else []
         met += [
             growth(folder, job, arguments.scale, arguments.rounds)

@@ -82,14 +82,15 @@ def is_like_id(table: Table, column: int) -> bool:
 def _is_readable(table: Table, column: int, reading: Reading) -> bool:
     """Whether most of its cells are of a sort that the emission can read."""
     cells = table.sample(column)
-    cells = cells.filter(~table.is_missing(cells) & (cells != "."))
+    cells = cells.filter(~table.is_missing(cells, number=True))
     numbers = roughly(cells)
     if reading.type == "bernoulli":
         readable = numbers.is_in([0.0, 1.0]) | cells.str.to_lowercase().is_in(list(FLAGS))
     elif reading.type == "categorical" and reading.symbols:
         readable = cells.is_in([*reading.symbols, *(f"{x}.0" for x in reading.symbols)])
     else:
-        readable = numbers.is_not_null() | (reading.type == "categorical")
+        figures = cells.str.contains(r"^\W?\d[\d\s.,']*%?$")  # Reading them says what is wrong.
+        readable = numbers.is_not_null() | figures | (reading.type == "categorical")
     return 2 * readable.sum() > len(cells)
 
 

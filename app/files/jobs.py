@@ -109,7 +109,7 @@ def preview_file(file: File, layout: Layout) -> dict[str, Any]:
 def _families(table: Table, column: int) -> list[str]:
     """The families that allow a column's values. The first suits them best."""
     cells = table.text(column)
-    cells = cells.filter(~table.is_missing(cells) & (cells != "."))
+    cells = cells.filter(~table.is_missing(cells, number=True))
     few = ["categorical"] * (0 < cells.n_unique() <= MOST_LEVELS)
     if few and cells.unique().str.to_lowercase().is_in([*FLAGS, "0", "1"]).all():
         return ["bernoulli", *few]

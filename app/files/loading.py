@@ -29,7 +29,7 @@ class Unloadable(Exception):
 class Heading(NamedTuple):
     names: list[str]
     first_row: int  # the number of the first row of data, as the file's own program shows it
-    note: str = ""
+    sheet: str | None = None  # the one that was taken, if there are others and none was named
 
 
 def load(
@@ -71,7 +71,7 @@ def _workbook(
     sheets = fastexcel.read_excel(source).sheet_names
     if sheet is not None and sheet not in sheets:
         raise Unloadable(f"has no sheet {sheet[:40]!r}, only {', '.join(map(repr, sheets[:12]))}")
-    note = f"read the sheet {sheets[0]!r}; --sheet names another" * (not sheet and len(sheets) > 1)
+    taken = sheets[0] if not sheet and len(sheets) > 1 else None
 
     def read(**options: Any) -> pl.DataFrame:
         return pl.read_excel(
@@ -99,7 +99,7 @@ def _workbook(
     if len(names) != head.width:
         raise Unloadable(f"has {head.width} columns, and --header names {len(names)}")
     if skipped >= head.height:
-        raise Unloadable("has no rows below its header")
+        raise Unloadable("has no rows below its header" + "; --sheet names another" * bool(taken))
 
     cells = read(skip_rows=skipped)
     # In a column that holds text too, numbers come as text of nine decimals. Restore the others.
@@ -110,7 +110,7 @@ def _workbook(
             numbers = exact[column.name]
             rounded = (column.cast(pl.Float64, strict=False) != numbers).fill_null(False)
             cells = cells.with_columns(numbers.cast(pl.String).zip_with(rounded, column))
-    return Heading(names, skipped + 1, note), cells
+    return Heading(names, skipped + 1, taken), cells
 
 
 def reason(error: BaseException, format: str) -> str:

@@ -18,7 +18,7 @@ OFF = ("off", "close", "closed", "false", "0", "stop", "end")
 NAME_COLUMNS = ("name", "sensor", "activity", "label")
 
 # A line of a log without separators: a time, a sensor, its value and perhaps a mark.
-SPACED = r"^\s*(\d[\d/.-]+[ \tT]+\d+:[\d:.]+(?:Z|[-+][\d:]+)?)\s+(\S+)\s+(\S+)\s*(.*?)\s*$"
+SPACED = r"^\s*(\d[\d/.-]+[\sT]+\d+:[\d:.]+(?:Z|[-+][\d:]+)?)\s+(\S+)\s+(\S+)\s*(.*?)\s*$"
 MARK = r'(?i)^(.+?)[\s=]+"?(begin|start|end)"?$'
 
 
@@ -56,8 +56,12 @@ def read_log(file: File, dialect: Dialect) -> EventLog:
             case [moment], [*_, state]:
                 return _switches(table, moment, names, state, marks)
     if not dated:
-        option = "--separator" if len(table.header) == 1 else "--date-format"
-        raise table.file.error(f"has no column of dates, as 2024-01-31 13:00; or give {option}")
+        advice = "write the times so"
+        if len(table.header) == 1:
+            advice = "give its --separator"
+        elif any(_mostly(table, i, r"\d[^\d.,]+\d") for i in filled):
+            advice += ", or give their --date-format"
+        raise table.file.error(f"has no column of dates, as 2024-01-31 13:00; {advice}")
     raise table.file.error(
         f"cannot tell what the columns {listed(table.header)} hold: a log has a start, an end and "
         "a name, or a time, a name and ON or OFF; if it has more, call one sensor or activity"
@@ -104,10 +108,10 @@ def _names(table: Table, columns: list[int]) -> tuple[pl.Series, BadCells]:
 
 
 def _usually_spelled(names: pl.Series) -> pl.Series:
-    """Logs are often typed, so names that differ in case or spacing get the commonest spelling."""
+    """Logs are often typed, so names that differ in case, spaces or a last point get one spelling."""
     names, usual = tidy(names), dict[str, str]()
     counts = names.drop_nulls().alias("name").value_counts().sort("count", "name", descending=True)
-    return names.replace({name: usual.setdefault(loose(name), name) for name in counts["name"]})
+    return names.replace({name: usual.setdefault(loose(name).rstrip("."), name) for name in counts["name"]})
 
 
 def _intervals(table: Table, first: int, second: int, named: list[int]) -> pl.DataFrame:

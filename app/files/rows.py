@@ -16,13 +16,12 @@ from app.files.saving import SHEET_CELL, passed_through, write_table
 from app.files.source import BY_STATE, Item, KnownStates, Reading, Source
 from app.files.table import Table, listed, tidy
 from app.files.templates import token_features
-from app.files.timeline import Timeline, read_clock
+from app.files.timeline import SUMMARY, SUMMED, Timeline, read_clock
 from decoders import Model, Result
 from decoders.common.arrays import Floats, Ints
 from decoders.common.cost import Cost
 from decoders.errors import quoted
 
-SUMMARY = re.compile(r"\s*((grand )?totals?|sum|average|mean)\W*", re.IGNORECASE)
 FEATURE = Cost(operations=5000, bytes=200)  # one name that a template gives
 
 
@@ -171,10 +170,10 @@ class TableSource(Source):
     def _refuse_summary(self, numbers: Floats) -> None:
         """A spreadsheet's row of totals would pass for a last step. Its name and number tell it."""
         last = len(self.table) - 1
-        if SUMMARY.fullmatch(self.table.cell(last, 0)):
+        if re.match(SUMMARY, self.table.cell(last, 0)):
             total, count = np.nansum(numbers[:-1]), max(np.isfinite(numbers[:-1]).sum(), 1)
             if np.isclose(numbers[-1], [total, total / count], rtol=0.01).any():
-                raise self.table.error(last, 0, "marks a summary, which is no step; remove the row")
+                raise self.table.error(last, 0, SUMMED)
 
     def _reserve(self, name: str, advice: str = "") -> int:
         if (column := self.table.find(name, advice)) in self.reserved:

@@ -67,7 +67,7 @@ class Table:
                 return column
             case []:
                 present = listed(self.header)
-                if len(self.header) == 1 and re.search(r"\W", self.name(0)):
+                if len(self.header) == 1 and self.dialect.separator and re.search(r"[^\w()]", self.name(0)):
                     advice = "; if that is several columns, give their --separator"
                 raise self.file.error(f"has no column {quoted(name)}, only {present}{advice}")
             case _:
@@ -128,9 +128,9 @@ class Table:
         self.refuse(cells.is_null(), column, "is empty")
         return cells
 
-    def is_missing(self, cells: pl.Series) -> pl.Series:
-        """Where text is empty, or is one of the usual or the declared markers."""
-        markers = [*MISSING, *(marker.lower() for marker in self.dialect.markers)]
+    def is_missing(self, cells: pl.Series, *, number: bool = False) -> pl.Series:
+        """Where text is empty, or is one of the markers. A lone point is one, for a `number`."""
+        markers = [*MISSING, *"." * number, *(marker.lower() for marker in self.dialect.markers)]
         return cells.str.to_lowercase().is_in(markers).fill_null(True)
 
     def numbers(self, column: int) -> pl.Series:
@@ -155,12 +155,10 @@ class Table:
             values = (cells if typed else as_text(cells)).cast(pl.Float64, strict=False)
             if not typed and (values.null_count() > cells.null_count() or usual == ","):
                 text = stripped(cells)
-                text = text.set(self.is_missing(text) | (text == ".").fill_null(False), None)
-                plain = text.str.replace_many({",": ".", "\N{MINUS SIGN}": "-"})
-                values = plain.cast(pl.Float64, strict=False)
+                text = text.set(self.is_missing(text, number=True), None)
+                values = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
                 if values.null_count() > text.null_count():
-                    flags = text.str.to_lowercase().replace_strict(FLAGS, default=None)
-                    values = values.fill_null(flags)
+                    values = values.fill_null(_typeset_numbers(text))
                     unread[rows] = values.is_null() & text.is_not_null()
                 odd[rows] = text.str.contains(rf"^\W?[\d.,]*[{other}]\d").fill_null(False)
             out[rows] = values.to_numpy()
@@ -207,6 +205,15 @@ class Table:
     def _subject(self, row: int, column: int) -> str:
         cell = self.cell(row, column)
         return f"{quoted(cell)} in " * bool(cell) + f"column {quoted(self.name(column))}"
+
+
+def _typeset_numbers(text: pl.Series) -> pl.Series:
+    """Flags, and numbers with wide digits, a true minus sign, or spaces between thousands."""
+    text = text.str.normalize("NFKC").str.replace_many({",": ".", "\N{MINUS SIGN}": "-"})
+    grouped = text.str.contains(r"^[-+]?\d{1,3}([ ']\d{3})+(\.\d+)?$").fill_null(False)
+    plain = text.str.replace_all("[ ']", "").zip_with(grouped, text)
+    flags = text.str.to_lowercase().replace_strict(FLAGS, default=None)
+    return plain.cast(pl.Float64, strict=False).fill_null(flags)
 
 
 def settle_rows(file: File, dialect: Dialect, lines: pl.Series, cause: str) -> None:

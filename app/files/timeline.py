@@ -16,6 +16,8 @@ from decoders.common.cost import Cost
 from decoders.errors import TooLarge, quoted
 
 MOST_FILLED = 10**8
+SUMMARY = r"(?i)^((grand )?totals?|sum|average|mean)\W*$"
+SUMMED = "marks a summary, which is no step; remove the row"
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,8 @@ def read_clock(
     if not (found := time_column(table, layout)):
         return None, {}
     column, readings = found
-    if readings[0].has_nulls():  # A row of totals, say.
+    if readings[0].has_nulls():
+        table.refuse(table.each(column, lambda x: x.str.contains(SUMMARY)), column, SUMMED)
         odd = readings[0].is_null() & ~table.each(column, table.is_missing)
         table.settle([BadCells(odd, column, f"is not a time like the others ({UNLESS_TIME})")])
     for times in readings:

@@ -103,7 +103,8 @@ def _states(data: Source, labels: KnownStates) -> list[str]:
     """The labels that occur. One that is more likely a slip than a state must be asked for."""
     seen: dict[str, str] = {}
     for name in labels.names.drop_nulls().unique(maintain_order=True):
-        usual = seen.setdefault(loose(name) if len(name) > 1 else name, name)  # H and h are two.
+        # H and h may be two states, as may tags of punctuation.
+        usual = seen.setdefault(loose(name).rstrip(".") if len(name.strip(".")) > 1 else name, name)
         if name != usual or name.lower() in MISSING:
             row, starts = (labels.names == name).arg_true()[0], np.cumsum([0, *labels.lengths])
             sequence = int(np.searchsorted(starts, row, "right")) - 1

@@ -18,7 +18,7 @@ from app.files.options import Dialect
 from app.files.table import Table
 from decoders.common.cost import Cost
 from decoders.common.stopping import may_stop
-from decoders.errors import StatepathError
+from decoders.errors import StatepathError, quoted
 
 PROCESS_BYTES = 2**26  # what a reader needs for the smallest file
 USUAL_RATIO = 100  # Few files unpack to more times their size.
@@ -51,8 +51,9 @@ def read_typed(file: File, dialect: Dialect, format: str) -> Table:
         raise file.error(loading.reason(error, format)) from None
     if not cells.height:
         raise file.error("has no rows")
-    if heading.note:
-        file.note(heading.note)
+    if heading.sheet:
+        file.note(f"the sheet {quoted(heading.sheet)} is read; --sheet names another")
+        file.name += f" (--sheet {quoted(heading.sheet)})"
     return Table(file, dialect, heading.names, cells, lines)
 
 

@@ -31,13 +31,19 @@ SAVED_FORMS = {
     "an unnamed column": "site,,flow\nx,1,1.5\nx,2,\nx,3,-2000.25\n",
     "one column": "flow\n1.5\n\n-2000.25\n\n",
     "one column below a title": "River\n\nflow\n1.5\nnan\n-2000.25\n",
+    "a point for a missing number": CLEAN.replace(",,", ",.,"),
+    "typeset numbers": CLEAN.replace("-2000", "\u22122\u202f000"),
+    "a rule of dashes": CLEAN.replace("\n", "\n----\t----\t----\n", 1).replace(",", "\t"),
+    "three header rows": "Price,flow,rain\nTicker,Z,Z\nyear,,\n" + CLEAN.partition("\n")[2],
     "a header that begins like zlib": CLEAN.replace("year", "x^2"),
 }
 
 
-@pytest.fixture
-def read(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(params=["whole", "a row at a time"])
+def read(request, monkeypatch):
+    if request.param != "whole":
+        monkeypatch.setattr("app.files.access.PIECE", 1)
+        monkeypatch.setattr("app.files.cells.HELD_CELLS", 0)
 
     def read(content, **dialect):
         Path("t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -64,6 +70,9 @@ def test_a_saved_form_reads_as_the_clean_one(read, content):
         ("n\tflow\n1\t1,120\n", {"decimal": ","}, [1.12]),
         ("n;flow\n1;0.120\n2;1.120\n", {}, [0.12, 1.12]),
         ("n,flow\n1,TRUE\n2,off\n", {}, [1, 0]),
+        ("n,flow\n1,-999.0\n2,?\n3,4\n", {"missing": ["-999,?"]}, [None, None, 4]),
+        ("n,flow\n1,x\n2\n3,4\n", {"bad_rows": "missing"}, [None, None, 4]),
+        ("n  flow\n1    2\n", {"separator": " "}, [2]),
         ("Flow,flow\n1,2\n", {}, [2]),
     ],
 )
@@ -82,6 +91,9 @@ def test_what_an_option_or_the_cells_settle(read, content, dialect, values):
         ("flow\n1,5\n2,5\n", "line 2: .* give --separator ';'"),
         ("Title\n\nn,flow\n1,2\n\n2,about 3\n", "line 6: 'about 3' in column 'flow' is not a n"),
         ('n,flow\n"a\nb",2\n2,#DIV/0!\n', "line 4: '#DIV/0!'"),
+        ("flow\n1\n" + "x\n" * 8, r"line 3: .* lines 4, 5, 6, 7, 8 and 2 more\); .* --bad-rows"),
+        ("flow\nx\ny\n", r"line 2: 'x' in column 'flow' is not a number \(see also line 3\)$"),
+        ('n,flow\n1,"1,120,500"\n', "between thousands; remove it$"),
         ("n,flow\n,m3/s\n1,2\n", "line 2: 'm3/s'"),
         ("n;flow\n1;980\n2;1.120\n", r"line 3: '1.120' .* thousands; .* --decimal '\.'"),
         ('n,flow\n1,"1,120"\n', "line 2: '1,120' .* thousands; .* --decimal ','"),

@@ -156,3 +156,13 @@ def test_numbered_sensors_are_not_taken_for_the_switch(header):
     log = f"{header}\n2024-01-31 10:00,1,1\n2024-01-31 10:01,0,1\n2024-01-31 10:01,1,2\n"
     rows = csv.DictReader(io.StringIO(output("events", "-", stdin=log.encode())))
     assert [(row["raw:1"], row["raw:2"]) for row in rows] == [("1", "0"), ("0", "1")]
+
+
+def test_bad_rows_are_listed_together_and_can_be_skipped():
+    bad = ["soon,2024-02-01 00:00,tap", "2024-02-01 00:00,2024-01-01 00:00,tap"]
+    log = (INTERVALS + "\n".join([*bad, "2024-02-01 00:00,2024-02-01 00:00,"])).encode()
+    message = refusal("events", "-", stdin=log)
+    assert "line 4: 'soon'" in message
+    assert "(see also lines 5, 6); mend that, or give --bad-rows skip" in message
+    slices = output("events", "-", "--bad-rows", "skip", stdin=log + b"\nshort\na,b,c,long\n")
+    assert slices == output("events", "-", stdin=INTERVALS.encode())
