@@ -108,10 +108,12 @@ def _names(table: Table, columns: list[int]) -> tuple[pl.Series, BadCells]:
 
 
 def _usually_spelled(names: pl.Series) -> pl.Series:
-    """Logs are often typed, so names that differ in case, spaces or a last point get one spelling."""
+    """Logs are typed, so names that differ in case, spaces or a last point get one spelling."""
     names, usual = tidy(names), dict[str, str]()
     counts = names.drop_nulls().alias("name").value_counts().sort("count", "name", descending=True)
-    return names.replace({name: usual.setdefault(loose(name).rstrip("."), name) for name in counts["name"]})
+    return names.replace(
+        {name: usual.setdefault(loose(name).rstrip("."), name) for name in counts["name"]}
+    )
 
 
 def _intervals(table: Table, first: int, second: int, named: list[int]) -> pl.DataFrame:

@@ -67,7 +67,11 @@ class Table:
                 return column
             case []:
                 present = listed(self.header)
-                if len(self.header) == 1 and self.dialect.separator and re.search(r"[^\w()]", self.name(0)):
+                if (
+                    len(self.header) == 1
+                    and self.dialect.separator
+                    and re.search(r"[^\w()]", self.name(0))
+                ):
                     advice = "; if that is several columns, give their --separator"
                 raise self.file.error(f"has no column {quoted(name)}, only {present}{advice}")
             case _:
