@@ -15,10 +15,11 @@ from decoders.api.algorithms.viterbi import result_of
 from decoders.api.answers import ANSWERS
 from decoders.api.batch_items import Items, items_of
 from decoders.api.cost import cost
-from decoders.api.decode import complete, solve
+from decoders.api.decode import decode_sequence
 from decoders.api.options import Options, options_of
 from decoders.api.posing import pose
 from decoders.api.result import Result, split
+from decoders.api.solving import complete
 from decoders.common.threads import spread
 from decoders.errors import StatepathError, TooLarge, Unsupported
 from decoders.inference.viterbi.best_paths import viterbi
@@ -39,6 +40,7 @@ def decode_batch(
     algorithm: str = "viterbi",
     include: Collection[str] | None = None,
     n_best: int | None = None,
+    blank: str | int | None = None,
     unknown_symbols: str = "error",
     arc_weights: str = "paper",
     threads: int | None = None,
@@ -46,11 +48,11 @@ def decode_batch(
     """A result for each sequence, in order; or in its place the error that `decode` would raise.
 
     `sequences` holds each one's observations, or a dict of `observations` and its own
-    `allowed_states` and `step_transitions`. Instead, `observations` may be padded to B×T×…, with a
-    B×T `mask` whose zeros remove steps. A large batch is spread over `threads`, by default one
-    for each core.
+    `allowed_states`, `step_transitions` and `transcript`. Instead, `observations` may be padded to
+    B×T×…, with a B×T `mask` whose zeros remove steps. A large batch is spread over `threads`, by
+    default one for each core.
     """
-    options = options_of(algorithm, include, n_best, unknown_symbols, arc_weights)
+    options = options_of(algorithm, include, n_best, unknown_symbols, arc_weights, blank)
     items = items_of(sequences, observations, mask)
     per_step = cost(model, 1024, algorithm=algorithm, include=include).operations // 1024
     shares = np.array(items.offsets[1:]) // max(PART_OPERATIONS // per_step, 1)
@@ -61,7 +63,8 @@ def decode_batch(
 
 def _decode(model: Model, items: Items, first: int, stop: int, options: Options) -> list[Outcome]:
     batches = all(ANSWERS[name].batches for name in options.query(model).include)
-    if stop - first < 2 or options.algorithm != "viterbi" or options.n_best or not batches:
+    batches &= options.algorithm == "viterbi" and options.n_best is options.blank is None
+    if stop - first < 2 or not batches:
         return [_alone(model, items, index, options) for index in range(first, stop)]
     with suppress(StatepathError):
         if (observations := items.joined(first, stop)) is not None:
@@ -75,12 +78,14 @@ def _decode(model: Model, items: Items, first: int, stop: int, options: Options)
 def _alone(model: Model, items: Items, index: int, options: Options) -> Outcome:
     try:
         item = items.one(index)
-        data = model.emission.read(item["observations"], options.unknown_symbols == "missing")
-        own = item.get("allowed_states"), item.get("step_transitions")
-        return solve(pose(model, data, options, *own))
+        own = {name: value for name, value in item.items() if name != "id"}
+        return decode_sequence(model, options, **own)
     except StatepathError as error:
         # An option of the whole batch that does not apply keeps its place, which is in no item.
-        shared = isinstance(error, Unsupported | TooLarge) and error.path != ("step_transitions",)
+        shared = error.path == ("blank",) or (
+            isinstance(error, Unsupported | TooLarge)
+            and error.path not in (("step_transitions",), ("transcript",))
+        )
         error.__traceback__ = None
         return error if shared else items.locate(index, error)
 

@@ -11,7 +11,7 @@ import numpy as np
 from decoders.common.arrays import is_packed, numbers, unpack, unwrap
 from decoders.errors import OBSERVATIONS, REQUEST, StatepathError, no_field, quoted
 
-FIELDS = frozenset({"observations", "allowed_states", "step_transitions", "id"})
+FIELDS = frozenset({"observations", "allowed_states", "step_transitions", "transcript", "id"})
 PLAIN_FIELDS = ({"observations"}, {"observations", "id"})
 
 

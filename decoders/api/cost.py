@@ -12,7 +12,7 @@ from weakref import ref
 
 import numpy as np
 
-from decoders.api import sample
+from decoders.api import sample, transcripts
 from decoders.api.algorithms import ALGORITHMS
 from decoders.api.answers import ANSWERS
 from decoders.api.options import Options, options_of
@@ -33,25 +33,27 @@ def cost(
     algorithm: str = "viterbi",
     include: Collection[str] | None = None,
     n_best: int | None = None,
+    transcript: Any = None,
+    blank: str | int | None = None,
 ) -> Cost:
     """An upper estimate of what `decode` takes for a sequence of this many steps."""
     check_loaded(model)
     options, size = options_of(algorithm, include, n_best), model.factors.size(steps, n_best or 0)
-    parts = options.query(model).include
-    scoring = 2 * steps * model.n_states * model.emission.operations  # `step_scores` scores again
-    width = 1 if model.emission.sparse else model.emission.width or 1
-    total = Cost(scoring, 16 * steps * width, steps=steps)  # read in slices, then joined
-    total += ALGORITHMS[algorithm].cost(size)
-    return sum((ANSWERS[part].cost(size) for part in parts), total)
+    if transcript is not None:
+        aligning = options_of(algorithm, include, n_best, blank=blank)
+        return _of_transcript(model, aligning, steps, transcript, False)
+    total = _of_scores(model, steps, 2) + ALGORITHMS[algorithm].cost(size)  # `step_scores` is one
+    return sum((ANSWERS[part].cost(size) for part in options.query(model).include), total)
 
 
 def of_sequence(model: Model, options: Options, fields: Mapping[str, Any]) -> Cost:
     """`fields` holds the `observations`, and whatever else `decode` takes for one sequence."""
-    steps = length(fields.get("observations"))
-    total = _of_steps(model, options, steps)
-    if fields.get("step_transitions") is not None:
-        total += _of_step_transitions(model, steps)
-    return total
+    steps, per_step = length(fields.get("observations")), fields.get("step_transitions") is not None
+    if (transcript := fields.get("transcript")) is None:
+        total = _of_steps(model, options, steps)
+    else:
+        total = _of_transcript(model, options, steps, transcript, per_step)
+    return total + _of_step_transitions(model, steps) if per_step else total
 
 
 def of_batch(model: Model, options: Options, sequences: Any, observations: Any) -> Cost:
@@ -94,7 +96,7 @@ def of_fit(request: FitRequest) -> Cost:
 
 def length(value: Any, axis: int = 0) -> int:
     """The length of a list, a string, an array or a packed array, along this axis."""
-    if isinstance(value, (list, str)):
+    if isinstance(value, (list, tuple, str)):
         return len(value)
     if isinstance(value, np.ndarray):
         value = {"shape": list(value.shape)}
@@ -125,3 +127,18 @@ def _remembered(
 def _of_step_transitions(model: Model, count: int) -> Cost:
     """By their number: in the keyed form, a few bytes may stand for many matrices."""
     return STEP_ARC * (count * model.n_states * (model.n_states + 2))
+
+
+def _of_scores(model: Model, steps: int, passes: int) -> Cost:
+    """Reading the observations in slices, joining those, and scoring them in some passes."""
+    width = 1 if model.emission.sparse else model.emission.width or 1
+    scoring = passes * steps * model.n_states * model.emission.operations
+    return Cost(scoring, 16 * steps * width, steps=steps)
+
+
+def _of_transcript(
+    model: Model, options: Options, steps: int, transcript: Any, per_step: bool
+) -> Cost:
+    entries = len(transcript) if hasattr(transcript, "__array__") else length(transcript)
+    aligning = transcripts.cost(model, options, steps, entries, per_step)
+    return _of_scores(model, steps, 8) + aligning

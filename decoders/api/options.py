@@ -29,7 +29,8 @@ class Options(Schema):
         strict=False,
         fail_fast=True,
         description="The optional parts of the answer; only these are computed. By default "
-        "`step_scores` and `backpointers`, and for semi-Markov kinds also `segments`. "
+        "`step_scores` and `backpointers`, and for semi-Markov kinds also `segments`; with a "
+        "`transcript`, only `segments`. "
         "`[]` gives the bare path and score.",
     )
     n_best: int | None = Field(
@@ -46,6 +47,11 @@ class Options(Schema):
         description="For the longest-path algorithms: Nguyen's arc weights, or the plain product "
         "of transition and emission.",
     )
+    blank: str | int | None = Field(
+        None,
+        description="With a `transcript`: a state that may also fill steps before, between and "
+        "after its entries, and that must part two equal neighbours, as in CTC.",
+    )
 
     @cached_property
     def bare(self) -> bool:
@@ -60,8 +66,16 @@ class Options(Schema):
         """For a chain, and for a semi-Markov model."""
         return self._query(DEFAULT_PARTS), self._query((*DEFAULT_PARTS, "segments"))
 
+    @cached_property
+    def alignment_query(self) -> Query:
+        """For a sequence that has a transcript."""
+        return self._query(("segments",))
+
     def _query(self, default: tuple[str, ...]) -> Query:
-        asked = default if self.include is None else self.include
+        return self.asking(default if self.include is None else self.include)
+
+    def asking(self, asked: Collection[str]) -> Query:
+        """The query for these parts, whatever `include` says."""
         parts = tuple(name for name in ANSWERS if name in asked)
         needs = (ANSWERS[name].outputs for name in parts)
         outputs = frozenset(ALGORITHMS[self.algorithm].outputs).union(*needs)
@@ -74,13 +88,16 @@ def options_of(
     n_best: int | None = None,
     unknown_symbols: str = "error",
     arc_weights: str = "paper",
+    blank: str | int | None = None,
 ) -> Options:
     """The validated options. They are remembered, since validation outlasts a short decoding."""
     parts: Any = tuple(include) if isinstance(include, list) else include
     try:
-        return _options_of(algorithm, parts, n_best, unknown_symbols, arc_weights)
+        return _options_of(algorithm, parts, n_best, unknown_symbols, arc_weights, blank)
     except TypeError:  # something cannot be hashed
-        return _options_of.__wrapped__(algorithm, parts, n_best, unknown_symbols, arc_weights)
+        return _options_of.__wrapped__(
+            algorithm, parts, n_best, unknown_symbols, arc_weights, blank
+        )
 
 
 @lru_cache(256, typed=True)

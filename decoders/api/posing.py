@@ -35,7 +35,7 @@ def pose(
         if len(matrices):
             factors = replace(factors, transitions=_given(matrices, emissions.steps))
     if factors.n_states > factors.n_labels:
-        emissions = emissions.over(factors.n_states)
+        emissions = emissions.over(factors.state_labels)
     return Problem(factors, emissions, options.query(model), model.tags, offsets)
 
 

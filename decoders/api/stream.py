@@ -9,7 +9,7 @@ from decoders.api.cursor import read_cursor, write_cursor
 from decoders.api.options import options_of
 from decoders.api.posing import pose
 from decoders.common.arrays import Ints
-from decoders.errors import REQUEST, InvalidObservation, quoted
+from decoders.errors import REQUEST, InvalidObservation, Unsupported, quoted
 from decoders.inference.streaming import Stream
 from decoders.inference.viterbi.frontier import NEVER, first_unreachable
 from decoders.model.model import Model, check_loaded
@@ -32,6 +32,8 @@ def decode_stream(
     unknown_symbols: str = "error",
     allowed_states: Any = None,
     step_transitions: Any = None,
+    transcript: Any = None,
+    blank: str | int | None = None,
 ) -> StreamResult:
     """Viterbi on the next piece of a stream, whose steps count from its start.
 
@@ -41,6 +43,9 @@ def decode_stream(
     """
     check_loaded(model)
     _check(final, max_lag)
+    if transcript is not None or blank is not None:
+        name = "blank" if transcript is None else "transcript"
+        raise Unsupported(f"Remove {name!r}: a stream cannot be aligned.", path=(name,))
     options = options_of(unknown_symbols=unknown_symbols)
     before = Stream.at_start(model.factors) if cursor is None else read_cursor(cursor, model)
     seen = before.frontier.steps

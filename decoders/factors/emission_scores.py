@@ -57,6 +57,14 @@ class EmissionScores:
             table.take(rows, axis=0, out=whole[step : step + len(rows)], mode="clip")
         return whole
 
+    def at(self, steps: Ints, states: Ints) -> Floats:
+        """obs[steps[n]][states[n]] for each n. The steps must not fall."""
+        scores = np.empty(len(steps))
+        for first, table, rows in self.blocks():
+            inside = slice(*steps.searchsorted([first, first + len(rows)]))
+            scores[inside] = table[rows[steps[inside] - first], states[inside]]
+        return scores
+
     def whole(self) -> Block:
         """All steps as one block, scored a block at a time. Symbols still need no T×Q table."""
         return self.block(0, self.steps) if self.span >= self.steps else in_order(self.table())
@@ -70,7 +78,8 @@ class EmissionScores:
 
         return EmissionScores(range(self.steps), score, n_states, block_steps(n_states))
 
-    def over(self, n_states: int) -> "EmissionScores":
-        """The same scores for the states of a chain over pairs."""
-        copies = n_states // self.n_states
-        return self.changed(lambda _, table: np.tile(table, copies), n_states)
+    def over(self, labels: Ints) -> "EmissionScores":
+        """The same scores for other states, of which state s stands for `labels[s]`."""
+        over = self.changed(lambda _, table: table.take(labels, axis=1), len(labels))
+        over.span = min(over.span, block_steps(self.n_states))
+        return over

@@ -45,6 +45,10 @@ class Factors:
         """A path in the model's own states."""
         return path % self.n_labels if self.n_states > self.n_labels else path
 
+    @property
+    def state_labels(self) -> Ints:
+        return self.labels(np.arange(self.n_states))
+
     @cached_property
     def unweighted(self) -> "Factors":
         """The same paths, with every factor that is not forbidden set to 0."""

@@ -34,6 +34,10 @@ class Transitions(ABC):
     def transposed(self) -> "Transitions":
         """Every arc reversed. Matrices for single steps keep their order."""
 
+    @abstractmethod
+    def between(self, sources: Ints | int, targets: Ints | int) -> Floats:
+        """The log factors of these moves, which broadcast. All steps must be alike."""
+
     def block(self, first: int, stop: int) -> "Transitions":
         """Those into the steps from `first` up to `stop`. Matrix k leads into step `first + k`."""
         return self
@@ -69,6 +73,25 @@ class DenseTransitions(Transitions):
     @cached_property
     def transposed(self) -> Transitions:
         return DenseTransitions(self.weights.transpose(0, 2, 1))
+
+    def between(self, sources: Ints | int, targets: Ints | int) -> Floats:
+        weights: Floats = self.weights.take(sources * self.n_states + targets)
+        return weights
+
+
+class FreeTransitions(DenseTransitions):
+    """Any move, with a log factor of 0. The matrix is only made if a pass over all states asks."""
+
+    def __init__(self, n_states: int) -> None:
+        self.n_states, self.targets = n_states, np.arange(n_states)
+        self.sources = self.targets[:, None]
+
+    @cached_property
+    def weights(self) -> Floats:  # type: ignore[override]
+        return np.zeros((1, self.n_states, self.n_states))
+
+    def between(self, sources: Ints | int, targets: Ints | int) -> Floats:
+        return np.zeros(np.broadcast(sources, targets).shape)
 
 
 class StepTransitions(DenseTransitions):
@@ -112,6 +135,18 @@ class SparseTransitions(Transitions):
     @cached_property
     def transposed(self) -> Transitions:
         return SparseTransitions(self.n_states, self.targets, self.sources, self.weights)
+
+    def between(self, sources: Ints | int, targets: Ints | int) -> Floats:
+        keys, weights = self._by_key
+        wanted = sources * self.n_states + targets
+        at = keys.searchsorted(wanted)
+        return np.where(keys[at] == wanted, weights[at], -np.inf)
+
+    @cached_property
+    def _by_key(self) -> tuple[Ints, Floats]:
+        """The arcs' rising keys and their weights, with one more past all, where a search ends."""
+        keys = self.sources * self.n_states + self.targets
+        return np.append(keys, self.n_states**2), np.append(self.weights, -np.inf)
 
 
 def transitions_of(matrix: Floats) -> Transitions:

@@ -3,6 +3,9 @@
 A number has a digit for each step, the last step's being the most significant. The digit is the
 step's label. In a semi-Markov model it may also be Q, for a step whose segment runs on into the
 next. So counting upwards meets tied candidates in the order of Viterbi's tie rule.
+
+Along a transcript, a step has fewer `choices` than Q: the next step's label and those just below
+it. Each digit but the last then counts among these.
 """
 
 import math
@@ -34,6 +37,7 @@ def score_each(
     rows: Ints1,
     offsets: Ints1,
     n_labels: int,
+    choices: int,
     numbers: Ints1,
     paths: OutInts2,
     segmentations: OutInts2,
@@ -50,8 +54,8 @@ def score_each(
         row = min(n, len(paths) - 1)
         path, segmentation = paths[row], segmentations[row]
         scores[n] = -math.inf
-        longest = _spell(numbers[n], n_labels, len(start) > n_labels, path, segmentation)
-        if longest <= lengths.shape[2]:
+        longest = _spell(numbers[n], n_labels, choices, len(start) > n_labels, path, segmentation)
+        if longest <= lengths.shape[2] and path[0] >= 0:
             parts = add_up(
                 start, end, arcs, lengths, table, rows, 0, offsets, path, segmentation, totals
             )
@@ -64,17 +68,22 @@ def score_each(
 
 
 @inline
-def _spell(number: int, labels: int, pairs: bool, path: OutInts1, segmentation: OutInts1) -> int:
+def _spell(
+    number: int, labels: int, choices: int, pairs: bool, path: OutInts1, segmentation: OutInts1
+) -> int:
     """Fill in a candidate's states and segmentation. Returns its longest segment; 0 in a chain."""
-    base = labels + (len(segmentation) > 0)
+    base, last = choices + (len(segmentation) > 0), len(path) - 1
     previous, opened, longest = labels, 0, 0
     for t in range(len(path)):
-        number, label = divmod(number, base)
+        number, label = divmod(number, base) if t < last else (0, number)
         path[t] = previous * labels + label if pairs else label
         previous = label
         if len(segmentation):
             segmentation[t] = 0
-            if label < labels:
+            if label < choices or t == last:
                 path[opened:t], segmentation[t] = label, t + 1 - opened
                 opened, longest = t + 1, max(longest, segmentation[t])
+    for t in range(last - 1 if choices < labels else -1, -1, -1):
+        runs_on = len(segmentation) and not segmentation[t]
+        path[t] = path[t + 1] - (0 if runs_on else choices - 1 - path[t])
     return longest

@@ -27,8 +27,13 @@ class Split(NamedTuple):
 
 
 @inline
+def is_huge(term: Vector) -> Vector:
+    return (term > HUGE) | ((term < -HUGE) & (term > -math.inf))
+
+
+@inline
 def split(term: Vector) -> Split:
-    huge = (term > HUGE) | ((term < -HUGE) & (term > -math.inf))
+    huge = is_huge(term)
     high = where(huge, term / UNIT, 0.0)
     return Split(where(huge, 0.0, term), high, where(huge, 0.0, 0.0))
 

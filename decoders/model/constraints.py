@@ -1,13 +1,15 @@
-"""`allowed_states`: hard limits on single steps, written into obs as minus infinity."""
+"""Reads a request's hard limits on the path: `allowed_states`, and `transcript` with `blank`."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from decoders.common.arrays import Floats, unwrap
+from decoders.common.arrays import Floats, Ints, integers, unwrap
 from decoders.errors import REQUEST, Place, quoted
 from decoders.factors.emission_scores import EmissionScores
+from decoders.factors.transcript import Transcript
 from decoders.model.tables.axes import Axis
 
 STEP = re.compile(r"-?[0-9]{1,18}")
@@ -53,15 +55,57 @@ def _states(names: Any, states: Axis, place: Place) -> set[int]:
     names = unwrap(names, place)
     if not isinstance(names, list | tuple | set | np.ndarray):
         raise place.refuse(f"Give a list of states, not {quoted(names)}.")
-    return {_state(name, states, place, index) for index, name in enumerate(names)}
+    return {_state(name, states, place.at(index)) for index, name in enumerate(names)}
 
 
-def _state(name: Any, states: Axis, place: Place, index: int) -> int:
+def _state(name: Any, states: Axis, place: Place) -> int:
     """A name, or an index. Where any state is named by a numeral, integers are names."""
-    if isinstance(name, str) and name in states.positions:
-        return states.positions[name]
     if isinstance(name, bool) or not isinstance(name, str | int | np.integer):
-        raise place.at(index).refuse(f"Give a state's name or index, not {quoted(name)}.")
+        raise place.refuse(f"Give a state's name or index, not {quoted(name)}.")
     if not isinstance(name, str) and not states.has_numerals and 0 <= name < states.size:
         return int(name)
-    return states.index(name, place.at(index))
+    return states.index(name, place)
+
+
+def read_transcript(entries: Any, blank: str | int | None, states: Axis) -> Transcript:
+    place = REQUEST.at("transcript")
+    entries = unwrap(entries, place)
+    if not isinstance(entries, str | list | tuple | np.ndarray):
+        raise place.refuse(f"Give a list of states, or one string, not {quoted(entries)}.")
+    indices = _all_plain(entries, states)
+    if indices is None:
+        entries = entries.tolist() if isinstance(entries, np.ndarray) else entries
+        found = (_entry(entry, states, place.at(at)) for at, entry in enumerate(entries))
+        indices = np.fromiter(found, np.int64)
+    if blank is None:
+        return Transcript(indices, None)
+    index = _entry(blank, states, REQUEST.at("blank"))
+    if np.count_nonzero(blanks := indices == index):
+        raise place.at(int(blanks.argmax())).refuse(
+            f"Remove this entry: {states.label(index)} is the blank, which fills steps by itself."
+        )
+    return Transcript(indices, index)
+
+
+def _all_plain(entries: Any, states: Axis) -> Ints | None:
+    """The states of a transcript of nothing but names, or nothing but indices: found quickly."""
+    given = entries if isinstance(entries, np.ndarray) else integers(entries)
+    if given is None:
+        with suppress(KeyError, TypeError):
+            return np.fromiter(map(states.positions.__getitem__, entries), np.int64, len(entries))
+    elif given.dtype.kind in "iu" and given.ndim == 1 and not states.has_numerals:
+        indices = given.astype(np.int64)
+        return None if np.count_nonzero(indices.view(np.uint64) >= states.size) else indices
+    return None
+
+
+def _entry(name: Any, states: Axis, place: Place) -> int:
+    """Tokenizers give indices, and some of their tokens are digits, so a number may mean either."""
+    number = isinstance(name, int | np.integer) and not isinstance(name, bool)
+    if number and states.names and states.has_numerals and not states.all_numerals:
+        indexed = f": that index is {quoted(states.names[name])}" if 0 <= name < states.size else ""
+        raise place.refuse(
+            f"Some states are named by numbers, so {quoted(int(name))} could be a name or an "
+            f"index. Give states by their names, as text{indexed}."
+        )
+    return _state(name, states, place)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Literal, TypeAlias
 
@@ -46,6 +47,13 @@ class Tags:
                     "Add that, or use the tag scheme 'iob1', in which an I tag opens an entity."
                 )
 
+    def over(self, labels: Ints) -> "Tags":
+        """The tags of other states, of which state s stands for `labels[s]`."""
+        tags = copy(self)
+        tags.labels = [self.labels[label] for label in labels.tolist()]
+        vars(tags).update((n, v[labels]) for n, v in vars(self).items() if type(v) is np.ndarray)
+        return tags
+
     def may_follow(self, before: Ints, after: Ints) -> Bools:
         led = self.opens[before] & (self.label_numbers[before] == self.label_numbers[after])
         return np.where(self._needs_lead[after], led, self.may_end[before])
@@ -85,7 +93,7 @@ def _check_tag(state: str, index: int, scheme: Scheme) -> None:
 
 def tagged(factors: Factors, tags: Tags) -> Factors:
     """Forbid ill-formed starts, moves and ends. Tags are per step, within a segment too."""
-    labels = np.arange(factors.n_states) % factors.n_labels
+    labels = factors.state_labels
     durations = factors.durations
     if durations is not None:
         kept = tags.may_follow(labels, labels)[:, None] | (np.arange(durations.longest) == 0)

@@ -50,6 +50,13 @@ def lane_at(emit: Emitter, vector: Any, number: Any) -> Any:
     return emit.builder.extract_element(vector[0], emit.scalar(number))
 
 
+@primitive(lambda vector, first: FLOATS)
+def shifted(emit: Emitter, vector: Any, first: Any) -> Any:
+    """Each lane's value moved to the next lane, and `first` in lane 0."""
+    order = ir.VectorType(I32, LANES)(list(range(LANES - 1, 2 * LANES - 1)))
+    return emit.builder.shuffle_vector(emit.vector(first, FLOATS), vector[0], order)
+
+
 @primitive(lambda array, at: array.dtype)
 def item(emit: Emitter, array: Any, at: Any) -> Any:
     """One cell, without the test for a negative index that `array[at]` makes."""
@@ -85,6 +92,18 @@ def gather(emit: Emitter, array: Any, at: Any) -> Any:
     for number in map(I32, range(LANES)):
         address = emit.address(array, builder.extract_element(at[0], number), I64(1))
         cells = builder.insert_element(cells, builder.load(address), number)
+    return cells
+
+
+@primitive(lambda array, *operands: common(array))
+def take(emit: Emitter, array: Any, base: Any, indices: Any, at: Any) -> Any:
+    """`gather(array, load(indices, at) + base)`, but the indices never pass through a vector."""
+    builder, cells = emit.builder, LLVM[common(array[1])](ir.Undefined)
+    first = emit.address(indices, emit.scalar(at), I64(LANES))
+    for number in range(LANES):
+        index = builder.add(emit.scalar(base), builder.load(builder.gep(first, [I64(number)])))
+        cell = builder.load(emit.address(array, index, I64(1)))
+        cells = builder.insert_element(cells, cell, I32(number))
     return cells
 
 

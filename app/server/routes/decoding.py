@@ -62,6 +62,7 @@ async def decode(call: Call) -> Response:
             request.observations,
             allowed_states=request.allowed_states,
             step_transitions=request.step_transitions,
+            transcript=request.transcript,
             **_options(request),
         )
         metrics.STEPS.inc(len(result.path))
@@ -134,6 +135,8 @@ async def decode_stream(call: Call) -> Response:
             unknown_symbols=request.unknown_symbols,
             allowed_states=request.allowed_states,
             step_transitions=request.step_transitions,
+            transcript=request.transcript,
+            blank=request.blank,
         )
         metrics.STEPS.inc(estimate.steps)
         encoder = Encoder(model, request.arrays)

@@ -22,6 +22,14 @@ AllowedStates = Annotated[
     SkipValidation,
     Field(description='`{"step": [states]}`: hard limits on single steps; -1 is the last.'),
 ]
+TranscriptEntries = Annotated[
+    Any,
+    Bulk("string", "null"),
+    Field(
+        description="States by name or index, or one string of one-character names. The path is "
+        "these entries in order, each for one step or more. Not for streams."
+    ),
+]
 
 
 class ModelRequest(Schema):
@@ -50,6 +58,7 @@ class SequenceFields(Schema):
         description="For first-order chains: (T-1)×Q×Q, in place of the model's `transitions`. "
         "Matrix t leads from step t to t+1.",
     )
+    transcript: TranscriptEntries = None
 
 
 class DecodeRequest(Options, SequenceFields, ModelRequest):
@@ -107,6 +116,7 @@ class StreamRequest(SequenceFields, ModelRequest):
         description="Settle a step that falls further behind than this, as the best path has it.",
     )
     unknown_symbols: Annotated[Literal["error", "missing"], Options.model_fields["unknown_symbols"]]
+    blank: str | int | None = Field(None, description="Not for streams.")
 
 
 class SampleRequest(ModelRequest):

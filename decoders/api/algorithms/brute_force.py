@@ -9,6 +9,8 @@ from decoders.api.result import Result
 from decoders.common.arrays import Floats, Ints
 from decoders.common.cost import Cost, Size
 from decoders.errors import TooLarge
+from decoders.factors.factors import Factors
+from decoders.factors.transitions import SparseTransitions
 from decoders.inference.arcs import arcs_of
 from decoders.inference.brute_force import score_each
 from decoders.inference.outliers import Parts
@@ -20,10 +22,11 @@ MOST_CANDIDATES = 2**22
 def _run(problem: Problem) -> Result:
     factors, steps = problem.factors, problem.emissions.steps
     labels, semi_markov = factors.n_labels, factors.durations is not None
-    count = Size(steps, labels, 0, semi_markov, 0).candidates
+    base = _choices(factors) + semi_markov
+    count = labels * base ** min(steps - 1, 64)
     if count > MOST_CANDIDATES:
         raise TooLarge(
-            f"'brute_force' would score {labels} × {labels + semi_markov}^{steps - 1} candidates; "
+            f"'brute_force' would score {labels} × {base}^{steps - 1} candidates; "
             f"its fixed limit is {MOST_CANDIDATES:,}. Use 'viterbi', which is exact too.",
             path=("algorithm",),
         )
@@ -42,6 +45,16 @@ def _run(problem: Problem) -> Result:
     return result
 
 
+def _choices(factors: Factors) -> int:
+    """The labels to try before a given one: all, unless no arc leads back or far ahead."""
+    transitions = factors.transitions
+    if isinstance(transitions, SparseTransitions) and not factors.second_order:
+        ahead = transitions.targets - transitions.sources
+        if (ahead >= 0).all():
+            return int(ahead.max(initial=0)) + 1
+    return factors.n_labels
+
+
 def _scored(
     problem: Problem, numbers: Ints, rows: int, baseline: Parts = (0.0, 0.0, 0.0)
 ) -> tuple[Ints, Ints, Floats, Parts]:
@@ -54,7 +67,7 @@ def _scored(
     best = score_each(
         factors.start, factors.end, arcs_of(factors.transitions.block(0, steps)), lengths,
         *problem.emissions.whole(), problem.offsets,
-        factors.n_labels, numbers, paths, segmentations, np.empty(steps),
+        factors.n_labels, _choices(factors), numbers, paths, segmentations, np.empty(steps),
         np.array(baseline), scores,
     )  # fmt: skip
     return paths, segmentations, scores, best

@@ -40,7 +40,7 @@ def _log_marginals(problem: Problem) -> Floats:
 def _best_allowed(factors: Factors, scores: Floats) -> Ints:
     emissions = EmissionScores.of_table(scores)
     if factors.second_order:
-        emissions = emissions.over(factors.n_states)
+        emissions = emissions.over(factors.state_labels)
     return viterbi.best_path(factors.unweighted, emissions).path
 
 

@@ -5,9 +5,11 @@ import numpy as np
 from decoders.api.answers.base import Answer
 from decoders.api.problem import Problem
 from decoders.api.result import Entities, Result
+from decoders.common.arrays import Ints
 from decoders.common.cost import Cost
 from decoders.errors import Unsupported
 from decoders.inference import paths
+from decoders.model.tagging import Tags
 
 
 def _step_scores(problem: Problem, result: Result) -> None:
@@ -30,13 +32,17 @@ def _segments(problem: Problem, result: Result) -> None:
 
 
 def _entities(problem: Problem, result: Result) -> None:
-    if problem.tags is None:
+    path = problem.factors.labels(result.path)
+    result.entities = entities_of(problem.tags, path, problem.offsets)
+
+
+def entities_of(tags: Tags | None, path: Ints, offsets: Ints) -> Entities:
+    if tags is None:
         detail = "Entities need a model with a 'tag_scheme'; add one, or leave 'entities' out."
         raise Unsupported(detail, path=("include",))
-    path = problem.factors.labels(result.path)
-    start, end = problem.tags.spans(path, problem.offsets)
-    labels = np.array(problem.tags.labels, object)[path[start]]
-    result.entities = Entities(labels.tolist(), start, end)
+    start, end = tags.spans(path, offsets)
+    labels = np.array(tags.labels, object)[path[start]]
+    return Entities(labels.tolist(), start, end)
 
 
 STEP_SCORES = Answer(

@@ -38,6 +38,10 @@ class Axis:
         """Whether any name is an integer, like the face of a die."""
         return any(name.removeprefix("-").isdecimal() for name in self.names or ())
 
+    @cached_property
+    def all_numerals(self) -> bool:
+        return all(name.removeprefix("-").isdecimal() for name in self.names or ())
+
     def index(self, key: object, place: Place) -> int:
         """The index of a key in a keyed form."""
         if (index := self.positions.get(str(key))) is not None:

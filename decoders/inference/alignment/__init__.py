@@ -1,0 +1,1 @@
+"""Aligns a transcript under a first-order chain, with no table of steps by positions."""
