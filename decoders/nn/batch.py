@@ -1,12 +1,10 @@
 """A layer's padded tensors, as the arrays that inference takes: the unmasked steps, end to end."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor
 
-from decoders.common.arrays import LARGEST, Bools, Floats, Ints
+from decoders.common.arrays import LARGEST, Floats, Ints
 from decoders.model.tagging import Tags
 
 UNKNOWN_TAG = -100  # PyTorch's `ignore_index`
@@ -26,20 +24,24 @@ class Batch:
             axes = "batch, steps" if batch_first else "steps, batch"
             given = tuple(emissions.shape)
             raise ValueError(f"Give emissions of the shape ({axes}, {n_tags}), not {given}.")
-        self.shape, self.batch_first = emissions.shape, batch_first
-        padded = self._by_sequence("emissions", as_floats(emissions))
-        self.kept: Bools = np.ones(padded.shape[:2], bool)
-        if mask is not None:
-            self.kept = self._by_sequence("mask", mask.cpu().bool().numpy())
-        self.offsets: Ints = np.append(0, self.kept.sum(axis=1).cumsum())
-        self.scores: Floats = padded[self.kept]
+        self.shape, self.precision = (
+            emissions.shape,
+            torch.promote_types(emissions.dtype, torch.float32),
+        )
+        places = np.arange(self.shape[:2].numel()).reshape(self.shape[:2])
+        kept = np.ones(places.shape, bool) if mask is None else self._array("mask", mask) != 0
+        places, kept = (places, kept) if batch_first else (places.T, kept.T)
+        self.rows: Ints = places[kept]  # where each step is, with the first two axes flattened
+        self.offsets: Ints = np.append(0, kept.sum(axis=1).cumsum())
+        table = emissions.detach().cpu().flatten(0, 1)
+        self.scores = as_floats(table.index_select(0, torch.from_numpy(self.rows)))
         if not self.scores.max(initial=0) <= LARGEST:
             step = int((self.scores <= LARGEST).all(axis=1).argmin())
             raise ValueError(f"emissions{self._place(step)} holds NaN or a score above 1e100.")
 
     def labels(self, tags: Tensor) -> Ints:
         """The tag of each unmasked step."""
-        labels: Ints = self._by_sequence("tags", tags.cpu().long().numpy())[self.kept]
+        labels: Ints = self._array("tags", tags).take(self.rows)
         wrong = ((labels < 0) | (labels >= self.shape[2])) & (labels != UNKNOWN_TAG)
         if wrong.any():
             step = int(wrong.argmax())
@@ -67,17 +69,17 @@ class Batch:
 
     def padded(self, rows: Floats) -> Tensor:
         """A row for each unmasked step, in the shape of the emissions, with 0 under the mask."""
-        table = np.zeros(self.shape)
-        self._by_sequence("emissions", table)[self.kept] = rows
-        return torch.from_numpy(table)
+        table = torch.zeros(self.shape, dtype=self.precision)
+        values = torch.from_numpy(rows).to(self.precision)
+        table.view(-1, self.shape[2]).index_copy_(0, torch.from_numpy(self.rows), values)
+        return table
 
-    def _by_sequence(self, name: str, array: Any) -> Any:
-        """A view whose first axis is the sequence."""
-        if array.shape != (expected := tuple(self.shape[: 3 if name == "emissions" else 2])):
-            raise ValueError(f"Give {name} of the shape {expected}, not {array.shape}.")
-        return array if self.batch_first else array.swapaxes(0, 1)
+    def _array(self, name: str, tensor: Tensor) -> Ints:
+        if tensor.shape != self.shape[:2]:
+            shapes = f"{tuple(self.shape[:2])}, not {tuple(tensor.shape)}"
+            raise ValueError(f"Give {name} of the shape {shapes}.")
+        return tensor.cpu().long().numpy()
 
     def _place(self, step: int) -> list[int]:
         """An unmasked step's index in the caller's tensors."""
-        place: list[int] = np.argwhere(self.kept)[step].tolist()
-        return place if self.batch_first else place[::-1]
+        return list(divmod(int(self.rows[step]), self.shape[1]))
