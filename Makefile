@@ -8,10 +8,10 @@ BIN := $(VENV)/bin
 serve: $(VENV)/runtime
 	$(BIN)/statepath serve
 
-test: $(VENV)/dev
+test: $(VENV)/torch
 	$(BIN)/python -m pytest -n auto --dist loadfile $(ARGS)
 
-lint: $(VENV)/dev
+lint: $(VENV)/torch
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -29,8 +29,13 @@ $(VENV)/runtime $(VENV)/dev: $(VENV)/%: requirements/%.txt pyproject.toml | $(BI
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
 	touch $@
 
+$(VENV)/torch: requirements/torch.txt $(VENV)/dev
+	$(BIN)/python -m pip install --quiet --requirement $< --constraint requirements/dev.txt
+	touch $@
+
 # Needs uv. The pins hold for every supported Python and platform.
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
 lock:
-	$(LOCK) --all-extras --group dev --output-file requirements/dev.txt
+	$(LOCK) --extra dask --extra plot --extra postgres --extra safetensors --group dev \
+		--output-file requirements/dev.txt
 	$(LOCK) --extra postgres --constraint requirements/dev.txt --output-file requirements/runtime.txt
