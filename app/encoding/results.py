@@ -33,6 +33,8 @@ class Encoder:
         document = {"path": self.path(result.path), "score": result.score}
         if result.algorithm == "posterior":
             document["feasible"] = result.feasible
+        if result.missing_covariates is not None:
+            document["missing_covariates"] = result.missing_covariates
         for part in result.include:
             document[part] = self._part(getattr(result, part))
             if part == "backpointers" and self._model.semi_markov:
@@ -57,6 +59,8 @@ class Encoder:
         return listing(len(indices), size, lambda part: list(map(item, indices[part])))
 
     def observations(self, drawn: Any) -> object:
+        if isinstance(drawn, dict):
+            return {name: self.observations(column) for name, column in drawn.items()}
         if isinstance(drawn, np.ndarray):
             return self._part(drawn)
         return listing(len(drawn), len(drawn), drawn.__getitem__)

@@ -30,7 +30,7 @@ def of_path(model: Model, steps: int, form: Arrays) -> int:
 
 
 def of_sample(model: Model, cost: Cost, form: Arrays) -> int:
-    symbols = cost.steps * _longest(model.emission.symbols or ())
+    symbols = cost.steps * sum(map(_longest, model.emission.texts))
     return of_path(model, cost.steps, form) + symbols + cost.response_numbers * FLOAT_BYTES["json"]
 
 

@@ -68,8 +68,7 @@ def _decode(model: Model, items: Items, first: int, stop: int, options: Options)
         return [_alone(model, items, index, options) for index in range(first, stop)]
     with suppress(StatepathError):
         if (observations := items.joined(first, stop)) is not None:
-            data = model.emission.read(observations, options.unknown_symbols == "missing")
-            return _together(model, items, first, stop, data, options)
+            return _together(model, items, first, stop, observations, options)
     # Halving sets apart the items that are bad or have options, and keeps the rest together.
     half = (first + stop) // 2
     return _decode(model, items, first, half, options) + _decode(model, items, half, stop, options)
@@ -91,9 +90,10 @@ def _alone(model: Model, items: Items, index: int, options: Options) -> Outcome:
 
 
 def _together(
-    model: Model, items: Items, first: int, stop: int, data: Any, options: Options
+    model: Model, items: Items, first: int, stop: int, observations: Any, options: Options
 ) -> list[Outcome]:
     offsets = np.array(items.offsets[first : stop + 1]) - items.offsets[first]
+    data = model.emission.read_joined(observations, offsets, options.unknown_symbols == "missing")
     problem = pose(model, data, options, offsets=offsets)
     best = viterbi(problem.factors, problem.emissions, offsets, problem.include)
     if (lost := first + np.flatnonzero(best.scores == -np.inf)).size:  # each raises once alone

@@ -1,7 +1,6 @@
 """The two forms of a batch, ragged and padded. Neither does much Python work for a plain item."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sized
 from contextlib import suppress
 from itertools import accumulate, chain, compress
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 
 from decoders.common.arrays import is_packed, numbers, unpack, unwrap
 from decoders.errors import OBSERVATIONS, REQUEST, StatepathError, no_field, quoted
+from decoders.model.observations.columns import Columns, columns_of, count_steps, is_by_column
 
 FIELDS = frozenset({"observations", "allowed_states", "step_transitions", "transcript", "id"})
 PLAIN_FIELDS = ({"observations"}, {"observations", "id"})
@@ -46,11 +46,11 @@ class Ragged(Items):
         try:
             self.offsets = [0, *accumulate(map(len, self.parts))]
         except TypeError:
-            self.offsets = [0, *accumulate(map(_length, self.parts))]
+            self.offsets = [0, *accumulate(map(count_steps, self.parts))]
 
     def one(self, index: int) -> dict[str, Any]:
         item = self.given[index]
-        if not isinstance(item, dict) or is_packed(item):
+        if not isinstance(item, dict) or is_packed(item) or is_by_column(item):
             return {"observations": item}
         if not item.keys() <= FIELDS:
             name = next(key for key in item if key not in FIELDS)
@@ -106,7 +106,14 @@ def _listed(value: Any, name: str) -> Any:
 
 def _plain(item: dict[Any, Any]) -> Any:
     """An item's observations, unpacked. If it has options or a fault, a range as long as they."""
+    if is_by_column(item):
+        item = {"observations": item}
     observations: Any = item if is_packed(item) else item.get("observations")
+    if is_by_column(observations):
+        try:
+            observations = columns_of(observations)
+        except StatepathError:
+            return range(0)
     if is_packed(observations):
         try:
             observations = unpack(observations)
@@ -114,12 +121,7 @@ def _plain(item: dict[Any, Any]) -> Any:
             return range(0)
         if is_packed(item):
             return observations
-    return observations if item.keys() in PLAIN_FIELDS else range(_length(observations))
-
-
-def _length(observations: Any) -> int:
-    sized = isinstance(observations, Sized) and getattr(observations, "ndim", None) != 0
-    return len(observations) if sized else 0
+    return observations if item.keys() in PLAIN_FIELDS else range(count_steps(observations))
 
 
 def _join(parts: list[Any]) -> Any:
@@ -131,4 +133,8 @@ def _join(parts: list[Any]) -> Any:
     if forms == {np.ndarray}:
         with suppress(ValueError, TypeError):  # they differ in shape or dtype
             return np.concatenate(parts, casting="no")
+    if forms == {Columns} and all(part.names == parts[0].names for part in parts):
+        table = {name: _join([part[name] for part in parts]) for name in parts[0].names}
+        if all(column is not None for column in table.values()):
+            return {"columns": table}
     return None

@@ -18,7 +18,9 @@ from decoders.api.answers import ANSWERS
 from decoders.api.options import Options, options_of
 from decoders.common.cost import Cost
 from decoders.learning.request import FitRequest
+from decoders.model import drawing
 from decoders.model.model import Model, check_loaded
+from decoders.model.observations.columns import count_steps, is_by_column
 
 # Python's share of each sequence in a batch.
 ITEM = Cost(operations=50_000, bytes=2048, response_numbers=50)
@@ -42,6 +44,7 @@ def cost(
     if transcript is not None:
         aligning = options_of(algorithm, include, n_best, blank=blank)
         return _of_transcript(model, aligning, steps, transcript, False)
+    size = size._replace(features=model.emission.width or 1)
     total = _of_scores(model, steps, 2) + ALGORITHMS[algorithm].cost(size)  # `step_scores` is one
     return sum((ANSWERS[part].cost(size) for part in options.query(model).include), total)
 
@@ -85,8 +88,8 @@ def of_stream(model: Model, fields: Mapping[str, Any]) -> Cost:
 
 
 def of_sample(model: Model, steps: int) -> Cost:
-    drawn = steps * (model.emission.width or 1)
-    return sample.cost(model, steps) + Cost(500 * drawn, 32 * drawn, steps + drawn, steps)
+    path = Cost(response_numbers=steps, steps=steps)
+    return sample.cost(model, steps) + drawing.cost(model.emission, steps) + path
 
 
 def of_fit(request: FitRequest) -> Cost:
@@ -96,6 +99,8 @@ def of_fit(request: FitRequest) -> Cost:
 
 def length(value: Any, axis: int = 0) -> int:
     """The length of a list, a string, an array or a packed array, along this axis."""
+    if is_by_column(value):
+        return count_steps(value)
     if isinstance(value, (list, tuple, str)):
         return len(value)
     if isinstance(value, np.ndarray):
@@ -133,7 +138,11 @@ def _of_scores(model: Model, steps: int, passes: int) -> Cost:
     """Reading the observations in slices, joining those, and scoring them in some passes."""
     width = 1 if model.emission.sparse else model.emission.width or 1
     scoring = passes * steps * model.n_states * model.emission.operations
-    return Cost(scoring, 16 * steps * width, steps=steps)
+    total = Cost(scoring, 16 * steps * width, steps=steps)
+    if model.transition_slopes:  # each pass makes the matrices anew, a block at a time
+        arcs, each = model.n_states**2, 60 + 4 * len(model.transition_slopes.covariates.terms)
+        total += Cost(6 * steps * arcs * each) + STEP_ARC * min(steps * arcs, 2**16 + 2 * arcs)
+    return total
 
 
 def _of_transcript(

@@ -1,8 +1,8 @@
 """A stream as text, and back. A cursor is untrusted: all that a kernel relies on is checked.
 
 It is base64 of: the header; a bit for each score, set where that is finite; the finite scores, part
-by part; the window's backpointers, in the narrowest type that holds them; and a CRC-32. All is
-little-endian.
+by part; the window's backpointers, in the narrowest type that holds them; the last values of the
+columns that have lags; and a CRC-32. All is little-endian.
 """
 
 import math
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pybase64
 
+from decoders.common.arrays import LARGEST, Floats
 from decoders.errors import REQUEST, TooLarge
 from decoders.inference.split import HUGE
 from decoders.inference.streaming import Stream
@@ -26,6 +27,7 @@ MOST_WINDOW_BYTES = 2**23
 MOST_STEPS = 2**60
 HIGHEST_SCORE = 1e300  # adding factors to it cannot overflow
 LOWEST_POINTERS = np.array([[[0]], [[1]]], np.int16)  # of a source, and of a length
+NO_HISTORY = np.empty(0)
 
 PLACE = REQUEST.at("cursor")
 DAMAGED = (
@@ -33,7 +35,7 @@ DAMAGED = (
 )
 
 
-def write_cursor(stream: Stream, model: Model) -> str:
+def write_cursor(stream: Stream, model: Model, history: Floats = NO_HISTORY) -> str:
     (steps, scores), window = stream
     cell = _cell_type(model)
     if window.size * cell.itemsize > MOST_WINDOW_BYTES:
@@ -52,12 +54,16 @@ def write_cursor(stream: Stream, model: Model) -> str:
             np.packbits(finite).tobytes(),
             scores[:, finite].astype("<f8", copy=False).tobytes(),
             traceable.astype(cell).tobytes(),
+            history.astype("<f8", copy=False).tobytes(),
         )
     )
     return pybase64.b64encode_as_string(body + _checksum(body))
 
 
-def read_cursor(cursor: Any, model: Model) -> Stream:
+def read_cursor(cursor: Any, model: Model) -> tuple[Stream, Floats]:
+    """The stream so far, and the history that its lags reach into. None starts a new one."""
+    if cursor is None:
+        return Stream.at_start(model.factors), np.full(model.emission.history, np.nan)
     try:
         data = pybase64.b64decode(cursor, validate=True)
         parts, digest, *sizes = HEADER.unpack_from(data)
@@ -71,10 +77,14 @@ def read_cursor(cursor: Any, model: Model) -> Stream:
             "This cursor was made for another model, or for this one before it was replaced. "
             "Carry on with that model, or send no cursor to start anew."
         )
-    stream = _stream(body, model, parts, *sizes)
+    history_at = max(len(body) - 8 * model.emission.history, 0)
+    stream = _stream(body[:history_at], model, parts, *sizes)
     if stream is None:
         raise PLACE.refuse(DAMAGED)
-    return stream
+    if not model.emission.history:
+        return stream, NO_HISTORY
+    history = np.frombuffer(body, "<f8", offset=history_at)
+    return stream, np.where(np.abs(history) <= LARGEST, history, np.nan)
 
 
 def _stream(

@@ -54,6 +54,7 @@ def decode_sequence(
         options.bare
         and allowed_states is step_transitions is None
         and model.factors.plain_chain
+        and model.transition_slopes is None
         and len(data) <= model.span
         and (result := bare_path(model.factors, *model.emission.score(data)))
     ):

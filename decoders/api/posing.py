@@ -34,9 +34,13 @@ def pose(
         matrices = step_matrices(model, step_transitions, max(emissions.steps - (first == 0), 0))
         if len(matrices):
             factors = replace(factors, transitions=_given(matrices, emissions.steps))
+    elif model.transition_slopes and emissions.steps:
+        factors = replace(factors, transitions=model.transition_slopes.along(data, emissions.steps))
     if factors.n_states > factors.n_labels:
         emissions = emissions.over(factors.state_labels)
-    return Problem(factors, emissions, options.query(model), model.tags, offsets)
+    problem = Problem(factors, emissions, options.query(model), model.tags, offsets)
+    problem.source = model, data
+    return problem
 
 
 def _given(matrices: Floats, steps: int) -> StepTransitions:
@@ -55,6 +59,9 @@ def step_matrices(model: Model, step_transitions: Any, count: int) -> Floats:
             "Remove 'step_transitions': they apply to first-order chains only.",
             path=("step_transitions",),
         )
+    if model.transition_slopes:
+        detail = "Remove 'step_transitions': this model makes its own, from its covariates."
+        raise Unsupported(detail, path=("step_transitions",))
     matrices = read_step_transitions(step_transitions, count, model.state_axis, model.exits)
     if model.tags is None:
         return matrices

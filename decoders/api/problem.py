@@ -8,6 +8,7 @@ from decoders.common.arrays import Floats, Ints
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
 from decoders.inference.forward_backward import Output, Posteriors, forward_backward
+from decoders.model.model import Model
 from decoders.model.tagging import Tags
 
 
@@ -24,7 +25,16 @@ class Query(NamedTuple):
 class Problem:
     """Sequence n has the steps from `offsets[n]` up to `offsets[n + 1]`. By default one has all."""
 
-    __slots__ = ("_posteriors", "emissions", "factors", "include", "offsets", "query", "tags")
+    __slots__ = (
+        "_posteriors",
+        "emissions",
+        "factors",
+        "include",
+        "offsets",
+        "query",
+        "source",
+        "tags",
+    )
 
     def __init__(
         self,
@@ -37,6 +47,7 @@ class Problem:
         self.factors, self.emissions, self.tags = factors, emissions, tags
         self.query, self.include = query, query.include
         self.offsets = np.array((0, emissions.steps)) if offsets is None else offsets
+        self.source: tuple[Model, Any] | None = None  # the model, and the data that it has read
         self._posteriors: Posteriors | None = None
 
     @property
@@ -47,6 +58,12 @@ class Problem:
             self._posteriors = forward_backward(self.factors, self.emissions, self.offsets, wanted)
         return self._posteriors
 
-    def by_sequence(self, numbers: Floats) -> Any:
+    def by_sequence(self, numbers: Floats | Ints) -> Any:
         """A number for each sequence, as a result holds them: a list, unless there is only one."""
         return numbers.item() if len(numbers) == 1 else numbers.tolist()
+
+    def missing_covariates(self) -> Any:
+        """For each sequence, the moves for which a covariate took its centre, if any has one."""
+        if self.source is None or (slopes := self.source[0].transition_slopes) is None:
+            return None
+        return self.by_sequence(slopes.missing(self.source[1], self.offsets))

@@ -54,6 +54,10 @@ class Result:
     filtered: Floats | None = None  # P(state at t | steps 0…t)
     confidence: Floats | None = None  # the marginal of each chosen state
     path_probability: float | None = None
+    step_log_likelihoods: Floats | None = None  # ln p(observation at t | steps before t)
+    predicted: Floats | None = None  # each numeric feature's mean, given the steps before
+    residuals: Floats | None = None  # each value's normal quantile under that prediction
+    missing_covariates: int | None = None  # the moves for which a covariate took its centre
 
     def __init__(self, path: Ints, score: float, segmentation: Ints | None = None) -> None:
         self.path, self.score, self.segmentation = path, score, segmentation

@@ -10,7 +10,6 @@ from decoders.api.options import options_of
 from decoders.api.posing import pose
 from decoders.common.arrays import Ints
 from decoders.errors import REQUEST, InvalidObservation, Unsupported, quoted
-from decoders.inference.streaming import Stream
 from decoders.inference.viterbi.frontier import NEVER, first_unreachable
 from decoders.model.model import Model, check_loaded
 
@@ -47,13 +46,14 @@ def decode_stream(
         name = "blank" if transcript is None else "transcript"
         raise Unsupported(f"Remove {name!r}: a stream cannot be aligned.", path=(name,))
     options = options_of(unknown_symbols=unknown_symbols)
-    before = Stream.at_start(model.factors) if cursor is None else read_cursor(cursor, model)
+    before, history = read_cursor(cursor, model)
     seen = before.frontier.steps
     try:
         data = model.emission.read_in_slices(observations, unknown_symbols == "missing")
     except InvalidObservation as error:
         error.step = None if error.step is None else seen + error.step
         raise
+    history = model.emission.resume(data, history)
     problem = pose(model, data, options, allowed_states, step_transitions, seen)
     factors, emissions = problem.factors, problem.emissions
     lag = NEVER if max_lag is None else int(max_lag)
@@ -62,7 +62,7 @@ def decode_stream(
         step = first_unreachable(factors, emissions, before.frontier)
         raise lost_at(step, seen + len(data), seen)
     labels, count = factors.labels(path), len(path) - after.unsettled
-    cursor = None if final else write_cursor(after, model)
+    cursor = None if final else write_cursor(after, model, history)
     return StreamResult(seen - before.unsettled, labels[:count], labels[count:], cursor)
 
 

@@ -44,7 +44,9 @@ def align(model: Model, problem: Problem, entries: Any, options: Options) -> Res
         return unrolled.result_of(aligner, *unrolled.best_path(aligner), query, problem.tags)
     # With no steps there are no entries either, and any one position will do.
     transcript = transcript if steps else Transcript(transcript.entries, 0)
-    return _by_positions(problem, transcript, options)
+    result = _by_positions(problem, transcript, options)
+    result.missing_covariates = problem.missing_covariates()
+    return result
 
 
 def _check_applies(model: Model, query: Query) -> None:
@@ -119,7 +121,7 @@ def _by_label(marginals: Floats, transcript: Transcript, n_states: int) -> Float
 def cost(model: Model, options: Options, steps: int, entries: int, per_step: bool) -> Cost:
     """That of `align`, but for reading and scoring the observations."""
     query, entries = options.alignment_query, min(entries, steps)  # a longer one is refused
-    cells = steps * model.n_states
+    cells, per_step = steps * model.n_states, per_step or model.transition_slopes is not None
     total = Cost(1000 * entries + 300 * steps, 256 * entries + 96 * steps, steps)
     total += Cost(response_numbers=4 * entries + 2 * steps * len(query.include))
     smooths = "marginals" in query.include or "confidence" in query.include

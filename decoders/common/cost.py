@@ -11,6 +11,7 @@ class Size(NamedTuple):
     arcs: int
     longest: int  # D, or T if that is less; 0 for a chain
     n_best: int  # 0 where no alternatives are asked for
+    features: int = 1  # N
 
     @property
     def cells(self) -> int:

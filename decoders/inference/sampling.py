@@ -11,6 +11,7 @@ from decoders.common.arrays import Floats, Ints
 from decoders.factors.durations import table_number
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
+from decoders.factors.transitions import StepTransitions
 from decoders.inference.arcs import Arcs, arcs_of, target_of
 from decoders.inference.forward_backward.passes import log_betas
 from decoders.inference.forward_backward.semiring import (
@@ -64,6 +65,19 @@ def draw_steered(factors: Factors, path: Ints, random: np.random.Generator) -> b
     steering = Steering(*tables, new_masses(True, max(states, durations.shape[2])))
     state, chances = _first(first, random), random.random((steps, 2))
     return bool(_draw(state, arcs_of(factors.transitions), durations, steering, chances, path))
+
+
+def draw_stepwise(
+    start: Floats, moves: StepTransitions, path: Ints, random: np.random.Generator, steps: slice
+) -> None:
+    """Fill some steps of `path`, each in proportion to its own matrix's row for the last state."""
+    if not steps.start:
+        path[0] = _first(start, random)
+    for first in range(max(steps.start, 1), steps.stop, moves.span):
+        matrices = moves.matrices(first, min(first + moves.span, steps.stop))
+        noise = random.gumbel(size=(len(matrices), 1, len(start)))
+        onward, state = (matrices + noise).argmax(axis=2).tolist(), path[first - 1]
+        path[first : first + len(onward)] = [state := row[state] for row in onward]
 
 
 def _first(weights: Floats, random: np.random.Generator) -> int:

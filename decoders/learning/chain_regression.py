@@ -16,6 +16,7 @@ from decoders.factors.transitions import StepTransitions, Transitions
 from decoders.learning.chains import Chain, ChainEstimator, Expected, backtracked
 from decoders.learning.corpus import Corpus
 from decoders.learning.durations import weighed
+from decoders.model.emissions.covariate_fitting import FittedCovariates
 from decoders.model.emissions.estimation import Free, Responsibilities, distributions
 from decoders.model.tagging import Tags
 
@@ -34,11 +35,11 @@ class RegressedChain(ChainEstimator):
     exact = False
 
     def __init__(
-        self, corpus: Corpus, tags: Tags | None, pseudocount: float | None, named: Any, data: Any
+        self, corpus: Corpus, tags: Tags | None, pseudocount: float | None, named: FittedCovariates
     ) -> None:
         super().__init__(corpus.states.size, tags, pseudocount)
         self.named, self.firsts = named, corpus.offsets[:-1]
-        values = np.nan_to_num(named.values(data))  # a missing one takes its centre
+        values = np.nan_to_num(named.design.values)  # a missing one takes its centre
         squares = (values**2).mean(axis=1)
         self.scales = np.sqrt(np.where(squares > 0, squares, 1.0))
         self.design = np.vstack([np.ones(corpus.steps), values / self.scales[:, None]])
@@ -49,7 +50,7 @@ class RegressedChain(ChainEstimator):
         """Q×Q×(1 + C): the intercepts and slopes that are free."""
         states, moves = np.arange(self.n_states), self.may_follow.copy()
         moves[states, np.where(moves.diagonal(), states, moves.argmax(axis=1))] = False
-        learned: Bools = moves[:, :, None] & np.append(True, ~np.asarray(self.named.references))
+        learned: Bools = moves[:, :, None] & np.append(True, self.named.design.free)
         return learned
 
     def estimate(self, expected: Expected, previous: Chain) -> Chain:
@@ -164,11 +165,8 @@ class RegressedChain(ChainEstimator):
         return super().count() + int(self._learned[..., 1:].sum())
 
     def document(self, chain: Chain) -> dict[str, Any]:
-        return super().document(chain) | {
-            "transition_covariates": list(self.named.names),
-            "transition_slopes": chain.slopes[0] / self.scales,
-            "transition_centres": np.asarray(self.named.centres).tolist(),
-        }
+        slopes = {"transition_slopes": chain.slopes[0] / self.scales}
+        return super().document(chain) | self.named.fields("transition_") | slopes
 
     def read(self, fields: dict[str, Any]) -> Chain:
         chain, slopes = super().read(fields), fields.get("transition_slopes")

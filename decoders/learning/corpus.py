@@ -1,6 +1,6 @@
 """The training sequences, as one concatenation with offsets."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Self, TypeVar
@@ -9,12 +9,13 @@ import numpy as np
 
 from decoders.common.arrays import Bools, Ints
 from decoders.common.limits import Limits
-from decoders.errors import OBSERVATIONS, StatepathError
+from decoders.errors import OBSERVATIONS
 from decoders.inference.paths import Spans, segments
 from decoders.learning.labels import LabelReader
 from decoders.learning.request import FitRequest
 from decoders.model.emissions import FAMILIES
 from decoders.model.emissions.base import Scorer
+from decoders.model.observations.columns import columns_of, each_sequence
 from decoders.model.observations.steps import column_names, steps_of
 from decoders.model.tables.axes import Axis
 
@@ -23,7 +24,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Corpus:
-    observations: Sequence[Any]  # each sequence's as given, but unpacked: a list, string or array
+    observations: Sequence[Any]  # each sequence's, unpacked: a list, string, array or `Columns`
     offsets: Ints  # the first step of each sequence that has any, and then the number of steps
     states: Axis
     labels: Ints | None  # a state index for each step, or -1 where it is unknown; None if all are
@@ -31,14 +32,17 @@ class Corpus:
     @classmethod
     def of(cls, request: FitRequest, limits: Limits) -> Self:
         given = [one.observations for one in request.sequences]
-        observations = list(_each(partial(_unpacked, request.emission.features), given))
+        features = request.emission.features
+        observations = each_sequence(partial(_unpacked, features, request.generative), given)
         lengths = np.fromiter(map(len, observations), np.int64, len(observations))
         if not lengths.any():
             raise OBSERVATIONS.refuse("There is no step to learn from.").within("sequences", 0)
         states, labels = LabelReader(request, lengths, limits).read()
         fields = FAMILIES[request.emission.type].model_fields
-        if fields.keys().isdisjoint(["features", "symbols"]) and any(map(column_names, given)):
-            observations = list(_each(partial(_unpacked, states.names), given))  # a column a state
+        if "features" not in fields and any(map(column_names, given)):  # a column for each state
+            observations = each_sequence(
+                partial(_unpacked, states.names, request.generative), given
+            )
         return cls(observations, np.append(0, lengths[lengths > 0].cumsum()), states, labels)
 
     @property
@@ -71,7 +75,7 @@ class Corpus:
 
     def each(self, read: Callable[[Any], T]) -> list[T]:
         """`read` on each sequence's observations. Its errors come to point at that sequence."""
-        return list(_each(read, self.observations))
+        return each_sequence(read, self.observations)
 
     def read(self, scorer: Scorer) -> Any:
         """The data of all sequences, end to end."""
@@ -83,13 +87,7 @@ class Corpus:
         return segments(self.labels, self.lasts | (self.labels != np.roll(self.labels, -1)))
 
 
-def _each(read: Callable[[Any], T], sequences: Sequence[Any]) -> Iterator[T]:
-    for index, sequence in enumerate(sequences):
-        try:
-            yield read(sequence)
-        except StatepathError as error:
-            raise error.within("sequences", index) from None
-
-
-def _unpacked(names: Sequence[str] | None, observations: Any) -> Any:
+def _unpacked(names: Sequence[str] | None, keep_columns: bool, observations: Any) -> Any:
+    if keep_columns and (columns := columns_of(observations)) is not None:
+        return columns
     return observations if isinstance(observations, str) else steps_of(observations, names)

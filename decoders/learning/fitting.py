@@ -17,7 +17,9 @@ from decoders.learning.corpus import Corpus
 from decoders.learning.report import Fit, FitReport, Learned, Method, StateCount
 from decoders.learning.request import FitRequest
 from decoders.model.emissions import FAMILIES
+from decoders.model.emissions.table_fitting import check_options, modelled_columns
 from decoders.model.model import Model, load
+from decoders.model.observations.columns import columns_of, is_by_column
 from decoders.model.observations.steps import column_names
 
 # Each module has `learn(request, corpus, budget) -> Learned`. It is imported when first needed.
@@ -39,8 +41,6 @@ METHODS_OF: dict[str, list[Method]] = {
     "fixed": ["em"],
 }
 HMM_OPTIONS = "initial", "transition_covariates", "standard_errors"
-# An emission's option applies where its document has all these fields; by default, its namesake.
-FIELDS_OF = {"covariance": {"covariances"}, "components": {"weights", "means"}}
 
 
 def fit(
@@ -150,10 +150,7 @@ def _check_options(request: FitRequest) -> None:
     if isinstance(request.n_states, list) and (labelled or request.states or request.start):
         detail = "Give a single number: labels, 'states' and 'start' each settle the states."
         raise REQUEST.at("n_states").refuse(detail)
-    for name in request.emission.model_dump(exclude_defaults=True):
-        if FIELDS_OF.get(name, {name}).difference(FAMILIES[request.emission.type].model_fields):
-            detail = f"Remove {name!r}: {quoted(request.emission.type)} has no use for it."
-            raise REQUEST.at("emission", name).refuse(detail)
+    check_options(request.emission)
     if not request.semi_markov and (request.duration or request.censoring != "none"):
         name = "duration" if request.duration else "censoring"
         raise REQUEST.at(name).refuse(f"Remove {name!r}, or use the kind 'hsmm' or 'semi_crf'.")
@@ -215,8 +212,11 @@ def _with_columns(request: FitRequest) -> FitRequest:
     emission, columns = request.emission, column_names(request.sequences[0].observations)
     if emission.features or not columns or "features" not in FAMILIES[emission.type].model_fields:
         return request
-    frames = [sequence.observations for sequence in request.sequences[:SAMPLE_ROWS]]
-    features = observed_columns([x for x in frames if column_names(x) == columns], columns)
+    given = (columns_of(sequence.observations) for sequence in request.sequences[:SAMPLE_ROWS])
+    frames = [one.table for one in given if one is not None and one.names == columns]
+    features = modelled_columns(columns, emission.covariates, request.transition_covariates)
+    if not is_by_column(request.sequences[0].observations):
+        features = observed_columns(frames, features)
     return request.model_copy(
         update={"emission": emission.model_copy(update={"features": features})}
     )

@@ -16,7 +16,9 @@ from decoders.learning.durations import DurationLaw, weighed
 from decoders.learning.request import FitRequest
 from decoders.model.emissions import FAMILIES
 from decoders.model.emissions.base import Scorer
+from decoders.model.emissions.covariate_fitting import FittedCovariates
 from decoders.model.emissions.estimation import FitContext, Free, Responsibilities
+from decoders.model.emissions.table_fitting import estimator_for
 from decoders.model.tables.reader import Reader
 from decoders.model.tagging import Tags
 
@@ -67,14 +69,13 @@ class GenerativeFit:
             pseudocount=self.pseudocount,
             by_default=given is None,
             start=start and start.emission,
-            read=self._read,
             reserve=self.reserve,
             out_of_time=budget.spent,
             admit_work=lambda operations: self._admit(Cost(operations)),
             reserve_steps=lambda cells: self._admit(Cost(bytes=16 * cells * corpus.steps)),
         )
-        self.estimator = FAMILIES[request.emission.type].estimator(context)
-        self.chain = self._chain_estimator()
+        self.estimator, covariates = estimator_for(context, request.transition_covariates)
+        self.chain = self._chain_estimator(covariates)
         self.from_first_state = np.zeros(corpus.steps, np.int64)  # `firsts`, for marginals
         self.side_by_side = (
             self.estimator.learns
@@ -84,20 +85,20 @@ class GenerativeFit:
             and self.cost.bytes <= SMALL_COST.bytes
         )
 
-    def _chain_estimator(self) -> ChainEstimator:
+    def _chain_estimator(self, named: FittedCovariates | None) -> ChainEstimator:
         q, pseudocount = self.n_states, self.request.pseudocount
         if self.request.initial == "stationary":
             self.budget.admit(Cost(100 * q**3))
             return StationaryChain(q, self.tags, pseudocount)
-        if (named := getattr(self.estimator, "chain_covariates", None)) is None:
+        if named is None:
             return ChainEstimator(q, self.tags, pseudocount)
-        steps, size = self.corpus.steps, q * (1 + len(named.names))  # of one row's regression
+        steps, size = (
+            self.corpus.steps,
+            q * (1 + len(named.design.values)),
+        )  # of one row's regression
         self.reserve(q * size**2)
         self.budget.admit(Cost(20 * q * size**2 * (steps + size), 32 * steps * size))
-        return RegressedChain(self.corpus, self.tags, pseudocount, named, self.estimator.data)
-
-    def _read(self, reader: Any) -> Any:
-        return np.concatenate(self.corpus.each(lambda steps: reader.read(steps, False)))
+        return RegressedChain(self.corpus, self.tags, pseudocount, named)
 
     def _admit(self, cost: Cost) -> None:
         self.budget.admit(cost)

@@ -9,8 +9,9 @@ from decoders.common.schema import Bulk, Names, Schema
 from decoders.errors import quoted
 from decoders.factors.durations import Censoring
 from decoders.model.document import Kind
-from decoders.model.emissions import FAMILIES
+from decoders.model.emissions import FAMILIES, PART_FAMILIES
 from decoders.model.emissions.estimation import EmissionOptions
+from decoders.model.observations.covariates import CovariateNames
 from decoders.model.tagging import Scheme
 
 HUGE = 2**31
@@ -18,9 +19,15 @@ RESTARTS = 10
 MOST_CANDIDATES = 64
 
 if TYPE_CHECKING:
-    Family = str
+    Family = PartFamily = str
 else:
-    Family = Literal[*FAMILIES]
+    Family, PartFamily = Literal[*FAMILIES], Literal[*PART_FAMILIES]
+
+
+class PartRequest(EmissionOptions):
+    """One part of an `independent` emission. It names its `features`."""
+
+    type: PartFamily = Field(description="The part's family.")
 
 
 class EmissionRequest(EmissionOptions):
@@ -28,6 +35,9 @@ class EmissionRequest(EmissionOptions):
 
     type: Family = Field(
         description="The emission family. CRF kinds take `linear` or `log_scores`."
+    )
+    parts: list[PartRequest] | None = Field(
+        None, strict=False, fail_fast=True, min_length=1, description="For `independent`."
     )
 
 
@@ -96,7 +106,7 @@ class FitRequest(Schema):
         description="For an `hmm`: `stationary` makes the first state follow the transitions' own "
         "stationary law, which takes no parameters.",
     )
-    transition_covariates: Names | None = Field(
+    transition_covariates: CovariateNames | None = Field(
         None,
         description="For an `hmm`: the columns that the transitions depend on, as `water` or "
         "`payoff[-1]`. A text column stands for all its levels.",

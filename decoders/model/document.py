@@ -9,6 +9,7 @@ from decoders.common.schema import Names, OptionalTable, Schema
 from decoders.factors.durations import Censoring
 from decoders.model.durations import Duration
 from decoders.model.emissions import AnyEmission
+from decoders.model.observations.covariates import Centres, CovariateNames
 from decoders.model.tagging import Scheme
 
 Kind: TypeAlias = Literal["hmm", "hsmm", "crf", "semi_crf"]
@@ -41,6 +42,17 @@ class ModelDocument(Schema):
         None,
         description='Q×Q, or `{"from": {"to": number}}`, in which an absent pair is forbidden. '
         "CRF kinds may leave it out for zero weights.",
+    )
+    transition_covariates: CovariateNames | None = Field(
+        None,
+        description="For first-order chains: C names. Those of step t govern the move into it.",
+    )
+    transition_slopes: OptionalTable = Field(
+        None,
+        description="Q×Q×C, added to the weights, or to the log-probabilities before a softmax.",
+    )
+    transition_centres: Centres | None = Field(
+        None, description="C values of the covariates, at which `transitions` hold. By default 0."
     )
     final: OptionalTable = Field(None, description="Q numbers: a factor on the last state.")
     second_order: OptionalTable = Field(

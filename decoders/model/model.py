@@ -22,9 +22,11 @@ from decoders.factors.emission_scores import block_steps
 from decoders.factors.factors import Factors
 from decoders.model.document import FORMAT_VERSION, Kind, ModelDocument
 from decoders.model.emissions.base import Scorer
+from decoders.model.emissions.family import read_covariates
 from decoders.model.tables.axes import Axis, extent
 from decoders.model.tables.reader import Reader
 from decoders.model.tagging import Scheme, Tags, tagged
+from decoders.model.transition_slopes import TransitionSlopes
 from decoders.model.transitions import read_second_order, read_transitions
 
 CELLS_PER_STATE = 64  # its name, its key and its share of the vectors
@@ -39,6 +41,7 @@ class Model:
     state_axis: Axis
     factors: Factors
     emission: Scorer
+    transition_slopes: TransitionSlopes | None  # with these, each step has its own transitions
     tags: Tags | None
     exits: Floats | None  # `final` as probabilities, 0 where absent; None for CRF kinds
     span: int  # the steps that are scored at a time
@@ -101,12 +104,19 @@ def load(
     factors, exits = _factors(parsed, reader)
     tags = Tags(parsed.tag_scheme, parsed.states) if parsed.tag_scheme else None
     emission = parsed.emission.prepare(reader.at("emission"))
+    written = parsed.transition_covariates, parsed.transition_centres, parsed.transition_slopes
+    slopes = None
+    if covariates := read_covariates(*written, reader, "transition_"):
+        chain = factors.transitions, exits, tags
+        slopes = TransitionSlopes.read(covariates, written[2], emission, *chain, reader)
+        emission = slopes.emission
     json, digest = _serialize(parsed)
     return Model(
         kind=parsed.kind,
         state_axis=reader.states,
         factors=tagged(factors, tags) if tags else factors,
         emission=emission,
+        transition_slopes=slopes,
         tags=tags,
         exits=exits if parsed.generative else None,
         span=2**62 if emission.tabulated else block_steps(reader.states.size),
@@ -134,6 +144,9 @@ def _check_fields_of_kind(document: ModelDocument) -> None:
         raise DOCUMENT.at("duration").refuse(f"Add a 'duration': the kind {kind} needs one.")
     if semi_markov and document.second_order is not None:
         raise DOCUMENT.at("second_order").refuse(f"Remove 'second_order': {kind} is no chain.")
+    if document.transition_covariates and (semi_markov or document.second_order is not None):
+        detail = "Remove 'transition_covariates': they apply to first-order chains only."
+        raise DOCUMENT.at("transition_covariates").refuse(detail)
     if not semi_markov and (document.duration or document.censoring != "none"):
         name = "duration" if document.duration else "censoring"
         raise DOCUMENT.at(name).refuse(f"Remove '{name}', or use the kind 'hsmm' or 'semi_crf'.")

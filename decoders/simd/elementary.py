@@ -18,7 +18,7 @@ ATANH_SERIES = tuple(2 / (2 * power + 1) for power in range(10, -1, -1))
 
 
 @inline
-def _polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
+def polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
     value = splat(coefficients[0])
     for index in range(1, len(coefficients)):
         value = multiply_add(value, x, coefficients[index])
@@ -33,7 +33,7 @@ def exp(x: Vector) -> Vector:
     n = shifted - ROUNDER
     r = multiply_add(n, -LN2_LOW, multiply_add(n, -LN2_HIGH, bounded))
     power = reinterpret((reinterpret(shifted) + 1023) << 52)
-    return where(x >= SMALLEST_EXPONENT, _polynomial(r, EXP_SERIES) * power, 0.0)
+    return where(x >= SMALLEST_EXPONENT, polynomial(r, EXP_SERIES) * power, 0.0)
 
 
 @inline
@@ -45,5 +45,5 @@ def log(x: Vector) -> Vector:
     m = reinterpret(bits - (exponent << 52))
     n = exponent + where(subnormal, -54.0, 0.0)
     s = (m - 1.0) / (m + 1.0)
-    rest = multiply_add(n, LN2_LOW, s * _polynomial(s * s, ATANH_SERIES))
+    rest = multiply_add(n, LN2_LOW, s * polynomial(s * s, ATANH_SERIES))
     return where(x > 0.0, multiply_add(n, LN2_HIGH, rest), -math.inf)

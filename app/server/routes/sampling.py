@@ -34,7 +34,9 @@ async def sample(call: Call) -> Response:
     def work() -> object:
         estimate = cost.of_sample(model, request.length)
         call.ticket.admit(estimate + Cost(bytes=sizes.of_sample(model, estimate, request.arrays)))
-        path, observations = decoders.sample(model, request.length, seed=request.seed)
+        path, observations = decoders.sample(
+            model, request.length, seed=request.seed, columns=request.columns
+        )
         encoder = Encoder(model, request.arrays)
         drawn = {"path": encoder.path(path), "observations": encoder.observations(observations)}
         return encoder.about(request.model_id) | drawn

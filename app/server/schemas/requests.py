@@ -124,3 +124,6 @@ class SampleRequest(ModelRequest):
 
     length: int = Field(ge=0, lt=2**63, description="The number of steps.")
     seed: int | None = Field(None, ge=0, description="The same seed draws the same sequence.")
+    columns: OptionalTable = Field(
+        None, description='`{"name": values}` for what cannot be drawn: covariates, and `total`.'
+    )

@@ -72,6 +72,9 @@ class Decoded(Shape):
         description="The logarithm of the product of all factors along the path; null if it is 0."
     )
     feasible: bool = optional("For `posterior`: whether its path is possible under the model.")
+    missing_covariates: int = optional(
+        "With `transition_covariates`: the steps at which one was missing, and took its centre."
+    )
     step_scores: list[Score] | PackedArray = optional("T running totals; the last equals `score`.")
     backpointers: list[list[int]] | list[list[list[int]]] | PackedArray | None = optional(
         "T×Q: each cell's best predecessor, or -1. T×Q×Q for second-order models. "
@@ -94,6 +97,15 @@ class Decoded(Shape):
     filtered: Table = optional("T×Q: P(state at t, given steps 0…t).")
     confidence: list[float] | PackedArray = optional("T marginals of the chosen states.")
     path_probability: float = optional("With `confidence`: the probability of the whole path.")
+    step_log_likelihoods: list[Score] | PackedArray = optional(
+        "T values: ln p(step t, given earlier ones)."
+    )
+    predicted: list[list[Score]] | PackedArray = optional(
+        "T×N: each numeric feature's mean given the earlier steps, or null."
+    )
+    residuals: list[list[Score]] | PackedArray = optional(
+        "T×N: the normal quantile of each value under that prediction, or null."
+    )
     alternatives: list[AlternativePath] = optional("With `n_best`: the best paths, best first.")
 
 
@@ -146,8 +158,8 @@ class SampleResponse(AboutModel):
     """A sequence drawn from the model."""
 
     path: Path = Field(description="The state of each step.")
-    observations: list[Any] | PackedArray = Field(
-        description="What each step emitted, ready for `/decode`."
+    observations: list[Any] | PackedArray | dict[str, dict[str, list[Any] | PackedArray]] = Field(
+        description='What each step emitted, ready for `/decode`; for a table, `{"columns": …}`.'
     )
 
 

@@ -1,6 +1,6 @@
 """The optional parts of a result. They are filled in this order, so one may add to an earlier."""
 
-from decoders.api.answers import along_path, probabilities, terms
+from decoders.api.answers import along_path, predictions, probabilities, terms
 from decoders.api.answers.base import Answer
 from decoders.common.cost import Cost
 
@@ -20,4 +20,7 @@ ANSWERS: dict[str, Answer] = {
     "marginals": probabilities.MARGINALS,
     "filtered": probabilities.FILTERED,
     "confidence": probabilities.CONFIDENCE,
+    "step_log_likelihoods": predictions.STEP_LOG_LIKELIHOODS,
+    "predicted": predictions.PREDICTED,
+    "residuals": predictions.RESIDUALS,
 }

@@ -1,28 +1,16 @@
-"""The emission families, a file each. Naming one here is all the registration that it needs."""
+"""The emission families, a file each. Those with a law are listed in `independent.py`."""
 
 from typing import TypeAlias, get_args
 
 from decoders.model.emissions.base import Emission
-from decoders.model.emissions.bernoulli import Bernoulli
-from decoders.model.emissions.categorical import Categorical
-from decoders.model.emissions.gaussian import Gaussian
-from decoders.model.emissions.gaussian_mixture import GaussianMixture
+from decoders.model.emissions.independent import AnyPart, Independent
 from decoders.model.emissions.linear import Linear
 from decoders.model.emissions.log_scores import LogScores
-from decoders.model.emissions.poisson import Poisson
 from decoders.model.emissions.probabilities import Probabilities
 
-AnyEmission: TypeAlias = (
-    Categorical
-    | Bernoulli
-    | Gaussian
-    | GaussianMixture
-    | Poisson
-    | Linear
-    | LogScores
-    | Probabilities
-)
+AnyEmission: TypeAlias = AnyPart | Independent | Linear | LogScores | Probabilities
 
 FAMILIES: dict[str, type[Emission]] = {
     get_args(family.model_fields["type"].annotation)[0]: family for family in get_args(AnyEmission)
 }
+PART_FAMILIES = [name for name, family in FAMILIES.items() if family in get_args(AnyPart)]

@@ -1,23 +1,30 @@
 """What an emission family provides: a part of the document, and the scorer prepared from it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from decoders.common.arrays import Floats, Ints
 from decoders.common.schema import Schema
-from decoders.errors import StatepathError, Unsupported
-from decoders.factors.emission_scores import Block
+from decoders.errors import REQUEST, StatepathError, Unsupported
+from decoders.factors.emission_scores import Block, in_order
 from decoders.model.emissions.estimation import Estimator, FitContext
+from decoders.model.kernels.tiles import Tiling
 from decoders.model.observations.rows import Rows
+from decoders.model.observations.symbols import Symbols
+from decoders.model.tables.axes import Axis
 from decoders.model.tables.reader import Reader
+from decoders.simd.vector import LANES
 
 # A slice takes a millisecond or two. Much shorter ones starve the other threads: a kernel call
 # frees the GIL too briefly for them to wake, yet restarts their wait to demand it.
 SLICE_CELLS = 2**16
+
+
+NO_COVARIATES = np.empty((0, 0))
 
 
 class Scorer(ABC):
@@ -25,11 +32,38 @@ class Scorer(ABC):
 
     type: str
     symbols: tuple[str, ...] | None = None
+    alphabet: Symbols | None = None  # what reads them
     features: tuple[str, ...] | None = None
     width: int | None = None  # the numbers in one observation, where it is a row of numbers
     operations = 1  # roughly, to score one step for one state
     sparse = False  # whether what `read` makes grows with the input alone, and not with `width`
     tabulated = False  # whether `score` only picks rows of a fixed table, and so takes no memory
+    history = 0  # how many earlier values its lags need
+    predicts = False  # whether it has numeric features with a law, for `predict` and `tails`
+    needs_totals = False  # whether it draws counts only once it is `given` their totals
+    covariates = NO_COVARIATES  # see `given`
+    # For steps that are already in tiles: from n×N×LANES values to n×Q×LANES scores.
+    score_lanes: Callable[[Floats], Floats] | None = None
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """Each column that it reads by name, and whether that holds a "number" or "text"."""
+        return dict.fromkeys(self.features or (), "text" if self.alphabet else "number")
+
+    @property
+    def texts(self) -> list[Iterable[str]]:
+        """The symbols or levels of each text column."""
+        return [self.symbols or ()]
+
+    @property
+    def by_name(self) -> bool:
+        """Whether observations must come with their columns' names."""
+        return False
+
+    @property
+    def numeric_features(self) -> tuple[str, ...] | None:
+        """The names of the columns of `predict` and `tails`."""
+        return () if self.alphabet else self.features
 
     @abstractmethod
     def read(self, observations: Any, lenient: bool) -> Any:
@@ -50,17 +84,43 @@ class Scorer(ABC):
                 return self.join([self.read(steps, lenient) for steps in slices])
         return self.read(observations, lenient)
 
-    @abstractmethod
-    def score(self, data: Any) -> Block:
-        """obs for some steps of data: a C-contiguous float64 table that holds no NaN or +inf."""
+    def read_joined(self, observations: Any, offsets: Ints, lenient: bool) -> Any:
+        """As `read` on each sequence, for several that come end to end between these offsets."""
+        return self.read(observations, lenient)
+
+    def resume(self, data: Any, history: Floats) -> Floats:
+        """Let the lags in `data` reach into a stream's `history`, and return the one after it."""
+        return history
 
     def join(self, parts: Sequence[Any]) -> Any:
         """The data of several sequences, end to end."""
         return np.concatenate(parts)
 
+    def given(self, covariates: Floats) -> Self:
+        """The scorer for T steps with these C×T covariates, measured from their centres."""
+        scorer = object.__new__(type(self))
+        scorer.__dict__ = self.__dict__ | {"covariates": covariates}
+        return scorer
+
+    @abstractmethod
+    def score(self, data: Any) -> Block:
+        """obs for some steps of data: a C-contiguous float64 table that holds no NaN or +inf."""
+
     def sample(self, path: Ints, random: np.random.Generator) -> Any:
         """An observation for each state of `path`, in a form that `read` takes and JSON holds."""
         raise Unsupported(f"The emission {self.type!r} has no law to draw observations from.")
+
+    def predict(self, data: Any, weights: Floats) -> Floats:
+        """T×N: each numeric feature's mean, where the states have these T×Q probabilities."""
+        raise Unsupported(f"The emission {self.type!r} has no law to predict from.")
+
+    def tails(self, data: Any, weights: Floats) -> Floats:
+        """2×T×N: P(X < x) and P(X > x) under the same mixture, each with half of P(X = x)."""
+        raise Unsupported(f"The emission {self.type!r} has no law to predict from.")
+
+    def density(self, feature: str | int, grid: Any) -> Floats:
+        """len(grid)×Q: one feature's density or mass in each state, at the covariates' centres."""
+        raise Unsupported(f"The emission {self.type!r} has no density for one feature.")
 
 
 class RowScorer(Scorer):
@@ -70,8 +130,68 @@ class RowScorer(Scorer):
         self.rows, self.width = rows, rows.axis.size
         self.features = rows.axis.names if rows.axis.noun == "feature" else None
 
+    @property
+    def columns(self) -> dict[str, str]:
+        return dict.fromkeys(self.rows.axis.names or (), "number")
+
     def read(self, observations: Any, lenient: bool) -> Any:
         return self.rows.read(observations, lenient)
+
+
+class TileScorer(RowScorer):
+    """A family with a law, which a kernel scores a tile of steps at a time."""
+
+    predicts = True
+    n_states: int
+    slopes: Floats  # Q×N×C, where C may be 0
+
+    @abstractmethod
+    def score_into(self, tiling: Tiling, out: Floats) -> None:
+        """Run the kernel."""
+
+    def score(self, data: Floats) -> Block:
+        out = np.empty((len(data), self.n_states))
+        self.score_into(Tiling.of(data, self.covariates), out)
+        return in_order(out)
+
+    def score_lanes(self, tiles: Floats) -> Floats:  # type: ignore[override]
+        out = np.empty((len(tiles), self.n_states, LANES))
+        tiling = Tiling(tiles.reshape(-1, LANES), NO_COVARIATES, len(tiles), True)
+        self.score_into(tiling, out.reshape(-1, LANES))
+        return out
+
+    def shifts(self, path: Ints | None = None) -> Floats:
+        """slopes·covariates: T×Q×N, or T×N along a path. The first axis is 1 without covariates."""
+        if not self.slopes.shape[2]:
+            return np.zeros((1, 1, 1) if path is None else (1, 1))
+        if path is None:
+            return np.tensordot(self.covariates, self.slopes, (0, 2))
+        shifts: Floats = np.einsum("tnc,ct->tn", self.slopes[path], self.covariates)
+        return shifts
+
+    def density(self, feature: str | int, grid: Any) -> Floats:
+        values, cell = np.asarray(grid, np.float64), self.rows.cell
+        possible = (values >= cell.low) & (values <= cell.high)
+        if cell.whole:
+            possible &= values == values.round()
+        data = np.full((len(values), self.rows.axis.size), np.nan)
+        data[possible, feature_index(feature, self.features, data.shape[1])] = values[possible]
+        centred = self.given(np.zeros((self.slopes.shape[2], len(values))))
+        densities: Floats = np.exp(centred.score(data)[0]) * possible[:, None]
+        return densities
+
+
+def mixed(weights: Floats, by_state: Floats) -> Floats:
+    """Σⱼ weights[t][j]·by_state[…][t][j][n], in which a state without weight plays no part."""
+    shares = weights[:, :, None]
+    sums: Floats = (shares * np.where(shares > 0, by_state, 0.0)).sum(axis=-2)
+    return sums
+
+
+def feature_index(feature: str | int, names: tuple[str, ...] | None, count: int) -> int:
+    if isinstance(feature, int) and 0 <= feature < count:
+        return feature
+    return Axis("feature", count, names).index(feature, REQUEST)
 
 
 class Emission(Schema):

@@ -1,14 +1,14 @@
 """Independent switches, such as the binary sensors of a home."""
 
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
-from decoders.common.arrays import PROBABILITY, Floats, Ints, log
-from decoders.common.schema import Names, Table
-from decoders.model.emissions.affine import CELLS_PER_TERM, AffineScorer
-from decoders.model.emissions.base import Emission, Scorer
+from decoders.common.arrays import PROBABILITY, Floats
+from decoders.common.schema import Table
+from decoders.model.emissions.base import Scorer
 from decoders.model.emissions.estimation import (
     Estimator,
     FitContext,
@@ -17,46 +17,67 @@ from decoders.model.emissions.estimation import (
     distributions,
     log_dirichlet,
 )
-from decoders.model.observations.rows import Cell, Rows
-from decoders.model.tables.reader import Reader
+from decoders.model.emissions.family import LawRegression
+from decoders.model.emissions.law import RAREST, Law, LawScorer
+from decoders.model.emissions.regression import WeightedValues
+from decoders.model.kernels import densities
+from decoders.model.observations.rows import Cell
 
 SWITCH = Cell("0, 1, false, true or null", 0.0, 1.0, whole=True, switch=True, absent=0.0)
 JEFFREYS = 0.5  # a pseudocount with which one stray switch does not rule a state out
 
 
-class Bernoulli(Emission):
-    """An observation is N values 0 or 1, or the list of the names that are on."""
+@dataclass
+class BernoulliLaw(Law):
+    probabilities: Floats
+
+    type, cell, density, linked = "bernoulli", SWITCH, densities.BERNOULLI, "probabilities"
+    link, operations = "logit", 2
+    domains: ClassVar = {"probabilities": PROBABILITY}
+    limits: ClassVar = {"probabilities": (RAREST, 1 - RAREST)}
+
+    def terms(self) -> list[Floats]:
+        return [np.zeros(1), np.log(self.probabilities), np.log1p(-self.probabilities)]
+
+    def mean(self) -> Floats:
+        return self.probabilities
+
+    def tails(self, x: Floats) -> tuple[Floats, Floats]:
+        return (1 - self.probabilities + x) / 2, (self.probabilities + (1 - x)) / 2
+
+    def draw(self, random: np.random.Generator) -> Any:
+        return random.random(self.probabilities.shape) < self.probabilities
+
+    @classmethod
+    def near(cls, mean: Floats, variance: Floats) -> Self:
+        return cls(mean.clip(0.01, 0.99))
+
+    def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
+        return x - self.probabilities, self.probabilities * (1 - self.probabilities)
+
+    def maximized(self, values: WeightedValues) -> Self:
+        return self if values.shifted else self.replaced(probabilities=values.mean(values.x))
+
+
+class Bernoulli(LawRegression):
+    """An observation is N values 0 or 1, or the list of the names that are on.
+
+    Covariates act on the logit of the probability.
+    """
+
+    law = BernoulliLaw
 
     type: Literal["bernoulli"] = Field(description="The emission family.")
-    features: Names | None = Field(None, description="N unique names.")
     probabilities: Table = Field(description="Q×N: the probability that each feature is on.")
-
-    def prepare(self, reader: Reader) -> Scorer:
-        features = reader.axis("feature", self.features, [self.probabilities], optional=True)
-        reader.reserve(CELLS_PER_TERM * reader.states.size * features.size)
-        axes = [reader.states, features]
-        table = reader.table("probabilities", self.probabilities, axes, PROBABILITY)
-        return BernoulliScorer(Rows(features, SWITCH), table)
 
     @classmethod
     def estimator(cls, context: FitContext) -> Estimator:
-        return BernoulliEstimator(context)
-
-
-class BernoulliScorer(AffineScorer):
-    type = "bernoulli"
-
-    def __init__(self, rows: Rows, probabilities: Floats) -> None:
-        with np.errstate(divide="ignore"):
-            super().__init__(rows, 0.0, log(probabilities), np.log1p(-probabilities))
-        self.probabilities = probabilities
-
-    def sample(self, path: Ints, random: np.random.Generator) -> Any:
-        chances = self.probabilities[path]
-        return (random.random(chances.shape) < chances).astype(np.int64)
+        return super().estimator(context) if context.covariates else BernoulliEstimator(context)
 
 
 class BernoulliEstimator(RowEstimator):
+    """All features at once, in closed form, where there are no covariates."""
+
     cell = SWITCH
 
     def __init__(self, context: FitContext) -> None:
@@ -68,18 +89,18 @@ class BernoulliEstimator(RowEstimator):
         self, gamma: Responsibilities, previous: Any, random: np.random.Generator
     ) -> Scorer:
         counts, on, _ = gamma.moments(self.data)
-        old = _outcomes(previous.probabilities if previous else np.full(on.shape, 0.5))
+        old = _outcomes(previous.law.probabilities if previous else np.full(on.shape, 0.5))
         table = distributions(np.stack([on, counts - on], axis=-1), self.pseudocount, old)
-        return BernoulliScorer(self.rows, table[:, :, 0])
+        return LawScorer(self.rows, BernoulliLaw(table[:, :, 0]))
 
-    def document(self, scorer: BernoulliScorer) -> dict[str, Any]:
-        return {"features": scorer.features, "probabilities": scorer.probabilities}
+    def document(self, scorer: Any) -> dict[str, Any]:
+        return {"features": scorer.features, "probabilities": scorer.law.probabilities}
 
-    def count(self, scorer: BernoulliScorer) -> int:
-        return scorer.probabilities.size
+    def count(self, scorer: Any) -> int:
+        return int(scorer.law.probabilities.size)
 
-    def log_prior(self, scorer: BernoulliScorer) -> Floats | float:
-        return log_dirichlet(_outcomes(scorer.probabilities), self.pseudocount)
+    def log_prior(self, scorer: Any) -> Floats | float:
+        return log_dirichlet(_outcomes(scorer.law.probabilities), self.pseudocount)
 
 
 def _outcomes(probabilities: Floats) -> Floats:

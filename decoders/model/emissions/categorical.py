@@ -1,60 +1,77 @@
 """One symbol at each step."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, StrictStr
 
-from decoders.common.arrays import Floats, Ints, log
+from decoders.common.arrays import Array, Floats, Ints, log
 from decoders.common.schema import Names, Table
 from decoders.errors import REQUEST, Place, quoted
-from decoders.factors.emission_scores import Block
-from decoders.model.emissions.base import Emission, Scorer, draw
+from decoders.factors.emission_scores import Block, block_steps, in_order
+from decoders.model.emissions.base import Scorer, draw
 from decoders.model.emissions.estimation import (
     Estimator,
     FitContext,
+    Free,
     Responsibilities,
     distributions,
     free_entries,
     log_dirichlet,
     ratio,
 )
+from decoders.model.emissions.family import WithCovariates
+from decoders.model.emissions.regression import improve_softmax, log_probabilities
 from decoders.model.kernels.moments import add_symbols
 from decoders.model.observations.survey import find_symbols
 from decoders.model.observations.symbols import Symbols
 from decoders.model.tables.axes import Axis
 from decoders.model.tables.reader import Reader
+from decoders.simd.vector import LANES
 
 CELLS_PER_SYMBOL = 40  # its entries in the tables that translate names and integers
 
 
-class Categorical(Emission):
-    """An observation is one of M symbols."""
+class Categorical(WithCovariates):
+    """An observation is one of M symbols. Covariates act on each symbol's log-probability."""
 
     type: Literal["categorical"] = Field(description="The emission family.")
+    features: Names | None = Field(None, description="The name of its one column.")
     symbols: Names | None = Field(None, description="M unique names.")
     missing_symbols: Annotated[list[StrictStr], Field(strict=False, fail_fast=True)] | None = Field(
         None, description="Names that stand for a missing observation, such as N in DNA."
     )
     probabilities: Table = Field(description="Q×M: each state's distribution over the symbols.")
 
-    def prepare(self, reader: Reader) -> Scorer:
+    def scorer(self, reader: Reader) -> Scorer:
         symbols = reader.axis("symbol", self.symbols, [self.probabilities])
         reader.reserve((reader.states.size + CELLS_PER_SYMBOL) * (symbols.size + 1))
         table = reader.distributions("probabilities", self.probabilities, [reader.states, symbols])
-        return CategoricalScorer(_alphabet(symbols, self.missing_symbols, reader.place), table)
+        alphabet = _alphabet(symbols, self.missing_symbols, self.features, reader.place)
+        if (slopes := self.read_slopes(symbols, reader)) is None:
+            return CategoricalScorer(alphabet, table)
+        reader.reserve(3 * LANES * table.size)
+        return SoftmaxScorer(alphabet, table, slopes)
 
     @classmethod
     def estimator(cls, context: FitContext) -> Estimator:
-        return CategoricalEstimator(context)
+        return SoftmaxEstimator(context) if context.covariates else CategoricalEstimator(context)
 
 
 class CategoricalScorer(Scorer):
     type = "categorical"
     tabulated = True
+    alphabet: Symbols
 
     def __init__(self, alphabet: Symbols, probabilities: Floats) -> None:
-        self.alphabet, self.symbols = alphabet, alphabet.axis.names
+        self.alphabet, self.symbols, self.features = (
+            alphabet,
+            alphabet.axis.names,
+            alphabet.features,
+        )
         self.probabilities = probabilities
         self.table = np.zeros((alphabet.size + 1, len(probabilities)))  # the last row is missing
         self.table[:-1] = log(probabilities.T)
@@ -66,23 +83,59 @@ class CategoricalScorer(Scorer):
         return self.table, data
 
     def sample(self, path: Ints, random: np.random.Generator) -> Any:
-        indices = draw(self.probabilities, path, random)
+        indices = self._draw(path, random)
         return np.array(self.symbols, object)[indices].tolist() if self.symbols else indices
+
+    def _draw(self, path: Ints, random: np.random.Generator) -> Ints:
+        return draw(self.probabilities, path, random)
+
+    def predict(self, data: Ints, weights: Floats) -> Floats:
+        return np.empty((len(data), 0))
+
+    def tails(self, data: Ints, weights: Floats) -> Floats:
+        return np.empty((2, len(data), 0))
+
+    def density(self, feature: str | int, grid: Any) -> Floats:
+        return np.exp(self.table[self.alphabet.read(grid, False)])
+
+
+class SoftmaxScorer(CategoricalScorer):
+    """A symbol's probability is the softmax of ln `probabilities` + slopes·covariates."""
+
+    tabulated = False
+
+    def __init__(self, alphabet: Symbols, probabilities: Floats, slopes: Floats) -> None:
+        super().__init__(alphabet, probabilities)
+        self.logits, self.slopes = log(probabilities), slopes
+        self.operations = 30 + alphabet.size * (20 + slopes.shape[2])
+
+    def _along(self, pick: Callable[[Floats, slice], Array]) -> Any:
+        """`pick(the n×Q×M log-probabilities, their steps)` for each block of steps, end to end."""
+        span = block_steps(self.logits.size)
+        blocks = [slice(t, t + span) for t in range(0, self.covariates.shape[1] or 1, span)]
+        laws = partial(log_probabilities, self.logits, self.slopes)
+        return np.concatenate([pick(laws(self.covariates[:, steps]), steps) for steps in blocks])
+
+    def score(self, data: Ints) -> Block:
+        symbols = np.minimum(data, self.alphabet.size - 1)
+        table = self._along(lambda logs, steps: logs[np.arange(len(logs)), :, symbols[steps]])
+        table[(data != symbols) | np.isnan(self.covariates).any(axis=0)] = 0.0
+        return in_order(np.ascontiguousarray(table))
+
+    def _draw(self, path: Ints, random: np.random.Generator) -> Ints:
+        def drawn(logs: Floats, steps: slice) -> Ints:
+            rows = np.arange(len(logs))
+            return draw(np.exp(logs[rows, path[steps]]), rows, random)
+
+        indices: Ints = self._along(drawn)
+        return indices
 
 
 class CategoricalEstimator(Estimator):
     simplices = ("probabilities",)
 
     def __init__(self, context: FitContext) -> None:
-        request, place = context.options, REQUEST.at("emission")
-        if context.start:
-            self.alphabet: Symbols = context.start.alphabet
-        else:
-            if request.symbols:
-                axis = Axis.named("symbol", request.symbols, place.at("symbols"))
-            else:
-                axis = find_symbols(context.sequences, request.missing_symbols or ())
-            self.alphabet = _alphabet(axis, request.missing_symbols, place)
+        self.alphabet = alphabet_for(context)
         context.reserve(context.states.size * self.alphabet.size)
         self.data = context.read(self.alphabet)
         self.pseudocount, self.start = context.pseudocount, context.start
@@ -103,7 +156,7 @@ class CategoricalEstimator(Estimator):
 
     def document(self, scorer: CategoricalScorer) -> dict[str, Any]:
         names = {"symbols": scorer.symbols, "missing_symbols": self.alphabet.missing or None}
-        return names | {"probabilities": scorer.probabilities}
+        return {"features": scorer.features} | names | {"probabilities": scorer.probabilities}
 
     def count(self, scorer: CategoricalScorer) -> int:
         return free_entries(self.start.probabilities if self.start else scorer.probabilities >= 0)
@@ -120,9 +173,84 @@ class CategoricalEstimator(Estimator):
         return log_dirichlet(scorer.probabilities, self.pseudocount)
 
 
-def _alphabet(symbols: Axis, missing: list[str] | None, place: Place) -> Symbols:
+class SoftmaxEstimator(CategoricalEstimator):
+    """Steps with equal covariates are counted together, so levels and lags cost next to nothing.
+
+    The pseudocount is added at the centres.
+    """
+
+    exact = False
+
+    def __init__(self, context: FitContext) -> None:
+        super().__init__(context)
+        design, size = context.design(len(self.data)), self.alphabet.size
+        scored = design.complete & (self.data < size)
+        patterns, firsts = np.zeros(scored.sum(), np.int64), np.empty(0, np.int64)
+        for values in design.values[:, scored]:
+            distinct, ranks = np.unique(values, return_inverse=True)
+            _, firsts, patterns = np.unique(patterns * len(distinct) + ranks, True, True)
+        self.cells = np.full(len(self.data), len(firsts) * size)  # pattern·M + symbol
+        self.cells[scored] = patterns * size + self.data[scored]
+        at_patterns = design.values[:, np.flatnonzero(scored)[firsts]]
+        self.design = replace(design, values=np.pad(at_patterns, ((0, 0), (0, 1))))
+        states, unknowns = context.states.size, size * len(self.design.matrix)
+        context.reserve(states * unknowns * (1 + unknowns // 8))
+        context.reserve_steps(4 * states * size * len(firsts) // len(self.data) + 1)
+        context.admit_work(states * unknowns**2 * (10 * len(firsts) + unknowns))
+
+    def estimate(
+        self, gamma: Responsibilities, previous: Any, random: np.random.Generator
+    ) -> Scorer:
+        size, (count, patterns) = self.alphabet.size, self.design.values.shape
+        sums = np.zeros((patterns * size, gamma.n_states))
+        add_symbols(self.cells, gamma.firsts, gamma.weights, sums)
+        counts = np.ascontiguousarray(sums.reshape(patterns, size, -1).swapaxes(1, 2))
+        if previous:
+            logits, slopes = previous.logits, previous.slopes
+        else:
+            logits = log(distributions(counts.sum(axis=0), 0.1, np.full((1, size), 1 / size)))
+            slopes = np.zeros((*logits.shape, count))
+        counts[-1] = self.pseudocount * (logits > -np.inf)
+        logits, slopes = improve_softmax(logits, slopes, self.design, counts, self.pseudocount)
+        return SoftmaxScorer(self.alphabet, np.exp(logits), slopes)
+
+    def document(self, scorer: Any) -> dict[str, Any]:
+        return super().document(scorer) | {"slopes": scorer.slopes}
+
+    def free(self, scorer: Any) -> list[Free]:
+        probabilities, slopes = super().free(scorer)
+        possible = scorer.probabilities > 0
+        slopes.numbers[~possible | (possible.cumsum(axis=1) == 1)] = -1
+        return [probabilities, slopes.without_references(self.design.free)]
+
+    def count(self, scorer: Any) -> int:
+        return super().count(scorer) * len(self.design.matrix)
+
+    def log_prior(self, scorer: Any) -> Floats | float:
+        return super().log_prior(scorer) - self.design.penalty(scorer.slopes, self.pseudocount)
+
+
+def alphabet_for(context: FitContext) -> Symbols:
+    """That of a fit: the starting model's, the one asked for, or else the symbols that occur."""
+    options, place = context.options, REQUEST.at("emission")
+    if context.start:
+        alphabet: Symbols = context.start.alphabet
+        return alphabet
+    if options.symbols:
+        axis = Axis.named("symbol", options.symbols, place.at("symbols"))
+    else:
+        axis = find_symbols(context.sequences, options.missing_symbols or (), options.features)
+    return _alphabet(axis, options.missing_symbols, options.features, place)
+
+
+def _alphabet(
+    symbols: Axis, missing: list[str] | None, features: list[str] | None, place: Place
+) -> Symbols:
     for index, name in enumerate(missing or ()):
         if name in symbols.positions:
             detail = f"{quoted(name)} is a symbol, so it cannot also mean missing."
             raise place.at("missing_symbols", index).refuse(detail)
-    return Symbols(symbols, missing or ())
+    if features and len(features) > 1:
+        detail = "Name one column here. For several, use 'independent', with a part for each."
+        raise place.at("features").refuse(detail)
+    return Symbols(symbols, missing or (), features[0] if features else None)

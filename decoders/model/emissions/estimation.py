@@ -13,7 +13,10 @@ from decoders.common.arrays import Array, Bools, Floats, Ints
 from decoders.common.schema import Names, Schema
 from decoders.errors import REQUEST
 from decoders.model.emissions.collapse import variance_floors
+from decoders.model.emissions.regression import Design
 from decoders.model.kernels.moments import Weighted, add_moments, add_symbols
+from decoders.model.observations.columns import each_sequence
+from decoders.model.observations.covariates import CovariateNames
 from decoders.model.observations.rows import Cell, Rows
 from decoders.model.observations.survey import find_features
 from decoders.model.tables.axes import Axis
@@ -39,6 +42,15 @@ class EmissionOptions(Schema):
     )
     components: int = Field(
         2, ge=1, le=1024, description="For `gaussian_mixture`: K, the components of each state."
+    )
+    covariates: CovariateNames | None = Field(
+        None, description="As in a model. A text column stands for all its levels."
+    )
+    tied: bool = Field(
+        False, description="For `gaussian`: all states share one variance or covariance."
+    )
+    zero_inflated: bool = Field(
+        False, description="For `poisson` and `negative_binomial`: fit a further mass at zero."
     )
 
 
@@ -68,11 +80,22 @@ class Responsibilities(NamedTuple):
         inside = (columns >= 0) & (columns < weights.shape[1])
         return np.where(inside, weights[np.arange(len(weights)), columns * inside], 0.0)
 
+    def by_state(self) -> Floats:
+        """Q×T: each state's weight at each step."""
+        if self.weights.shape[1] == self.n_states:
+            return np.ascontiguousarray(self.weights.T)
+        return np.array([self.of(state) for state in range(self.n_states)])
+
     def totals(self) -> Floats:
         """Each state's weight over all steps."""
         counts = np.zeros((1, self.n_states))
         add_symbols(np.zeros_like(self.firsts), self.firsts, self.weights, counts)
         return counts.ravel()
+
+    def means(self, values: Floats) -> Floats:
+        """Each state's weighted mean of T values, or infinity if it has no weight."""
+        counts, sums, _ = self.moments(np.ascontiguousarray(values[:, None]))
+        return ratio(sums, counts, np.inf)[:, 0]
 
     def pooled(self, sums: Floats) -> Floats:
         """Each state's row of `sums`, replaced by the total over all states of its start."""
@@ -84,7 +107,7 @@ class Responsibilities(NamedTuple):
     ) -> tuple[Floats, Floats, Floats]:
         """Σ weight, Σ weight·d and Σ weight·d², each Q×N, where d = x - centre is not NaN.
 
-        If `full`, the last is Q×N×N: Σ weight·d·dᵀ, for data without NaN.
+        If `full`, the last is Q×N×N: Σ weight·d·dᵀ, and a step has all its features or none.
         """
         width = data.shape[1]
         origins = np.zeros((self.n_states, padded(width)))
@@ -108,11 +131,21 @@ class FitContext:
     pseudocount: float
     by_default: bool  # whether the caller left the pseudocount out
     start: Any  # the scorer of the starting model, if there is one
-    read: Callable[[Any], Any]  # gives the data of all steps, as this reader reads them
     reserve: Callable[[int], None]  # must be told of parameters before they take memory,
     reserve_steps: Callable[[int], None]  # this of the cells that are kept for each step,
     admit_work: Callable[[int], None]  # and this of an estimate's operations, if they are many
     out_of_time: Callable[[], bool]  # long work asks this between blocks, and then cuts it short
+    covariates: Design | None = None  # those of the family that is fitted
+
+    def read(self, reader: Any) -> Any:
+        """The data of all steps, as this reader reads them."""
+        return np.concatenate(
+            each_sequence(lambda steps: reader.read(steps, False), self.sequences)
+        )
+
+    def design(self, steps: int) -> Design:
+        """The covariates of all steps, of which there may be none."""
+        return self.covariates or Design(np.empty((0, steps)), np.empty(0, bool), np.empty(0))
 
     def keep(self, option: str, value: object) -> None:
         """Refuse an option that asks for something else than the starting model has."""
@@ -132,6 +165,12 @@ class Free(NamedTuple):
     def each(cls, path: tuple[str | int, ...], field: Floats, simplex: bool = False) -> Self:
         """Every entry is a parameter of its own."""
         return cls(path, np.arange(field.size).reshape(field.shape), simplex)
+
+    def without_references(self, free: Bools) -> Self:
+        """If these are slopes, only those of the `free` covariates are parameters."""
+        if self.path != ("slopes",):
+            return self
+        return self._replace(numbers=np.where(free, self.numbers, -1))
 
 
 class Estimator(ABC):
@@ -168,10 +207,7 @@ class Estimator(ABC):
 
     def levels(self, gamma: Responsibilities) -> Floats | None:
         """Each state's weighted mean of the first feature, which EM puts in rising order."""
-        if self.points is None:
-            return None
-        counts, sums, _ = gamma.moments(np.ascontiguousarray(self.points[:, :1]))
-        return ratio(sums, counts, np.inf)[:, 0]
+        return None if self.points is None else gamma.means(self.points[:, 0])
 
     def log_prior(self, scorer: Any) -> Floats | float:
         """What smoothing adds to the log-likelihood that `estimate` raises, for each state."""

@@ -7,20 +7,22 @@ from pydantic import Field
 
 from decoders.common.arrays import Floats
 from decoders.common.schema import Names, OptionalTable, Table
-from decoders.model.emissions.base import Emission, Scorer
+from decoders.model.emissions.base import Scorer
 from decoders.model.emissions.estimation import (
     Estimator,
     FitContext,
+    Free,
     Responsibilities,
 )
+from decoders.model.emissions.family import WithCovariates
 from decoders.model.emissions.normal import NormalScorer, read_normals
-from decoders.model.emissions.normal_fitting import NormalEstimator
+from decoders.model.emissions.normal_fitting import NormalEstimator, Scatter
 from decoders.model.observations.rows import Rows
 from decoders.model.tables.reader import Reader
 
 
-class Gaussian(Emission):
-    """An observation is N numbers."""
+class Gaussian(WithCovariates):
+    """An observation is N numbers. Covariates act on the mean."""
 
     type: Literal["gaussian"] = Field(description="The emission family.")
     features: Names | None = Field(None, description="N unique names.")
@@ -28,20 +30,22 @@ class Gaussian(Emission):
     variances: OptionalTable = Field(None, description="Q×N, for independent features.")
     covariances: OptionalTable = Field(None, description="Q×N×N, in place of `variances`.")
 
-    def prepare(self, reader: Reader) -> Scorer:
+    def scorer(self, reader: Reader) -> Scorer:
         rows, means, spreads = read_normals(self, [reader.states], reader)
-        return GaussianScorer(rows, means, spreads)
+        return GaussianScorer(rows, means, spreads, self.read_slopes(rows.axis, reader))
 
     @classmethod
     def estimator(cls, context: FitContext) -> Estimator:
-        return GaussianEstimator(context)
+        return RegressionEstimator(context) if context.covariates else GaussianEstimator(context)
 
 
 class GaussianScorer(NormalScorer):
     type = "gaussian"
 
-    def __init__(self, rows: Rows, means: Floats, spreads: Floats) -> None:
-        super().__init__(rows, np.ones((len(means), 1)), means[:, None], spreads[:, None])
+    def __init__(
+        self, rows: Rows, means: Floats, spreads: Floats, slopes: Floats | None = None
+    ) -> None:
+        super().__init__(rows, np.ones((len(means), 1)), means[:, None], spreads[:, None], slopes)
 
 
 class GaussianEstimator(NormalEstimator):
@@ -56,3 +60,67 @@ class GaussianEstimator(NormalEstimator):
 
     def document(self, scorer: GaussianScorer) -> dict[str, Any]:
         return self.fields(scorer.means[:, 0], scorer.spreads[:, 0])
+
+
+class RegressionEstimator(GaussianEstimator):
+    """Weighted least squares, from each state's joint moments of the covariates x and features y.
+
+    The regression of all steps is taken out of y first, so that a strong trend costs no digits.
+    """
+
+    def __init__(self, context: FitContext) -> None:
+        super().__init__(context)
+        self.design = design = context.design(len(self.data))
+        x, seen = (
+            design.values.T / design.scales,
+            design.complete & ~np.isnan(self.data).all(axis=1),
+        )
+        whole = design.complete & ~np.isnan(self.data).any(axis=1)
+        coefficients = np.linalg.lstsq(design.matrix.T[whole], self.data[whole])[0]
+        self.trend = design.slopes_of(coefficients.T) * design.scales  # N×C, on the scale of x
+        joint = np.hstack([x, self.data - x @ self.trend.T])
+        self.scatter = Scatter(np.where(seen[:, None], joint, np.nan))
+        self.detrended = np.ascontiguousarray(self.scatter.data[:, x.shape[1] :])
+        self.exact, size = not len(self.scatter.partial), joint.shape[1]
+        context.reserve(self.n_states * size * (size + 16))
+        context.reserve_steps(2 * size)
+        each = 4 * len(joint) + size * (200 + 10 * len(self.scatter.partial))
+        context.admit_work(self.n_states * size**2 * each)
+
+    def estimate(
+        self, gamma: Responsibilities, previous: Any, random: np.random.Generator
+    ) -> Scorer:
+        (width, count), free = self.trend.shape, self.design.free
+        if previous:
+            means, old = previous.means[:, 0], previous.spreads[:, 0]
+            slopes = previous.slopes * self.design.scales - self.trend
+        else:
+            means, old = self.guess(gamma, self.detrended)
+            slopes = np.zeros((gamma.n_states, width, count))
+        # With x standard normal, the old law is a joint one: (x, y) = mixing·(x, residual).
+        mixing = np.tile(np.eye(count + width), (gamma.n_states, 1, 1))
+        joint = mixing.copy()
+        mixing[:, count:, :count] = slopes
+        joint[:, count:, count:] = old if self.full else old[:, :, None] * np.eye(width)
+        centres = np.concatenate([np.zeros((gamma.n_states, count)), means], axis=1)
+        counts, centres, joint = self.scatter.moments(gamma, centres, mixing @ joint @ mixing.mT)
+
+        among = joint[:, :count, :count]
+        gradient = (joint[:, count:, :count] - slopes @ among) * free
+        among = among * (free[:, None] & free) + 1e-11 * np.eye(count)
+        slopes = slopes + np.linalg.solve(among, gradient.mT).mT
+        means = centres[:, count:] - np.vecdot(slopes, centres[:, None, :count])
+        mixing[:, count:, :count] = -slopes
+        new = mixing[:, count:] @ joint @ mixing[:, count:].mT
+        new = new if self.full else new.diagonal(0, 1, 2)
+        spreads = self.constrained(gamma, counts[:, count:], means, new, old)
+        return GaussianScorer(self.rows, means, spreads, (slopes + self.trend) / self.design.scales)
+
+    def document(self, scorer: GaussianScorer) -> dict[str, Any]:
+        return super().document(scorer) | {"slopes": scorer.slopes}
+
+    def free(self, scorer: Any) -> list[Free]:
+        return [field.without_references(self.design.free) for field in super().free(scorer)]
+
+    def count(self, scorer: Any) -> int:
+        return super().count(scorer) + int(scorer.means.size * self.design.free.sum())

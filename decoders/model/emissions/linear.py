@@ -1,22 +1,25 @@
 """A weighted sum of features, which is how a CRF scores a step."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
-from decoders.common.arrays import FINITE, Floats, is_packed
+from decoders.common.arrays import FINITE, Floats, Ints, is_packed
 from decoders.common.schema import Names, OptionalTable, Table
+from decoders.errors import OBSERVATIONS, quoted
 from decoders.factors.emission_scores import Block, in_order
 from decoders.model.emissions.base import Emission, RowScorer, Scorer
 from decoders.model.kernels.linear import dense_scores
 from decoders.model.observations.sparse import Features, SparseRows
+from decoders.model.observations.steps import steps_of
 from decoders.model.tables.reader import Reader
 
 COEFFICIENT = FINITE._replace(absent=0.0)
 CELLS_PER_NAME = 24
+STRANGERS = 20  # so many distinct names, of which the model knows none, are a mistake
 
 
 class Linear(Emission):
@@ -63,9 +66,40 @@ class LinearScorer(RowScorer):
         super().__init__(rows)
         self.table = table
         self.width = rows.axis.size if rows.ordered else None
-        self.operations = 8 + min(
-            rows.axis.size, 300
-        )  # a wide row costs more to read than to score
+        # A wide row costs more to read than to score.
+        self.operations = 8 + min(rows.axis.size, 300)
+
+    def read(self, observations: Any, lenient: bool) -> Any:
+        return self.read_joined(observations, None, lenient)
+
+    def read_joined(self, observations: Any, offsets: Ints | None, lenient: bool) -> Any:
+        data = self.rows.read(observations, lenient)
+        if isinstance(data, SparseRows) and not lenient:
+            # A step without a known name has one entry at most, which is the bias.
+            if offsets is None:
+                suspects = [(0, len(data))] * (len(data.features) <= len(data))
+            else:
+                sparse = np.flatnonzero(np.diff(data.starts[offsets]) <= np.diff(offsets))
+                suspects = [(offsets[n], offsets[n + 1]) for n in sparse]
+            for first, stop in suspects:
+                self._refuse_strangers(steps_of(observations)[first:stop], data[first:stop])
+        return data
+
+    def _refuse_strangers(self, steps: Any, data: SparseRows) -> None:
+        if (data.features[data.starts[0] : data.starts[-1]] < self.rows.axis.size).any():
+            return
+        rows = (step for step in steps if isinstance(step, list | tuple | dict))
+        names = dict.fromkeys(filter(str.__instancecheck__, chain.from_iterable(rows)))
+        if len(names) >= STRANGERS:
+            given, known = (
+                ", ".join(map(quoted, islice(some, 3)))
+                for some in (names, self.rows.axis.positions)
+            )
+            raise OBSERVATIONS.refuse(
+                f"The model knows none of these {len(names):,} feature names ({given}, …); its own "
+                f"are like {known}. Name the features as in training, or set 'unknown_symbols' to "
+                "'missing' to decode without them."
+            )
 
     def score(self, data: Floats | SparseRows) -> Block:
         if isinstance(data, SparseRows):

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy
 
 from decoders.common.arrays import FINITE, POSITIVE, Floats, Ints, log
-from decoders.factors.emission_scores import Block, in_order
-from decoders.model.emissions.base import RowScorer, draw
+from decoders.model.emissions.base import TileScorer, draw, mixed
 from decoders.model.kernels.normal import (
     DIAGONAL,
     FACTORED,
@@ -18,6 +18,7 @@ from decoders.model.kernels.normal import (
     normal_scores,
     tile_cells,
 )
+from decoders.model.kernels.tiles import Tiling
 from decoders.model.observations.rows import Cell, Rows
 from decoders.model.tables.axes import Axis, keys_to
 from decoders.model.tables.reader import Reader
@@ -67,14 +68,25 @@ def _fault(matrices: Floats) -> str | None:
     return None
 
 
-class NormalScorer(RowScorer):
+class NormalScorer(TileScorer):
     """`weights` are Q×K, `means` Q×K×N, and `spreads` Q×K×N variances or Q×K×N×N covariances."""
 
-    def __init__(self, rows: Rows, weights: Floats, means: Floats, spreads: Floats) -> None:
+    def __init__(
+        self,
+        rows: Rows,
+        weights: Floats,
+        means: Floats,
+        spreads: Floats,
+        slopes: Floats | None = None,
+    ) -> None:
+        """`slopes` are Q×N×C, for laws of one component."""
         super().__init__(rows)
         self.weights, self.means, self.spreads = weights, means, spreads
         self.full, width = spreads.ndim == 4, rows.axis.size
-        head = log(weights), means.reshape(-1, width)
+        self.n_states = len(weights)
+        self.slopes = np.empty((len(weights), width, 0)) if slopes is None else slopes
+        moves = np.ascontiguousarray(self.slopes).reshape(len(weights) * width, -1)
+        head = log(weights), means.reshape(-1, width), moves
         if self.full:
             matrices = spreads.reshape(-1, width, width)
             self.roots = np.asarray(np.linalg.cholesky(matrices), np.float64)
@@ -86,28 +98,50 @@ class NormalScorer(RowScorer):
             terms = np.stack([1 / variances, log(math.tau * variances)], axis=-1)
             self.laws = Normals(*head, terms, DIAGONAL)
         self.cells = tile_cells(self.laws)
-        self.operations = weights.shape[1] * (12 + width * (2 + self.full * width**2 // 12))
+        each = 2 + moves.shape[1] + self.full * width**2 // 12
+        self.operations = weights.shape[1] * (12 + width * each)
 
-    def score(self, data: Floats) -> Block:
-        out = np.empty((len(data), len(self.weights)))
-        if normal_scores(data, self.laws, np.empty(self.cells), out) and self.full:
-            gaps = np.isnan(data)
-            partial = np.flatnonzero(gaps.any(axis=1) & ~gaps.all(axis=1))
-            rest, tile = out[partial], np.empty(tile_cells(self.gappy_laws))
-            normal_scores(data[partial], self.gappy_laws, tile, rest)
-            out[partial] = rest
-        return in_order(out)
+    def score_into(self, tiling: Tiling, out: Floats) -> None:
+        if normal_scores(tiling, self.laws, np.empty(self.cells), out) and self.full:
+            self._score_gaps(tiling, out)
+
+    def _score_gaps(self, tiling: Tiling, out: Floats) -> None:
+        """Score again the steps that have some features but not all."""
+        values, covariates = tiling.values, tiling.covariates
+        if tiling.tiled:
+            values, out = (a.reshape(tiling.tiles, -1, LANES).swapaxes(1, 2) for a in (values, out))
+        gaps = np.isnan(values)
+        partial = gaps.any(axis=-1) & ~gaps.all(axis=-1)
+        steps, rest = (np.ascontiguousarray(array[partial]) for array in (values, out))
+        covariates = covariates.compress(partial, axis=1) if len(covariates) else covariates
+        cells = np.empty(tile_cells(self.gappy_laws))
+        normal_scores(Tiling.of(steps, covariates), self.gappy_laws, cells, rest)
+        out[partial] = rest
 
     def sample(self, path: Ints, random: np.random.Generator) -> Any:
         laws = path * self.weights.shape[1] + draw(self.weights, path, random)
         noise = random.standard_normal((len(path), self.rows.axis.size))
+        means = self.laws.means[laws] + self.shifts(path)
         if not self.full:
-            return self.laws.means[laws] + noise * self.roots[laws]
+            return means + noise * self.roots[laws]
         order = laws.argsort(kind="stable")
         drawn, starts = np.unique(laws[order], return_index=True)
         for law, steps in zip(drawn, np.split(order, starts[1:]), strict=False):
             noise[steps] = noise[steps] @ self.roots[law].T
-        return self.laws.means[laws] + noise
+        return means + noise
+
+    def _by_component(self, weights: Floats) -> Floats:
+        """T×QK probabilities, from T×Q."""
+        return (weights[:, :, None] * self.weights).reshape(len(weights), self.weights.size)
+
+    def predict(self, data: Floats, weights: Floats) -> Floats:
+        return mixed(self._by_component(weights), self.laws.means + self.shifts())
+
+    def tails(self, data: Floats, weights: Floats) -> Floats:
+        variances = self.spreads.diagonal(0, 2, 3) if self.full else self.spreads
+        deviations = np.sqrt(variances).reshape(self.laws.means.shape)
+        z = (data[:, None] - self.laws.means - self.shifts()) / deviations
+        return mixed(self._by_component(weights), scipy.special.ndtr([z, -z]))
 
 
 def _whitening(roots: Floats) -> Floats:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from decoders.common.arrays import POSITIVE, Bools, Floats, Ints
+from decoders.common.stopping import may_stop
 from decoders.model.emissions.collapse import ROUNDING, collapsed
 from decoders.model.emissions.estimation import (
     FitContext,
@@ -35,13 +36,13 @@ class NormalEstimator(RowEstimator):
         context.keep("covariance", "full" if self.full else "diagonal")
         laws = context.states.size * components
         context.reserve(laws * (width + 16) * (width if self.full else 1))
-        self.gaps = np.isnan(self.data).sum(axis=1) if self.full else np.zeros(1, np.int64)
-        gappy = int(((self.gaps > 0) & (self.gaps < width)).sum())
+        self.tied, self.scatter = context.options.tied, Scatter(self.data)
+        gappy = self.full and len(self.scatter.partial)
         self.exact = not gappy
         # Each matrix is decomposed, and solved again for each step that has gaps.
         context.admit_work(self.full * laws * width**3 * (200 + 10 * gappy))
         self.least = self.floors
-        if context.labels is not None:
+        if context.labels is not None and not self.tied:
             labels = Responsibilities.of_labels(context.labels, context.states.size)
             self.least = self._least_with(labels).repeat(components, axis=0)
 
@@ -72,37 +73,26 @@ class NormalEstimator(RowEstimator):
     ) -> tuple[Floats, Floats]:
         """The step of EM. Sums are taken around the old means, so that no digits cancel."""
         if self.full:
-            return self._improve_full(gamma, means, spreads)
-        counts, sums, squares = gamma.moments(self.data, means)
-        shifts = ratio(sums, counts, 0.0)
-        variances = ratio(squares, counts, spreads) - shifts**2
-        means = means + shifts
-        least = np.minimum(self._least_at(means), spreads)
-        return means, np.minimum(np.maximum(variances, least), POSITIVE.high)
+            counts, means, new = self.scatter.moments(gamma, means, spreads)
+        else:
+            counts, sums, squares = gamma.moments(self.data, means)
+            shifts = ratio(sums, counts, 0.0)
+            means, new = means + shifts, ratio(squares, counts, spreads) - shifts**2
+        return means, self.constrained(gamma, counts, means, new, spreads)
 
-    def _improve_full(
-        self, gamma: Responsibilities, means: Floats, old: Floats
-    ) -> tuple[Floats, Floats]:
-        complete, data = gamma, self.data
-        if self.gaps.any():
-            complete = gamma._replace(weights=gamma.weights * (self.gaps == 0)[:, None])
-            data = np.nan_to_num(data)
-        counts, sums, squares = complete.moments(data, means, full=True)
-        for steps, seen, pattern in self._gappy:
-            for law in range(len(means)):
-                if (weights := gamma.of(law, steps)).any():
-                    gaps, unexplained = _filled(
-                        self.data[steps] - means[law], seen, pattern, old[law]
-                    )
-                    counts[law] += weights.sum()
-                    sums[law] += np.einsum("t,tn->n", weights, gaps)
-                    squares[law] += np.einsum("ti,tj->ij", weights[:, None] * gaps, gaps)
-                    squares[law] += np.einsum(
-                        "p,pij->ij", np.bincount(pattern, weights), unexplained
-                    )
-        shifts = ratio(sums, counts, 0.0)
-        new = ratio(squares, counts[:, :, None], old) - shifts[:, :, None] * shifts[:, None, :]
-        return means + shifts, self._floored(means + shifts, (new + new.mT) / 2, old)
+    def constrained(
+        self, gamma: Responsibilities, counts: Floats, means: Floats, new: Floats, old: Floats
+    ) -> Floats:
+        """The likeliest spreads that keep to the floors and, if they are tied, are all one."""
+        if self.tied:
+            counts = counts[:, :, None] if self.full else counts
+            new = ratio(gamma.pooled(counts * new), gamma.pooled(counts), old)
+        if self.full:
+            new = self._floored(means, (new + new.mT) / 2, old)
+        else:
+            least = np.minimum(self._least_at(means), old)
+            new = np.minimum(np.maximum(new, least), POSITIVE.high)
+        return new[np.arange(len(new)) % gamma.n_starts] if self.tied else new
 
     def _floored(self, means: Floats, matrices: Floats, old: Floats) -> Floats:
         """The likeliest matrices with no variance below the floor in any direction."""
@@ -116,30 +106,19 @@ class NormalEstimator(RowEstimator):
         floored: Floats = matrices + (raised + raised.mT) / 2 * units
         return floored
 
-    @cached_property
-    def _gappy(self) -> list[tuple[Ints, Any, Ints]]:
-        """Chunks of partly seen steps, with their patterns of what is seen, and each one's."""
-        width, chunks = self.data.shape[1], []
-        steps = np.flatnonzero((self.gaps > 0) & (self.gaps < width))
-        steps = steps[np.lexsort(np.isnan(self.data[steps]).T)]
-        size = CHUNK_CELLS // width**2 + 1
-        for first in range(0, len(steps), size):
-            seen = ~np.isnan(self.data[chunk := steps[first : first + size]])
-            fresh = np.append(True, (seen[1:] != seen[:-1]).any(axis=1))
-            chunks.append((chunk, seen[fresh], fresh.cumsum() - 1))
-        return chunks
-
     def count(self, scorer: NormalScorer) -> int:
-        width = self.rows.axis.size
-        return scorer.weights.size * (width * (width + 3) // 2 if self.full else 2 * width)
+        width, laws = self.rows.axis.size, scorer.weights.size
+        spread = width * (width + 1) // 2 if self.full else width
+        return laws * width + (1 if self.tied else laws) * spread
 
     def free(self, scorer: NormalScorer) -> list[Free]:
-        return [
-            field._replace(numbers=np.minimum(field.numbers, field.numbers.mT))
-            if field.path == ("covariances",)
-            else field
-            for field in super().free(scorer)
-        ]
+        fields = super().free(scorer)
+        for (name, *_), numbers, _ in fields:
+            if name == "covariances":
+                numbers[:] = np.minimum(numbers, numbers.mT)
+            if name in ("variances", "covariances") and self.tied:
+                numbers[:] = numbers[0]
+        return fields
 
     def collapsed(self, gamma: Responsibilities, scorer: NormalScorer) -> Bools:
         """The states with a collapsed component."""
@@ -157,6 +136,61 @@ class NormalEstimator(RowEstimator):
     def fields(self, means: Floats, spreads: Floats) -> dict[str, Any]:
         name = "covariances" if self.full else "variances"
         return {"features": self.rows.axis.names, "means": means, name: spreads}
+
+
+class Scatter:
+    """Weighted means and covariance matrices of T×N data, in which steps may lack features."""
+
+    def __init__(self, data: Floats) -> None:
+        self.data = data
+
+    @cached_property
+    def partial(self) -> Ints:
+        """The steps that have some features but not all."""
+        gaps = np.isnan(self.data)
+        return np.flatnonzero(gaps.any(axis=1) & ~gaps.all(axis=1))
+
+    @cached_property
+    def _complete(self) -> Floats:
+        if not len(self.partial):
+            return self.data
+        data = self.data.copy()
+        data[self.partial] = np.nan
+        return data
+
+    @cached_property
+    def _chunks(self) -> list[tuple[Ints, Any, Ints]]:
+        """Chunks of the partial steps, with their patterns of what is seen, and each one's."""
+        steps, chunks = self.partial, []
+        steps = steps[np.lexsort(np.isnan(self.data[steps]).T)]
+        size = CHUNK_CELLS // self.data.shape[1] ** 2 + 1
+        for first in range(0, len(steps), size):
+            seen = ~np.isnan(self.data[chunk := steps[first : first + size]])
+            fresh = np.append(True, (seen[1:] != seen[:-1]).any(axis=1))
+            chunks.append((chunk, seen[fresh], fresh.cumsum() - 1))
+        return chunks
+
+    def moments(
+        self, gamma: Responsibilities, means: Floats, old: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """Each law's weight, mean and covariance. Gaps are filled in as the old law expects."""
+        counts, sums, squares = gamma.moments(self._complete, means, full=True)
+        for steps, seen, pattern in self._chunks:
+            may_stop()
+            for law in range(len(means)):
+                if (weights := gamma.of(law, steps)).any():
+                    gaps, unexplained = _filled(
+                        self.data[steps] - means[law], seen, pattern, old[law]
+                    )
+                    counts[law] += weights.sum()
+                    sums[law] += np.einsum("t,tn->n", weights, gaps)
+                    squares[law] += np.einsum("ti,tj->ij", weights[:, None] * gaps, gaps)
+                    squares[law] += np.einsum(
+                        "p,pij->ij", np.bincount(pattern, weights), unexplained
+                    )
+        shifts = ratio(sums, counts, 0.0)
+        new = ratio(squares, counts[:, :, None], old) - shifts[:, :, None] * shifts[:, None, :]
+        return counts, means + shifts, new
 
 
 def _filled(gaps: Floats, seen: Any, pattern: Ints, covariance: Floats) -> tuple[Floats, Floats]:

@@ -1,14 +1,15 @@
-"""Independent counts."""
+"""The Poisson law: counts of independent events."""
 
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
+import scipy
 from pydantic import Field
 
-from decoders.common.arrays import Domain, Floats, Ints, log
-from decoders.common.schema import Names, Table
-from decoders.model.emissions.affine import CELLS_PER_TERM, AffineScorer
-from decoders.model.emissions.base import Emission, Scorer
+from decoders.common.arrays import Floats, Ints
+from decoders.common.schema import Table
+from decoders.model.emissions.base import Scorer
 from decoders.model.emissions.estimation import (
     Estimator,
     FitContext,
@@ -17,46 +18,69 @@ from decoders.model.emissions.estimation import (
     log_dirichlet,
     ratio,
 )
-from decoders.model.observations.rows import Cell, Rows
-from decoders.model.tables.reader import Reader
-
-# Float64 holds every count that such a rate can give.
-RATE = Domain("a rate from 0 to 1e15", 0.0, 1e15)
-COUNT = Cell("a count (a whole number from 0 to 2e15) or null", 0.0, 2e15, whole=True)
+from decoders.model.emissions.family import LawRegression, WithZeros
+from decoders.model.emissions.law import COUNT, RAREST, RATE, Law, LawScorer, halved
+from decoders.model.emissions.regression import WeightedValues
+from decoders.model.kernels import densities
 
 
-class Poisson(Emission):
-    """An observation is N counts."""
+@dataclass
+class PoissonLaw(Law):
+    rates: Floats
+
+    type, cell, density, linked = "poisson", COUNT, densities.POISSON, "rates"
+    link, operations = "log", 3
+    domains: ClassVar = {"rates": RATE}
+    limits: ClassVar = {"rates": (RAREST, RATE.high)}
+
+    def terms(self) -> list[Floats]:
+        return [np.zeros(1), self.rates, np.log(self.rates)]
+
+    def mean(self) -> Floats:
+        return self.rates
+
+    def tails(self, x: Floats) -> tuple[Floats, Floats]:
+        up_to, above = scipy.special.pdtr, scipy.special.pdtrc
+        below = np.where(x > 0, up_to(x - 1, self.rates), 0.0)
+        from_on = np.where(x > 0, above(x - 1, self.rates), 1.0)
+        return halved(below, up_to(x, self.rates), from_on, above(x, self.rates))
+
+    def draw(self, random: np.random.Generator) -> Ints:
+        return random.poisson(self.rates)
+
+    @classmethod
+    def near(cls, mean: Floats, variance: Floats) -> Self:
+        return cls(mean)
+
+    def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
+        return x - self.rates, self.rates
+
+    def maximized(self, values: WeightedValues) -> Self:
+        return self if values.shifted else self.replaced(rates=values.mean(values.x))
+
+
+class Poisson(LawRegression, WithZeros):
+    """An observation is N counts. Covariates act on the logarithm of the rate."""
+
+    law = PoissonLaw
 
     type: Literal["poisson"] = Field(description="The emission family.")
-    features: Names | None = Field(None, description="N unique names.")
     rates: Table = Field(description="Q×N: the mean of each count.")
-
-    def prepare(self, reader: Reader) -> Scorer:
-        features = reader.axis("feature", self.features, [self.rates], optional=True)
-        reader.reserve(CELLS_PER_TERM * reader.states.size * features.size)
-        rates = reader.table("rates", self.rates, [reader.states, features], RATE)
-        return PoissonScorer(Rows(features, COUNT), rates)
 
     @classmethod
     def estimator(cls, context: FitContext) -> Estimator:
-        return PoissonEstimator(context)
-
-
-class PoissonScorer(AffineScorer):
-    type = "poisson"
-    counts = True
-
-    def __init__(self, rows: Rows, rates: Floats) -> None:
-        super().__init__(rows, log(rates), -rates, -rates)
-        self.rates = rates
-
-    def sample(self, path: Ints, random: np.random.Generator) -> Any:
-        return random.poisson(self.rates[path])
+        inflated = context.options.zero_inflated or (
+            context.start and context.start.zeros is not None
+        )
+        general = inflated or context.covariates
+        return super().estimator(context) if general else PoissonEstimator(context)
 
 
 class PoissonEstimator(RowEstimator):
-    """The pseudocount is events, spread over the steps in which the overall rate gives so many."""
+    """All features at once, in closed form, where there are no covariates and no extra zeros.
+
+    The pseudocount is events, spread over the steps in which the overall rate gives so many.
+    """
 
     cell = COUNT
 
@@ -68,17 +92,17 @@ class PoissonEstimator(RowEstimator):
         self, gamma: Responsibilities, previous: Any, random: np.random.Generator
     ) -> Scorer:
         steps, events, _ = gamma.moments(self.data)
-        old = previous.rates if previous else self.usual
+        old = previous.law.rates if previous else self.usual
         rates = ratio(events + self.pseudocount, steps + self.pseudocount / self.usual, old)
-        return PoissonScorer(self.rows, np.minimum(rates, RATE.high) * (old > 0))
+        return LawScorer(self.rows, PoissonLaw(np.minimum(rates, RATE.high) * (old > 0)))
 
-    def document(self, scorer: PoissonScorer) -> dict[str, Any]:
-        return {"features": scorer.features, "rates": scorer.rates}
+    def document(self, scorer: Any) -> dict[str, Any]:
+        return {"features": scorer.features, "rates": scorer.law.rates}
 
-    def count(self, scorer: PoissonScorer) -> int:
-        return scorer.rates.size
+    def count(self, scorer: Any) -> int:
+        return int(scorer.law.rates.size)
 
-    def log_prior(self, scorer: PoissonScorer) -> Floats | float:
-        ratios = scorer.rates / self.usual
+    def log_prior(self, scorer: Any) -> Floats | float:
+        ratios = scorer.law.rates / self.usual
         totals: Floats = ratios.sum(axis=1)
         return log_dirichlet(ratios, self.pseudocount) - self.pseudocount * totals

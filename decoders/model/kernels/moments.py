@@ -71,40 +71,46 @@ def _across_features(given: Weighted, first: int, stop: int, full: bool, sums: O
                 for t in range(first, stop):
                     gap = load_some(data, t * width + n, width - n, 0.0) - centre
                     other = (item(data, t * width + i) - middle) * item(weights, t * span + w)
-                    products += gap * other
+                    products = where(gap == gap, products + gap * other, products)
                 _add(sums, at + (2 + i) * padded, products)
 
 
 @inline
-def _across_states(given: Weighted, first: int, stop: int, sums: OutFloats1) -> None:
+def _across_states(given: Weighted, first: int, stop: int, full: bool, sums: OutFloats1) -> None:
     """The same sums, with fuller lanes where the features are fewer than the states."""
     data, firsts, weights, centres = given
     width, padded, span = data.shape[1], centres.shape[1], weights.shape[1]
     for w in range(0, span, LANES):
         states = where(lane_numbers() + w < span, lane_numbers() + w, 0) + item(firsts, first)
         for n in range(width):
-            centre = gather(centres, states * padded + n)
-            counts = gaps = squares = splat(0.0)
-            for t in range(first, stop):
-                x = item(data, t * width + n)
-                if x == x:
-                    gap, weight = x - centre, load_some(weights, t * span + w, span - w, 0.0)
-                    counts += weight
-                    gaps += gap * weight
-                    squares += gap * weight * gap
-            for lane in range(min(span - w, LANES)):
-                at = 3 * lane_at(states, lane) * padded + n
-                sums[at] += lane_at(counts, lane)
-                sums[at + padded] += lane_at(gaps, lane)
-                sums[at + 2 * padded] += lane_at(squares, lane)
+            for i in range(0 if full else n, n + 1):
+                centre, middle = (
+                    gather(centres, states * padded + n),
+                    gather(centres, states * padded + i),
+                )
+                counts = gaps = products = splat(0.0)
+                for t in range(first, stop):
+                    x = item(data, t * width + n)
+                    if x == x:
+                        weight = load_some(weights, t * span + w, span - w, 0.0)
+                        gap = (x - centre) * weight
+                        counts += weight
+                        gaps += gap
+                        products += gap * (item(data, t * width + i) - middle)
+                for lane in range(min(span - w, LANES)):
+                    at = (2 + (width if full else 1)) * lane_at(states, lane) * padded + n
+                    sums[at + (2 + i * full) * padded] += lane_at(products, lane)
+                    if i == n:
+                        sums[at] += lane_at(counts, lane)
+                        sums[at + padded] += lane_at(gaps, lane)
 
 
 @kernel
 def add_moments(given: Weighted, full: bool, sums: OutFloats1) -> None:
     """With d = x - centre, add to each state's rows of Σ weight, Σ weight·d and Σ weight·d².
 
-    A NaN adds nothing. If `full` there is none, and the last row gives way to the N rows of
-    Σ weight·d·dᵀ, filled from the diagonal on.
+    A NaN adds nothing. If `full`, a step is all NaN or has none, and the last row gives way to the
+    N rows of Σ weight·d·dᵀ, filled from the diagonal on.
     """
     data, firsts, weights, _ = given
     first = 0
@@ -112,10 +118,10 @@ def add_moments(given: Weighted, full: bool, sums: OutFloats1) -> None:
         stop, limit = first + 1, min(first + RUN, len(data))
         while stop < limit and item(firsts, stop) == item(firsts, first):
             stop += 1
-        if full or data.shape[1] >= min(weights.shape[1], LANES):
+        if data.shape[1] >= min(weights.shape[1], LANES):
             _across_features(given, first, stop, full, sums)
         else:
-            _across_states(given, first, stop, sums)
+            _across_states(given, first, stop, full, sums)
         first = stop
 
 

@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-from decoders.model.kernels.tiles import load_tile, store_tile
-from decoders.simd.elementary import exp, log
+from decoders.model.kernels.tiles import Tiling, load_steps, log_sum, shift_of, store_scores
+from decoders.simd.elementary import log
 from decoders.simd.jit import Floats2, Floats3, OutFloats1, OutFloats2, inline, kernel
 from decoders.simd.lanes import any_lane, item, load, maximum, multiply_add, splat, store, where
 from decoders.simd.memory import first_aligned
@@ -16,21 +16,32 @@ LOG_TAU = math.log(math.tau)
 
 
 class Normals(NamedTuple):
-    """Q×K components of N features. Each piece below gives -2·ln(density) of one component."""
+    """Q×K components of N features. Each form's function gives -2·ln(density) of one component."""
 
     log_weights: Floats2  # Q×K
     means: Floats2  # QK×N
-    spreads: Floats3  # for each component, what the piece for the form says
+    slopes: Floats2  # QN×C, where K is 1 or C is 0
+    spreads: Floats3  # for each component, the table that the function for its form describes
     form: int
 
 
 @inline
+def _gap(laws: Normals, law: int, n: int, tile: OutFloats1) -> Vector:
+    """x - μ for feature n, where μ has moved by slopes·covariates."""
+    width = laws.means.shape[1]
+    gap = load(tile, n * LANES) - item(laws.means, law * width + n)
+    if laws.slopes.shape[1]:
+        gap -= shift_of(laws.slopes, law * width + n, tile, width * LANES)
+    return gap
+
+
+@inline
 def _diagonal(laws: Normals, law: int, tile: OutFloats1) -> Vector:
-    """Σ (x - μ)²/σ² + ln 2πσ² over the components that are there. Spreads: N×(1/σ², ln 2πσ²)."""
+    """Σ (x - μ)²/σ² + ln 2πσ² over the features that are there. Spreads: N×(1/σ², ln 2πσ²)."""
     width, total = laws.means.shape[1], splat(0.0)
     for n in range(width):
         x, at = load(tile, n * LANES), law * width + n
-        gap = x - item(laws.means, at)
+        gap = _gap(laws, law, n, tile)
         term = multiply_add(gap * item(laws.spreads, 2 * at), gap, item(laws.spreads, 2 * at + 1))
         total = where(x == x, total + term, total)
     return total
@@ -45,7 +56,7 @@ def _whitened(laws: Normals, law: int, tile: OutFloats1, free: int) -> Vector:
     """
     width, padded = laws.means.shape[1], laws.spreads.shape[2]
     for n in range(width):
-        store(tile, free + n * LANES, load(tile, n * LANES) - item(laws.means, law * width + n))
+        store(tile, free + n * LANES, _gap(laws, law, n, tile))
     matrix = law * (width + 1) * padded
     total = splat(item(laws.spreads, matrix + (width + 1) * padded - 1))
     for row in range(0, width, ROWS):
@@ -65,7 +76,7 @@ def _factored(laws: Normals, law: int, tile: OutFloats1, free: int) -> Vector:
     """For steps with gaps: each lane factors its own part of Σ as L·D·Lᵀ. Spreads: Σ.
 
     The row x - μ is factored as if it were a last row of Σ, which solves for it. A missing
-    component has 0 in place of 1/D, and so drops out of all later rows.
+    feature has 0 in place of 1/D, and so drops out of all later rows.
     """
     width, total = laws.means.shape[1], splat(0.0)
     inverses, scaled, lower = free, free + width * LANES, free + 2 * width * LANES
@@ -75,7 +86,7 @@ def _factored(laws: Normals, law: int, tile: OutFloats1, free: int) -> Vector:
             if i < width:
                 cell = splat(item(laws.spreads, (law * width + i) * width + j))
             else:
-                cell = where(x == x, x - item(laws.means, law * width + j), 0.0)
+                cell = where(x == x, _gap(laws, law, j, tile), 0.0)
             for k in range(j):
                 cell -= load(tile, scaled + k * LANES) * load(tile, row + k * LANES)
             if i == j:
@@ -91,33 +102,30 @@ def _factored(laws: Normals, law: int, tile: OutFloats1, free: int) -> Vector:
     return total
 
 
-@inline
-def _log_sum(tile: OutFloats1, at: int, count: int) -> Vector:
-    top, total = splat(-1e308), splat(0.0)
-    for k in range(count):
-        top = maximum(load(tile, at + k * LANES), top)
-    for k in range(count):
-        total += exp(load(tile, at + k * LANES) - top)
-    return top + log(total)
-
-
 def tile_cells(laws: Normals) -> int:
+    """The size of the workspace."""
     width = laws.means.shape[1]
     scratch = width * (width + 5) // 2 if laws.form == FACTORED else width
-    return int(LANES * (width + sum(laws.log_weights.shape) + scratch + 1))
+    vectors = width + laws.slopes.shape[1] + sum(laws.log_weights.shape) + scratch
+    return int(LANES * (vectors + 1))
 
 
 @kernel
-def normal_scores(data: Floats2, laws: Normals, cells: OutFloats1, out: OutFloats2) -> bool:
+def normal_scores(tiling: Tiling, laws: Normals, cells: OutFloats1, out: OutFloats2) -> bool:
     """obs[t][j] = ln Σₖ weight[j][k]·density[j][k](x), and 0 for a step of NaNs.
 
-    Returns whether a step may have some components but not all, which `WHITENED` does not score.
+    Returns whether a step may have some features but not all, which `WHITENED` does not score.
     """
-    (states, components), width = laws.log_weights.shape, data.shape[1]
-    scores, parts = width * LANES, (width + states) * LANES
+    (states, components), width = laws.log_weights.shape, laws.means.shape[1]
+    scores = (width + laws.slopes.shape[1]) * LANES
+    parts = scores + states * LANES
     tile, free, partial = cells[first_aligned(cells) :], parts + components * LANES, False
-    for first in range(0, len(data), LANES):
-        present = load_tile(data, first, tile)
+    for number in range(tiling.tiles):
+        load_steps(tiling, number, width, tile)
+        present = splat(0.0)
+        for n in range(width):
+            x = load(tile, n * LANES)
+            present = where(x == x, present + 1.0, present)
         partial |= any_lane((present > 0.0) & (present < width))
         for state in range(states):
             score = splat(0.0)
@@ -133,7 +141,7 @@ def normal_scores(data: Floats2, laws: Normals, cells: OutFloats1, out: OutFloat
                 score = maximum(item(laws.log_weights, law) - 0.5 * deviance, -math.inf)
                 store(tile, parts + k * LANES, score)
             if components > 1:
-                score = _log_sum(tile, parts, components)
+                score = log_sum(tile, parts, components)
             store(tile, scores + state * LANES, where(present > 0.0, score, 0.0))
-        store_tile(tile, scores, first, out)
+        store_scores(tiling, number, states, tile, scores, out)
     return partial

@@ -14,6 +14,7 @@ import numpy as np
 from decoders.common.arrays import LARGEST, Array, Floats, Ints, numbers
 from decoders.errors import OBSERVATIONS, Place, StatepathError, quoted
 from decoders.model.kernels.reading import all_within
+from decoders.model.observations.columns import Columns, columns_of
 from decoders.model.observations.names import Vocabulary
 from decoders.model.observations.steps import (
     UNKNOWN,
@@ -52,6 +53,18 @@ class Cell:
             table = table.reshape(shape)
         return table if all_within(table, self.low, self.high, self.whole, self.gaps) else None
 
+    def read_column(self, column: Any) -> Floats:
+        """One feature's value at each step."""
+        steps = steps_of(column)
+        if (table := self.read(steps, (len(steps), 1))) is None:
+            index, value = first_fault(steps, lambda part: self.read(part, (len(part), 1)))
+            raise self.refusal(value, OBSERVATIONS.at(index))
+        return table[:, 0]
+
+    def refusal(self, value: Any, place: Place) -> StatepathError:
+        value = value.item() if isinstance(value, np.generic) else value
+        return place.refuse(f"Give {self.wording} here, not {quoted(value)}.")
+
 
 class Entries(NamedTuple):
     """Some steps, each with a number of (feature, value) pairs."""
@@ -78,13 +91,24 @@ class Rows:
         plain = type(observations) is np.ndarray and observations.ndim
         if plain and (data := self._table(observations)) is not None:
             return data
-        steps = steps_of(observations, self.axis.names)
+        if (columns := columns_of(observations)) is not None:
+            return self._of_columns(columns)
+        steps = steps_of(observations)
         # Of all unknown names, only that of a switch may be passed over.
         lenient = lenient and self.cell.switch
         if (data := self._try(steps, lenient)) is None:
             index, step = first_fault(steps, lambda part: self._try(part, lenient))
             raise self._refusal(step, lenient, OBSERVATIONS.at(index))
         return data
+
+    def _of_columns(self, columns: Columns) -> Floats:
+        names = list(columns.matched(self.axis.names))
+        if len(names) != self.axis.size:
+            raise OBSERVATIONS.refuse(
+                f"Give {self.axis.size} columns, one for each {self.axis.noun}, not {len(names)}."
+            )
+        values = [columns.read(name, self.cell.read_column) for name in names]
+        return values[0][:, None] if len(values) == 1 else np.column_stack(values)
 
     def _try(self, steps: Steps, lenient: bool) -> Any:
         if isinstance(steps, np.ndarray):
@@ -164,7 +188,7 @@ class Rows:
                 if not lenient:
                     axis.index(key, place.at(str(key)))
                 if self.cell.read([[value]], (1, 1)) is None:
-                    return self._bad_cell(value, place.at(str(key)))
+                    return self.cell.refusal(value, place.at(str(key)))
         elif listed and self.takes_names and step and isinstance(step[0], str):
             for index, name in enumerate(step):
                 if not isinstance(name, str):
@@ -174,18 +198,14 @@ class Rows:
         elif listed and len(step) == axis.size:
             for index, value in enumerate(step):
                 if self.cell.read([[value]], (1, 1)) is None:
-                    return self._bad_cell(value, place.at(index))
+                    return self.cell.refusal(value, place.at(index))
         elif not listed and axis.size == 1:
-            return self._bad_cell(step, place)
+            return self.cell.refusal(step, place)
         return place.refuse(f"Give {self._forms()} here, not {quoted(step)}.")
 
     def _forms(self) -> str:
         names = ", or a list of the names that are on," * self.cell.switch
         return f"a list of {self.axis.size}, a number for each {self.axis.noun}{names}"
-
-    def _bad_cell(self, value: Any, place: Place) -> StatepathError:
-        value = value.item() if isinstance(value, np.generic) else value
-        return place.refuse(f"Give {self.cell.wording} here, not {quoted(value)}.")
 
 
 def _readable(value: Any) -> Any:

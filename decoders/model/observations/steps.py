@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from decoders.common.arrays import Array, Ints, unwrap
-from decoders.errors import OBSERVATIONS, hint, quoted
+from decoders.errors import OBSERVATIONS, quoted
+from decoders.model.observations.columns import columns_of
 
 Steps: TypeAlias = list[Any] | tuple[Any, ...] | Array
 
@@ -16,11 +17,11 @@ UNKNOWN = -1  # the index of a name that the model lacks
 
 
 def steps_of(observations: Any, names: Sequence[str] | None = None) -> Steps:
-    """A list of steps or a numeric array. A data frame's columns are matched to `names`."""
+    """A list of steps or a numeric array. Columns are matched to `names`."""
     if type(observations) is list:
         return observations
     try:
-        steps = unwrap(_by_column(observations, names), OBSERVATIONS)
+        steps = unwrap(_stacked(observations, names), OBSERVATIONS)
     except (TypeError, ValueError, RuntimeError):  # such as a tensor that is on a GPU
         raise OBSERVATIONS.refuse(f"NumPy cannot read {quoted(observations)}.") from None
     if isinstance(steps, list | tuple | range):
@@ -35,26 +36,19 @@ def steps_of(observations: Any, names: Sequence[str] | None = None) -> Steps:
 
 
 def column_names(observations: Any) -> list[str] | None:
-    """Those of a data frame or a structured array, unless its columns are only numbered."""
-    columns = getattr(observations, "columns", None)
-    if columns is None:
-        columns = getattr(getattr(observations, "dtype", None), "names", None) or ()
-    return list(columns) if any(isinstance(column, str) for column in columns) else None
+    columns = columns_of(observations)
+    return None if columns is None else columns.names
 
 
-def _by_column(observations: Any, names: Sequence[str] | None) -> Any:
-    if (columns := column_names(observations)) is None:
+def _stacked(observations: Any, names: Sequence[str] | None) -> Any:
+    if (columns := columns_of(observations)) is None:
         return observations
-    if names is None or len(names) == len(columns) == 1:
-        names = columns
-    if absent := set(names).difference(columns):
-        name = min(absent)
-        advice = hint(name, map(str, columns))
-        raise OBSERVATIONS.refuse(f"The table has no column {quoted(name)}; {advice}")
-    if len(names) == 1:
-        return observations[names[0]]
-    stack = np.ma.column_stack if hasattr(observations, "recordmask") else np.column_stack
-    return stack([observations[name] for name in names])
+    chosen = [columns[name] for name in columns.matched(names)]
+    if len(chosen) == 1:
+        return chosen[0]
+    if all(isinstance(column, np.ndarray) for column in chosen):
+        return np.column_stack(chosen)
+    return list(zip(*chosen, strict=True))
 
 
 def by_kind(steps: Sequence[Any], samples: Sequence[Any]) -> Iterator[tuple[type, Ints, Any]]:

@@ -11,6 +11,7 @@ import numpy as np
 from decoders.common.arrays import Array, Ints, integers, numbers
 from decoders.errors import OBSERVATIONS, hint, quoted
 from decoders.model.kernels.reading import all_below
+from decoders.model.observations.columns import Columns, KeyedSteps, columns_of, is_keyed
 from decoders.model.observations.steps import (
     UNKNOWN,
     Steps,
@@ -44,9 +45,17 @@ class Codes:
 class Symbols:
     """Reads each step as the index of its symbol, or as M where it is missing."""
 
-    def __init__(self, axis: Axis, missing: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        axis: Axis,
+        missing: Sequence[str] = (),
+        feature: str | None = None,
+        indexed: bool = True,
+    ) -> None:
+        """`feature` names their column, and `indexed` lets an index stand for a name."""
         self.axis, self.missing, self.size = axis, missing, axis.size
-        self.takes_indices = not axis.has_numerals
+        self.features = None if feature is None else (feature,)
+        self.takes_indices = indexed and not axis.has_numerals
 
     def read(self, observations: Any, lenient: bool) -> Ints:
         plain = type(observations) is np.ndarray and observations.dtype.kind in "iu"
@@ -54,6 +63,19 @@ class Symbols:
             codes = np.ascontiguousarray(observations, np.int64)
             if all_below(codes, self.size):
                 return codes
+        if self.features and is_keyed(observations):
+            observations = KeyedSteps(observations, dict.fromkeys(self.features))
+        if (columns := columns_of(observations)) is None:
+            return self._read_steps(observations, lenient)
+        name, *others = columns.matched(self.features)
+        if others:
+            raise OBSERVATIONS.refuse("Give one column, or name it in the model's 'features'.")
+        return self.read_column(columns, name, lenient)
+
+    def read_column(self, columns: Columns, name: str, lenient: bool) -> Ints:
+        return columns.read(name, lambda column: self._read_steps(nan_as_null(column), lenient))
+
+    def _read_steps(self, observations: Any, lenient: bool) -> Ints:
         unknown = self.size if lenient else UNKNOWN
         whole = isinstance(observations, str) and self._characters
         steps = observations if whole else steps_of(observations)
@@ -132,9 +154,16 @@ class Symbols:
     def _explain(self, step: Any) -> str:
         whole = type(step) is int or (type(step) is float and step.is_integer())
         if not whole and not isinstance(step, str):
-            return f"Give a symbol here, or null if it is missing, not {quoted(step)}."
+            return f"Give a {self.axis.noun} here, or null if it is missing, not {quoted(step)}."
         advice = "Set 'unknown_symbols' to 'missing' to pass over such steps."
         if self.axis.names and not (whole and self.takes_indices):
             nearest = hint(step if isinstance(step, str) else quoted(step), self.axis.names)
-            return f"There is no symbol {quoted(step)}; {nearest} {advice}"
+            return f"There is no {self.axis.noun} {quoted(step)}; {nearest} {advice}"
         return f"{quoted(step)} is no index of a symbol, from 0 to {self.size - 1}. {advice}"
+
+
+def nan_as_null(column: Any) -> Any:
+    """A column of numerals with gaps comes as floats, and NaN is then its missing value."""
+    if isinstance(column, np.ndarray) and column.dtype.kind == "f" and np.isnan(column).any():
+        return np.where(np.isnan(column), None, column.astype(object)).tolist()
+    return column

@@ -27,7 +27,7 @@ class Reader:
     place: Place = DOCUMENT
     reserved: list[int] = field(default_factory=list)
 
-    def at(self, name: str) -> Self:
+    def at(self, name: str | int) -> Self:
         return replace(self, place=self.place.at(name))
 
     def reserve(self, cells: int) -> None:

@@ -1,0 +1,92 @@
+"""The parts of a result that predict each step from the steps before it.
+
+With w[t][j] = P(state j at t | steps before t), step t is predicted by the mixture Σⱼ w[t][j]·fⱼ of
+the states' laws. `predicted` is its mean, and a residual is Φ⁻¹ of its distribution function.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy
+
+from decoders.api.answers.base import Answer
+from decoders.api.problem import Problem
+from decoders.api.result import Result
+from decoders.common.arrays import Floats
+from decoders.common.cost import Cost, Size
+from decoders.common.stopping import may_stop
+from decoders.errors import Unsupported
+from decoders.factors.emission_scores import block_steps
+from decoders.model.emissions.base import Scorer
+from decoders.model.model import Model
+
+FARTHEST = 5e-324  # the least tail, which makes a residual of 38.5
+
+
+def _generative(problem: Problem, part: str) -> tuple[Model, Any]:
+    if problem.source is None or problem.source[0].exits is None:
+        detail = f"Leave {part!r} out: it needs the kind 'hmm' or 'hsmm', and no transcript."
+        raise Unsupported(detail, path=("include",))
+    return problem.source
+
+
+def _by_feature(
+    problem: Problem, part: str, compute: Callable[[Scorer, Any, Floats], Floats]
+) -> Floats:
+    """T×N: `compute(the emission, some steps' data, their w)`, a block of steps at a time."""
+    model, data = _generative(problem, part)
+    emission, q = model.emission, model.n_states
+    if not emission.predicts:
+        detail = f"Leave {part!r} out: the emission {emission.type!r} has no law for a number."
+        raise Unsupported(detail, path=("include",))
+    blocks, span = [], block_steps(q * emission.operations // 8 + 1)
+    for first in range(0, len(data) or 1, span):
+        may_stop()
+        weights = problem.posteriors.predicted[first : first + span]
+        weights = weights.reshape(len(weights), problem.factors.n_states // q, q).sum(axis=1)
+        with np.errstate(all="ignore"):  # NaN stands for what cannot be predicted
+            weights /= weights.sum(axis=1, keepdims=True)
+            blocks.append(compute(emission, data[first : first + span], weights))
+    return np.concatenate(blocks)
+
+
+def _step_log_likelihoods(problem: Problem, result: Result) -> None:
+    _generative(problem, "step_log_likelihoods")
+    result.step_log_likelihoods = problem.posteriors.step_log_likelihoods
+
+
+def _predicted(problem: Problem, result: Result) -> None:
+    def means(emission: Scorer, data: Any, weights: Floats) -> Floats:
+        table = emission.predict(data, weights)
+        return np.where(np.isfinite(table), table, np.nan)
+
+    result.predicted = _by_feature(problem, "predicted", means)
+
+
+def _residuals(problem: Problem, result: Result) -> None:
+    def quantiles(emission: Scorer, data: Any, weights: Floats) -> Floats:
+        below, above = emission.tails(data, weights)  # the smaller one holds the digits
+        distance = scipy.special.ndtri(np.maximum(np.minimum(below, above), FARTHEST))
+        return np.where(below < above, distance, -distance)
+
+    result.residuals = _by_feature(problem, "residuals", quantiles)
+
+
+def _cost(size: Size, each: int) -> Cost:
+    """`each` is the operations for one feature in one state. Special functions are dear."""
+    numbers = size.steps * size.features
+    work = 14 * size.pass_operations + each * size.cells * size.features
+    return Cost(
+        work, 48 * (size.cells + 16 * size.steps) + 16 * numbers + 2**24 * (each > 0), numbers
+    )
+
+
+STEP_LOG_LIKELIHOODS = Answer(
+    _step_log_likelihoods,
+    lambda size: _cost(size._replace(features=1), 0),
+    ("step_log_likelihoods",),
+    batches=True,
+)
+PREDICTED = Answer(_predicted, lambda size: _cost(size, 200), ("predicted",), batches=True)
+RESIDUALS = Answer(_residuals, lambda size: _cost(size, 20_000), ("predicted",), batches=True)

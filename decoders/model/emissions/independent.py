@@ -1,0 +1,77 @@
+"""Mixed columns: each part has its own family, and given the state they are independent."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import Field
+
+from decoders.errors import Place, quoted
+from decoders.model.emissions.base import Emission, Scorer
+from decoders.model.emissions.bernoulli import Bernoulli
+from decoders.model.emissions.beta import Beta
+from decoders.model.emissions.categorical import Categorical
+from decoders.model.emissions.gamma import Gamma
+from decoders.model.emissions.gaussian import Gaussian
+from decoders.model.emissions.gaussian_mixture import GaussianMixture
+from decoders.model.emissions.lognormal import Lognormal
+from decoders.model.emissions.multinomial import Multinomial
+from decoders.model.emissions.negative_binomial import NegativeBinomial
+from decoders.model.emissions.poisson import Poisson
+from decoders.model.emissions.student_t import StudentT
+from decoders.model.emissions.table import Part, TableScorer
+from decoders.model.emissions.von_mises import VonMises
+from decoders.model.tables.reader import Reader
+
+# The families with a law. Naming one here is all the registration that it needs.
+AnyPart: TypeAlias = (
+    Categorical
+    | Bernoulli
+    | Gaussian
+    | GaussianMixture
+    | StudentT
+    | Gamma
+    | Lognormal
+    | Beta
+    | VonMises
+    | Poisson
+    | NegativeBinomial
+    | Multinomial
+)
+
+
+class Independent(Emission):
+    """An observation is a row of named columns. A state's score is the sum over the parts."""
+
+    type: Literal["independent"] = Field(description="The emission family.")
+    parts: list[Annotated[AnyPart, Field(discriminator="type")]] = Field(
+        strict=False,
+        fail_fast=True,
+        min_length=1,
+        description="Emissions that each name their `features`. No feature is in two.",
+    )
+
+    def tables(self) -> Iterator[Any]:
+        return (table for part in self.parts for table in part.tables())
+
+    def prepare(self, reader: Reader) -> Scorer:
+        check_features(self.parts, reader.place)
+        parts: list[Part] = []
+        for number, part in enumerate(self.parts):
+            reader.reserve(512)
+            parts += TableScorer.parts_of(part.prepare(reader.at("parts").at(number)))
+        scorer = TableScorer(self.type, parts)
+        scorer.in_causal_order()  # it refuses a circle
+        return scorer
+
+
+def check_features(parts: list[Any], place: Place) -> None:
+    """Each part names its features, and none comes twice."""
+    owners: dict[str, int] = {}
+    for number, part in enumerate(parts):
+        own = place.at("parts", number, "features")
+        if not part.features:
+            raise own.refuse("Add 'features': a part names the columns that it reads.")
+        for index, name in enumerate(part.features):
+            if owners.setdefault(name, number) != number:
+                detail = f"{quoted(name)} is in part {owners[name]} too, and would count twice."
+                raise own.at(index).refuse(detail)

@@ -1,0 +1,167 @@
+"""The laws of single numbers, and the scorer of N independent features that follow one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import scipy
+
+from decoders.common.arrays import POSITIVE, Domain, Floats, Ints
+from decoders.model.emissions.base import TileScorer, mixed
+from decoders.model.emissions.regression import WeightedValues
+from decoders.model.kernels.densities import Densities, density_scores
+from decoders.model.kernels.tiles import Tiling
+from decoders.model.observations.rows import Cell, Rows
+from decoders.simd.vector import LANES
+
+COUNT = Cell("a count (a whole number from 0 to 2e15) or null", 0.0, 2e15, whole=True)
+AMOUNT = Cell(
+    "a number above 0 and up to 1e100, or null (a 0 needs the model's 'zero_probabilities')", 1e-300
+)
+# Float64 holds every count that such a rate can give.
+RATE = Domain("a rate from 0 to 1e15", 0.0, 1e15)
+SHAPE = POSITIVE._replace(wording="a positive number from 1e-100 to 1e18", high=1e18)
+RAREST = 1e-10  # a fit leaves no rate or probability nearer to impossible than this
+
+
+class Law(ABC):
+    """A family's parameters, as a dataclass of arrays that broadcast together, and its formulas.
+
+    The arrays are Q×N in a scorer, T×Q×N once covariates have moved them, and Q×1 in a fit.
+    """
+
+    type: ClassVar[str]
+    cell: ClassVar[Cell]  # what a value may be
+    domains: ClassVar[dict[str, Domain]]  # what each parameter may be
+    limits: ClassVar[
+        dict[str, tuple[float, float]]
+    ] = {}  # narrower ones, within which it is fitted
+    linked: ClassVar[str]  # the parameter on which covariates act,
+    link: ClassVar[Literal["identity", "log", "logit"]] = "identity"  # and on what scale
+    density: ClassVar[int]  # its formula in `kernels/densities.py`
+    operations: ClassVar[int] = 8  # roughly, to score one value for one state
+    size: ClassVar[int] = 6  # the most `terms` that it has
+
+    @abstractmethod
+    def terms(self) -> Sequence[Floats]:
+        """The log density's constant, and then the terms that its formula lists."""
+
+    @abstractmethod
+    def mean(self) -> Floats:
+        """NaN where there is none."""
+
+    @abstractmethod
+    def tails(self, x: Floats) -> tuple[Floats, Floats]:
+        """P(X < x) and P(X > x), each with half of P(X = x)."""
+
+    @abstractmethod
+    def draw(self, random: np.random.Generator) -> Any:
+        """A value for each entry of the parameters."""
+
+    @classmethod
+    @abstractmethod
+    def near(cls, mean: Floats, variance: Floats) -> Self:
+        """A law with roughly these moments, from which a fit starts."""
+
+    @abstractmethod
+    def maximized(self, values: WeightedValues) -> Self:
+        """The M-step: a law under which the weighted values are at least as likely."""
+
+    def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
+        """Of ln f(x) by the linked parameter: the first, and about minus the second."""
+        raise NotImplementedError
+
+    @staticmethod
+    def coordinates(data: Floats) -> Floats:
+        """T×N values as points that can be clustered."""
+        return data
+
+    def spread(self) -> tuple[Floats, Floats] | None:
+        """The centre and roughly the variance of a continuous law, which may collapse."""
+        return None
+
+    def map(self, change: Callable[[Floats], Floats]) -> Self:
+        return self.replaced(**{name: change(array) for name, array in vars(self).items()})
+
+    def replaced(self, **parameters: Floats) -> Self:
+        law = object.__new__(self.__class__)
+        law.__dict__.update(vars(self), **parameters)
+        return law
+
+    def shifted(self, shift: Floats) -> Self:
+        """The law in which `shift` has been added to the linked parameter, on the link's scale."""
+        value, domain = getattr(self, self.linked), self.domains[self.linked]
+        if self.link == "identity":
+            value = value + shift
+        elif self.link == "log":
+            value = value * np.exp(np.minimum(shift, 460.0))
+        else:
+            value = scipy.special.expit(scipy.special.logit(value) + shift)
+        return self.replaced(
+            **{self.linked: np.minimum(np.maximum(value, domain.low), domain.high)}
+        )
+
+
+def halved(below: Floats, up_to: Floats, from_on: Floats, above: Floats) -> tuple[Floats, Floats]:
+    """The tails of a count, from P(X < x), P(X ≤ x), P(X ≥ x) and P(X > x)."""
+    return (below + up_to) / 2, (from_on + above) / 2
+
+
+def with_zero(cell: Cell) -> Cell:
+    """What a value may be once the law has a mass at zero."""
+    wording = cell.wording.partition(" (a 0 needs")[0].replace("above 0", "from 0")
+    return replace(cell, wording=wording, low=0.0)
+
+
+class LawScorer(TileScorer):
+    """A feature's factor is z·[x = 0] + (1 - z)·f(x), where f is the law and z is in `zeros`."""
+
+    def __init__(
+        self, rows: Rows, law: Law, zeros: Floats | None = None, slopes: Floats | None = None
+    ) -> None:
+        super().__init__(rows)
+        self.type, self.law, self.zeros = law.type, law, zeros
+        with np.errstate(divide="ignore"):
+            constant, *own = law.terms()
+            self.n_states, width = own[0].shape
+            terms = np.zeros((self.n_states, width, 2 + len(own)))
+            terms[:, :, 0] = constant
+            if zeros is not None:
+                terms[:, :, 0] += np.log1p(-zeros)
+                terms[:, :, 1] = zeros
+        terms[:, :, 2:] = np.array(own).transpose(1, 2, 0)
+        self.slopes = np.empty((self.n_states, width, 0)) if slopes is None else slopes
+        count = self.slopes.shape[2]
+        rows_of_slopes = np.ascontiguousarray(self.slopes).reshape(self.n_states * width, count)
+        self.densities = Densities(law.density, terms, rows_of_slopes, zeros is not None)
+        self.cells = LANES * (width + count + self.n_states + 1)
+        each = law.operations + 10 * (zeros is not None) + (20 + count) * (count > 0)
+        self.operations = 8 + width * each
+
+    def score_into(self, tiling: Tiling, out: Floats) -> None:
+        density_scores(tiling, self.densities, np.empty(self.cells), out)
+
+    def sample(self, path: Ints, random: np.random.Generator) -> Any:
+        law, cell = self.law.map(lambda array: array[path]), self.law.cell
+        law = law.shifted(self.shifts(path)) if self.slopes.size else law
+        values = np.minimum(np.maximum(law.draw(random), cell.low), cell.high)
+        if self.zeros is not None:
+            values[random.random(values.shape) < self.zeros[path]] = 0
+        return values.astype(np.int64) if cell.whole else values
+
+    def _by_step(self) -> Law:
+        return self.law.shifted(self.shifts()) if self.slopes.size else self.law
+
+    def predict(self, data: Floats, weights: Floats) -> Floats:
+        means = self._by_step().mean()
+        return mixed(weights, means if self.zeros is None else means * (1 - self.zeros))
+
+    def tails(self, data: Floats, weights: Floats) -> Floats:
+        x = data[:, None, :]
+        tails = np.array(np.broadcast_arrays(*self._by_step().tails(x)))
+        if self.zeros is not None:
+            at_zero = np.where(x > 0, 0.0, 0.5)
+            tails = tails * (1 - self.zeros) + self.zeros * np.array([1 - at_zero, at_zero])
+        return np.where(np.isnan(data), np.nan, mixed(weights, tails))

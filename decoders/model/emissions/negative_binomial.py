@@ -1,0 +1,69 @@
+"""The negative binomial law: counts that vary more than Poisson counts do."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+import scipy
+from pydantic import Field
+
+from decoders.common.arrays import Floats, Ints
+from decoders.common.schema import Table
+from decoders.model.emissions.family import LawRegression, WithZeros
+from decoders.model.emissions.law import COUNT, RAREST, RATE, SHAPE, Law, halved
+from decoders.model.emissions.regression import WeightedValues
+from decoders.model.kernels import densities
+from decoders.model.kernels.densities import TABULATED, log_peak
+
+
+@dataclass
+class NegativeBinomialLaw(Law):
+    means: Floats
+    dispersions: Floats
+
+    type, cell, density, linked = "negative_binomial", COUNT, densities.NEGATIVE_BINOMIAL, "means"
+    link, operations, size = "log", 24, TABULATED + 6
+    domains: ClassVar = {"means": RATE, "dispersions": SHAPE}
+    limits: ClassVar = {"means": (RAREST, RATE.high), "dispersions": (1e-4, 1e7)}
+
+    def terms(self) -> list[Floats]:
+        m, r = self.means, self.dispersions
+        totals = np.add.outer(np.arange(TABULATED), r)
+        rests = log_peak(totals) + np.log(totals)
+        return [rests[0], m, np.log(m), r, np.log(m + r), *rests]
+
+    def mean(self) -> Floats:
+        return self.means
+
+    def tails(self, x: Floats) -> tuple[Floats, Floats]:
+        r, share = self.dispersions, self.means / (self.means + self.dispersions)
+        up_to, above = scipy.special.betaincc, scipy.special.betainc
+        below = np.where(x > 0, up_to(x, r, share), 0.0)
+        from_on = np.where(x > 0, above(x, r, share), 1.0)
+        return halved(below, up_to(x + 1, r, share), from_on, above(x + 1, r, share))
+
+    def draw(self, random: np.random.Generator) -> Ints:
+        rates = random.gamma(self.dispersions, self.means / self.dispersions)
+        return random.poisson(np.minimum(rates, COUNT.high))
+
+    @classmethod
+    def near(cls, mean: Floats, variance: Floats) -> Self:
+        return cls(mean, mean**2 / np.maximum(variance - mean, 0.1 * mean))
+
+    def derivatives(self, x: Floats) -> tuple[Floats, Floats]:
+        share = self.dispersions / (self.means + self.dispersions)
+        return share * (x - self.means), share * (1 - share) * (x + self.dispersions)
+
+    def maximized(self, values: WeightedValues) -> Self:
+        law = self if values.shifted else self.replaced(means=values.mean(values.x))
+        return law.replaced(dispersions=values.improved(law, "dispersions"))
+
+
+class NegativeBinomial(LawRegression, WithZeros):
+    """An observation is N counts. Covariates act on the logarithm of the mean."""
+
+    law = NegativeBinomialLaw
+
+    type: Literal["negative_binomial"] = Field(description="The emission family.")
+    means: Table = Field(description="Q×N: the mean m of each count.")
+    dispersions: Table = Field(description="Q×N: r, with which the variance is m + m²/r.")

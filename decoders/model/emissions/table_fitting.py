@@ -1,0 +1,234 @@
+"""Fits an emission that reads a table: each part by its own family, given its covariates."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from decoders.common.arrays import Bools, Floats
+from decoders.errors import REQUEST, StatepathError, quoted
+from decoders.model.emissions import FAMILIES
+from decoders.model.emissions.base import Scorer
+from decoders.model.emissions.covariate_fitting import FittedCovariates, fitted_covariates
+from decoders.model.emissions.estimation import (
+    EmissionOptions,
+    Estimator,
+    FitContext,
+    Free,
+    Responsibilities,
+)
+from decoders.model.emissions.independent import check_features
+from decoders.model.emissions.table import Part, Readings, TableScorer
+from decoders.model.observations.columns import (
+    Columns,
+    KeyedSteps,
+    LoneColumn,
+    columns_of,
+    each_sequence,
+    is_keyed,
+)
+from decoders.model.observations.covariates import (
+    Covariate,
+    CovariateReader,
+    Covariates,
+    covariate_of,
+)
+from decoders.model.observations.survey import find_features
+
+PLACE = REQUEST.at("emission")
+# An option applies where its family's document has all these fields; by default, its namesake.
+FIELDS_OF = {
+    "covariance": {"covariances"},
+    "components": {"weights", "means"},
+    "tied": {"covariances", "slopes"},
+    "zero_inflated": {"zero_probabilities"},
+}
+
+
+def check_options(options: Any, place: Any = PLACE) -> None:
+    """Refuse an option of an emission or a part that would have no effect."""
+    fields = FAMILIES[options.type].model_fields
+    for name in options.model_dump(exclude_defaults=True):
+        if FIELDS_OF.get(name, {name}).difference(fields):
+            advice = " Give it to the parts." * ("parts" in fields)
+            detail = f"Remove {name!r}: {quoted(options.type)} has no use for it.{advice}"
+            raise place.at(name).refuse(detail)
+    for number, part in enumerate(getattr(options, "parts", None) or ()):
+        check_options(part, place.at("parts", number))
+
+
+def estimator_for(
+    context: FitContext, transition_covariates: Sequence[Any] | None
+) -> tuple[Estimator, FittedCovariates | None]:
+    """The estimator of any emission, and the covariates of the transitions if there are some."""
+    options, start = context.options, context.start
+    given = TableScorer.of(start) if start else None
+    mixed = options.type == "independent"
+    if not (mixed or options.covariates or transition_covariates or isinstance(start, TableScorer)):
+        return FAMILIES[options.type].estimator(context), None
+    parts = _options_of_parts(options, given) if mixed else [options]
+    wanted = [*(part.covariates for part in parts), transition_covariates]
+    kept = (
+        [*(part.covariates for part in given.parts), given.chain] if given else [None] * len(wanted)
+    )
+    if not parts[0].features:
+        parts = [options.model_copy(update={"features": _default_features(context, wanted, given)})]
+    tables = _tables(context.sequences, parts, wanted, kept)
+    places = [PLACE.at("parts", n) if mixed else PLACE for n in range(len(parts))]
+    contexts = [
+        replace(context, options=part, sequences=tables, start=given and given.parts[n].scorer)
+        for n, part in enumerate(parts)
+    ]
+    named = [*(place.at("covariates") for place in places), REQUEST.at("transition_covariates")]
+    reader, sources, fitted = fitted_covariates(contexts, wanted, kept, named)
+    estimators = []
+    for own, covariates, place in zip(contexts, fitted, places, strict=False):
+        try:
+            own = replace(own, covariates=covariates and covariates.design)
+            estimators.append(FAMILIES[own.options.type].estimator(own))
+        except StatepathError as error:
+            if error.path and error.path[:1] == PLACE.path:
+                error.path = place.path + error.path[1:]
+            raise
+    if not mixed and fitted[0] is None:
+        return estimators[0], fitted[-1]
+    types = [part.type for part in parts]
+    return TableEstimator(options.type, types, estimators, fitted[:-1], reader, sources), fitted[-1]
+
+
+def _options_of_parts(options: Any, start: TableScorer | None) -> list[EmissionOptions]:
+    """Those of the request, which a starting model lets it leave out."""
+    if not start:
+        if not options.parts:
+            raise PLACE.at("parts").refuse("Add 'parts', each with its 'type' and 'features'.")
+        check_features(options.parts, PLACE)
+        return list(options.parts)
+    own = [
+        EmissionOptions(type=scorer.type, features=list(scorer.columns))
+        for scorer, _ in start.parts
+    ]
+    asked = options.parts or own
+    if [(a.type, a.features) for a in asked] != [(b.type, b.features) for b in own]:
+        detail = "Remove 'parts', or list their types and features as the starting model does."
+        raise PLACE.at("parts").refuse(detail)
+    return list(asked)
+
+
+def modelled_columns(columns: Sequence[str], *covariates: Sequence[Any] | None) -> list[str]:
+    """A fit's features by default: the columns that are no covariates at the same step."""
+    given = {covariate_of(name, columns)[:2] for names in covariates for name in names or ()}
+    return [name for name in columns if (name, 0) not in given]
+
+
+def _default_features(context: FitContext, wanted: list[Any], start: Scorer | None) -> list[str]:
+    """Where the steps have no names, the one column that the covariates speak of is the feature."""
+    if "features" not in FAMILIES[context.options.type].model_fields:
+        names: Sequence[str] = context.states.names or ()
+    elif start:
+        names = start.features or ()
+    else:
+        columns = find_features(context.sequences).names or ()
+        names = modelled_columns(columns, *wanted)
+        lagged = {Covariate.of(name).column for names in wanted for name in names or ()}
+        if not columns and len(lagged) == 1:
+            names = list(lagged)
+    if not names:
+        detail = "Add 'features': with covariates, the columns are read by name."
+        raise PLACE.at("features").refuse(detail)
+    return list(names)
+
+
+def _tables(
+    sequences: Sequence[Any],
+    parts: list[EmissionOptions],
+    wanted: list[Any],
+    kept: list[Covariates | None],
+) -> list[Columns]:
+    """Each sequence by column. Keyed steps may hold further columns, as a table may."""
+    absent: dict[str, Any] = {}
+    for part in parts:
+        counted = part.type in ("bernoulli", "multinomial")  # what a step leaves out is then 0
+        absent |= dict.fromkeys(part.features or (), 0 if counted else None)
+    keys = find_features([one for one in sequences if is_keyed(one)]).names or ()
+    terms = [covariate_of(name, keys) for names in wanted for name in names or ()]
+    terms += [term for covariates in kept if covariates for term in covariates.terms]
+    lone = len(absent.keys() | {term.column for term in terms}) == 1
+
+    def table(observations: Any) -> Columns:
+        if (columns := columns_of(observations)) is not None:
+            return columns
+        if lone and not is_keyed(observations):
+            return LoneColumn(next(iter(absent)), observations)
+        named = dict.fromkeys(keys or [*absent, *(term.column for term in terms)])
+        return KeyedSteps(list(observations), named | {k: absent[k] for k in named if k in absent})
+
+    return each_sequence(table, sequences)
+
+
+class TableEstimator(Estimator):
+    """Given the states, the parts are independent, so each is estimated on its own."""
+
+    def __init__(
+        self,
+        family: str,
+        types: list[str],
+        estimators: list[Estimator],
+        covariates: list[FittedCovariates | None],
+        reader: CovariateReader,
+        sources: dict[Any, Floats],
+    ) -> None:
+        self.family, self.types, self.estimators = family, types, estimators
+        self.covariates, self.reader = covariates, reader
+        self.data = Readings({n: part.data for n, part in enumerate(estimators)} | sources)
+        points = [part.points for part in estimators if part.points is not None]
+        self.points = np.hstack(points) if points else None
+        self.exact = all(part.exact for part in estimators)
+
+    def _each(self, scorer: TableScorer) -> list[tuple[Estimator, Scorer]]:
+        return [(own, part.scorer) for own, part in zip(self.estimators, scorer.parts, strict=True)]
+
+    def estimate(
+        self, gamma: Responsibilities, previous: Any, random: np.random.Generator
+    ) -> TableScorer:
+        parts = [
+            Part(
+                own.estimate(gamma, previous and previous.parts[n].scorer, random),
+                fitted and fitted.covariates,
+            )
+            for n, (own, fitted) in enumerate(zip(self.estimators, self.covariates, strict=True))
+        ]
+        return TableScorer(self.family, parts, reader=self.reader)
+
+    def document(self, scorer: TableScorer) -> dict[str, Any]:
+        parts = [
+            own.document(part) | (fitted.fields() if fitted else {})
+            for (own, part), fitted in zip(self._each(scorer), self.covariates, strict=True)
+        ]
+        if self.family != "independent":
+            return parts[0]
+        return {"parts": [{"type": t} | part for t, part in zip(self.types, parts, strict=True)]}
+
+    def count(self, scorer: TableScorer) -> int:
+        return sum(own.count(part) for own, part in self._each(scorer))
+
+    def free(self, scorer: TableScorer) -> list[Free]:
+        return [
+            field._replace(path=("parts", n, *field.path))
+            if self.family == "independent"
+            else field
+            for n, (own, part) in enumerate(self._each(scorer))
+            for field in own.free(part)
+        ]
+
+    def levels(self, gamma: Responsibilities) -> Floats | None:
+        return self.estimators[0].levels(gamma)
+
+    def log_prior(self, scorer: TableScorer) -> Floats | float:
+        return sum((own.log_prior(part) for own, part in self._each(scorer)), 0.0)
+
+    def collapsed(self, gamma: Responsibilities, scorer: TableScorer) -> Bools:
+        return np.any([own.collapsed(gamma, part) for own, part in self._each(scorer)], axis=0)
+
+    def scored_steps(self) -> list[int]:
+        return [int(c.design.complete.sum()) if c else len(self.data) for c in self.covariates]
