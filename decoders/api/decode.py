@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from decoders.api import transcripts
-from decoders.api.algorithms.viterbi import bare_path
+from decoders.api.algorithms.viterbi import bare_path, bare_steps
 from decoders.api.options import Options, options_of
 from decoders.api.posing import pose
 from decoders.api.result import Result
@@ -25,15 +25,17 @@ def decode(
     blank: str | int | None = None,
     unknown_symbols: str = "error",
     arc_weights: str = "paper",
+    threads: int | None = None,
 ) -> Result:
     """The state path of one sequence. `include=[]` gives the bare path and score.
 
     With a `transcript`, the path is those states in order, and a `blank` may fill steps between.
+    A long sequence is spread over `threads`, by default one for each core.
     """
     check_loaded(model)
     options = options_of(algorithm, include, n_best, unknown_symbols, arc_weights, blank)
     return decode_sequence(
-        model, options, observations, allowed_states, step_transitions, transcript
+        model, options, observations, allowed_states, step_transitions, transcript, threads
     )
 
 
@@ -44,6 +46,7 @@ def decode_sequence(
     allowed_states: Any = None,
     step_transitions: Any = None,
     transcript: Any = None,
+    threads: int | None = 1,
 ) -> Result:
     data = model.emission.read_in_slices(observations, options.unknown_symbols == "missing")
     if transcript is not None or options.blank is not None:
@@ -56,7 +59,10 @@ def decode_sequence(
         and model.factors.plain_chain
         and model.transition_slopes is None
         and len(data) <= model.span
+        and len(data) < bare_steps(model.factors)
         and (result := bare_path(model.factors, *model.emission.score(data)))
     ):
         return result
-    return solve(pose(model, data, options, allowed_states, step_transitions))
+    problem = pose(model, data, options, allowed_states, step_transitions)
+    problem.threads = threads
+    return solve(problem)

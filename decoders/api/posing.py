@@ -28,6 +28,7 @@ def pose(
     """The problem for `data`, which the model's emission has read. A stream's begins at `first`."""
     factors = model.factors
     emissions = EmissionScores(data, model.emission.score, factors.n_labels, model.span)
+    emissions.score_lanes = model.emission.score_lanes
     if allowed_states is not None:
         emissions = restricted(emissions, allowed_states, model.state_axis, first)
     if step_transitions is not None:

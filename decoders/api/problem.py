@@ -34,6 +34,7 @@ class Problem:
         "query",
         "source",
         "tags",
+        "threads",
     )
 
     def __init__(
@@ -48,6 +49,7 @@ class Problem:
         self.query, self.include = query, query.include
         self.offsets = np.array((0, emissions.steps)) if offsets is None else offsets
         self.source: tuple[Model, Any] | None = None  # the model, and the data that it has read
+        self.threads: int | None = 1  # for a long sequence; None stands for one on each core
         self._posteriors: Posteriors | None = None
 
     @property

@@ -29,12 +29,14 @@ def block_steps(n_states: int) -> int:
 class EmissionScores:
     """`data`, which has a length and can be sliced by step, and the function that scores it."""
 
-    __slots__ = ("data", "n_states", "score", "span", "steps")
+    __slots__ = ("data", "n_states", "score", "score_lanes", "span", "steps")
 
     def __init__(self, data: Any, score: Callable[[Any], Block], n_states: int, span: int) -> None:
         self.data, self.score, self.n_states = data, score, n_states
         self.steps = len(data)
         self.span = span  # the steps of one block
+        # Where each step is a row of numbers that is scored alone: n×N×LANES to n×Q×LANES.
+        self.score_lanes: Callable[[Floats], Floats] | None = None
 
     @classmethod
     def of_table(cls, table: Floats) -> "EmissionScores":

@@ -13,7 +13,8 @@ BLOCK_OPERATIONS = 2**28  # some tens of milliseconds at most
 
 
 @derived
-def _steps_of_work(factors: Factors) -> int:
+def steps_of_work(factors: Factors) -> int:
+    """The steps after which a pass should look whether it is to stop."""
     return BLOCK_OPERATIONS * 2**20 // factors.size(2**20).pass_operations
 
 
@@ -26,7 +27,7 @@ def blocks(
     leads into step `first + k`. A pass that is slower than a vector kernel gets shorter blocks.
     """
     transitions = factors.transitions
-    span = min(emissions.span, transitions.span, max(_steps_of_work(factors) // slowness, 1))
+    span = min(emissions.span, transitions.span, max(steps_of_work(factors) // slowness, 1))
     span += span % 2
     for first in range(steps.start, steps.stop, span):
         may_stop()

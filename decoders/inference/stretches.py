@@ -29,6 +29,9 @@ def stretch_length(steps: int) -> int:
 
 def scores_in_lanes(emissions: EmissionScores, steps: range, firsts: Ints, length: int) -> Floats:
     """obs of these steps as length×Q×LANES. `firsts` count from the first of them."""
+    if emissions.score_lanes and isinstance(data := emissions.data, np.ndarray):
+        rows = data[steps.start : steps.stop]
+        return emissions.score_lanes(into_lanes(rows, IN_ORDER, firsts, length))
     table, rows = emissions.block(steps.start, steps.stop)
     return into_lanes(table, rows, firsts, length)
 

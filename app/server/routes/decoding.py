@@ -63,6 +63,7 @@ async def decode(call: Call) -> Response:
             allowed_states=request.allowed_states,
             step_transitions=request.step_transitions,
             transcript=request.transcript,
+            threads=call.service.threads if call.ticket.has_thread else 1,
             **_options(request),
         )
         metrics.STEPS.inc(len(result.path))

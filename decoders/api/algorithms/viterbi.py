@@ -7,18 +7,32 @@ from decoders.api.problem import Problem
 from decoders.api.result import Result
 from decoders.common.arrays import Floats, Ints
 from decoders.common.cost import Cost, Size
+from decoders.common.memo import derived
 from decoders.errors import NoPath
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
+from decoders.inference.blocks import steps_of_work
 from decoders.inference.n_best import n_best
 from decoders.inference.paths import Alternative, segments
 from decoders.inference.viterbi.best_paths import BestPaths, viterbi
 from decoders.inference.viterbi.frontier import first_unreachable
+from decoders.inference.viterbi.pieces import shortest_in_pieces
 from decoders.inference.viterbi.recursion import LONG, Sweep
 
 
-def best_path(factors: Factors, emissions: EmissionScores, include: tuple[str, ...] = ()) -> Result:
-    return _possible(viterbi(factors, emissions, None, include), factors, emissions)
+def best_path(
+    factors: Factors,
+    emissions: EmissionScores,
+    include: tuple[str, ...] = (),
+    threads: int | None = 1,
+) -> Result:
+    return _possible(viterbi(factors, emissions, None, include, threads), factors, emissions)
+
+
+@derived
+def bare_steps(factors: Factors) -> int:
+    """The length below which `bare_path` is the quickest way, and too quick to need stopping."""
+    return min(shortest_in_pieces(factors), steps_of_work(factors))
 
 
 def bare_path(factors: Factors, table: Floats, rows: Ints) -> Result | None:
@@ -71,7 +85,7 @@ def _run(problem: Problem) -> Result:
         result = _possible(best, factors, emissions)
         result.alternatives = ranked
         return result
-    result = best_path(factors, emissions, problem.include)
+    result = best_path(factors, emissions, problem.include, problem.threads)
     if count:  # the empty path is the only one
         spans = segments(result.path) if factors.durations else None
         result.alternatives = [Alternative(result.path, result.score, spans)]

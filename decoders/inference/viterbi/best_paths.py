@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from decoders.factors.factors import Factors
 from decoders.inference.outliers import rounded
 from decoders.inference.viterbi.backpointers import tables_of, trace_back
 from decoders.inference.viterbi.frontier import Frontier, total
-from decoders.inference.viterbi.recursion import Sweep
+from decoders.inference.viterbi.pieces import LongSequence, shortest_in_pieces
+from decoders.inference.viterbi.recursion import LONG, Sweep
 from decoders.inference.viterbi.split_recursion import run_split
 
 
@@ -35,31 +36,70 @@ def viterbi(
     emissions: EmissionScores,
     offsets: Ints | None = None,
     wanted: Collection[str] = (),
+    threads: int | None = 1,
 ) -> BestPaths:
     """Sequence n has the steps from `offsets[n]` up to `offsets[n + 1]`; by default there is one.
 
-    `wanted` may name "backpointers" and "trellis".
+    `wanted` may name "backpointers" and "trellis", or "narrow" for a path of the narrowest type.
+    A long sequence is spread over `threads`; None stands for one on each core.
     """
-    offsets = np.array((0, emissions.steps)) if offsets is None else offsets
-    return best_paths(swept(factors, emissions, offsets, "trellis" in wanted), wanted)
+    steps, semi_markov = emissions.steps, factors.durations is not None
+    offsets = np.array((0, steps)) if offsets is None else offsets
+    tables = "trellis" in wanted or "backpointers" in wanted
+    if steps < shortest_in_pieces(factors) or "trellis" in wanted or (tables and semi_markov):
+        return best_paths(swept(factors, emissions, offsets, "trellis" in wanted), wanted)
+    if tables or len(offsets) > 2:
+        return best_paths(_partly_in_pieces(factors, emissions, offsets, tables, threads), wanted)
+    path, segmentation = (
+        np.empty(steps, _path_type(factors, wanted)),
+        np.empty(steps * semi_markov, LONG),
+    )
+    score = LongSequence(factors, emissions, range(steps), path, segmentation, None).decode(threads)
+    return BestPaths(path, np.array([score]), segmentation if semi_markov else None)
 
 
 def swept(factors: Factors, emissions: EmissionScores, offsets: Ints, trellis: bool) -> Sweep:
+    """One run of the recursion over all sequences, which keeps its tables."""
     sweep = Sweep(factors, emissions.steps, offsets, trellis)
     sweep.run(emissions, range(emissions.steps))
-    for sequence in np.isnan(sweep.totals[:-3]).nonzero()[0]:
-        sweep.totals[sequence] = _with_split_scores(sweep, emissions, *offsets[sequence:][:2])
+    return _made_sure(sweep, emissions)
+
+
+def _partly_in_pieces(
+    factors: Factors, emissions: EmissionScores, offsets: Ints, sources: bool, threads: int | None
+) -> Sweep:
+    """A sweep's tables, filled for the long sequences in pieces and for the others as ever."""
+    sweep = Sweep(factors, emissions.steps, offsets)
+    long = np.flatnonzero(offsets[1:] - offsets[:-1] >= shortest_in_pieces(factors)).tolist()
+    spans = [slice(*offsets[sequence : sequence + 2].tolist()) for sequence in long]
+    for first, stop in zip(
+        [0, *(s.stop for s in spans)], [*(s.start for s in spans), emissions.steps], strict=True
+    ):
+        sweep.run(emissions, range(first, stop), first)
+    for sequence, rows in zip(long, spans, strict=True):
+        table = tables_of(sweep.backpointers)[0, rows] if sources else None
+        arrays = sweep.path[rows], sweep.segmentation[rows], table
+        one = LongSequence(factors, emissions, range(rows.start, rows.stop), *arrays)
+        sweep.totals[sequence] = one.decode(threads)
+    return _made_sure(sweep, emissions)
+
+
+def _made_sure(sweep: Sweep, emissions: EmissionScores) -> Sweep:
+    """Do each sequence again, on `Split` scores, whose path may have lost its digits."""
+    factors, scores = sweep.factors, sweep.totals
+    for sequence in np.isnan(scores[:-3]).nonzero()[0]:
+        begin, end = sweep.offsets[sequence : sequence + 2]
+        before = Frontier.at_start(factors).scores
+        after, taken = run_split(sweep, emissions, range(begin, end), before, begin, end)
+        state, _, score = Frontier(end - begin, after).best(factors, ended=True)
+        if state >= 0:
+            trace_back(sweep.backpointers, begin, end, state, 0, sweep.path, sweep.segmentation)
+        scores[sequence] = total([taken, score])
     return sweep
 
 
-def _with_split_scores(sweep: Sweep, emissions: EmissionScores, begin: int, end: int) -> float:
-    """Do one sequence of the sweep again, and return its score."""
-    before = Frontier.at_start(sweep.factors).scores
-    after, taken = run_split(sweep, emissions, range(begin, end), before, begin, end)
-    state, _, score = Frontier(end - begin, after).best(sweep.factors, ended=True)
-    if state >= 0:
-        trace_back(sweep.backpointers, begin, end, state, 0, sweep.path, sweep.segmentation)
-    return total([taken, score])
+def _path_type(factors: Factors, wanted: Collection[str]) -> np.dtype[Any]:
+    return np.min_scalar_type(factors.n_states - 1) if "narrow" in wanted else LONG
 
 
 def best_paths(sweep: Sweep, wanted: Collection[str]) -> BestPaths:
@@ -76,7 +116,8 @@ def best_paths(sweep: Sweep, wanted: Collection[str]) -> BestPaths:
         if factors.second_order:
             trellis = _by_pair(trellis, factors.n_labels, sweep.offsets)
     segmentation = sweep.segmentation if factors.durations else None
-    return BestPaths(sweep.path, sweep.totals[:-3], segmentation, sources, lengths, trellis)
+    path = sweep.path.astype(_path_type(factors, wanted), copy=False)
+    return BestPaths(path, sweep.totals[:-3], segmentation, sources, lengths, trellis)
 
 
 def _with_shifts(sweep: Sweep) -> Floats:

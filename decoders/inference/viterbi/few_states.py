@@ -1,0 +1,286 @@
+"""Viterbi for a chain of few states, with stretches of time in the lanes (see `stretches.py`).
+
+    δ[t][j] = (max over i of δ[t-1][i] + move[i][j]) + obs[t][j]
+
+The first round runs the first stretch from the true δ and the others from a guess, and saves δ each
+time that it is centred. Each later round starts every stretch from where the one before it ended,
+and stops once all of them equal what was saved. From there on they would repeat themselves, so the
+backpointers are those of the sequential recursion, bit for bit.
+
+The backpointers of a step are one word, with 4 bits for each state that hold its source plus 1.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from decoders.common.arrays import Ints
+from decoders.common.memo import derived
+from decoders.factors.emission_scores import EmissionScores
+from decoders.factors.factors import Factors
+from decoders.inference.outliers import LARGE, Parts
+from decoders.inference.split import HUGE, UNIT
+from decoders.inference.stretches import scores_in_lanes, stretch_length
+from decoders.inference.viterbi.frontier import Frontier
+from decoders.inference.viterbi.max_step import relax
+from decoders.inference.viterbi.recursion import FIRST_CENTRED, SHORT_PERIOD, layout_of, period_of
+from decoders.simd.jit import (
+    Floats1,
+    Floats2,
+    Ints1,
+    OutFloats1,
+    OutFloats3,
+    OutInts1,
+    OutShorts1,
+    inline,
+    kernel,
+)
+from decoders.simd.lanes import (
+    any_lane,
+    item,
+    lane_numbers,
+    load,
+    maximum,
+    multiply_add,
+    splat,
+    store,
+    total,
+    where,
+)
+from decoders.simd.memory import first_aligned
+from decoders.simd.transpose import SIDE, lanes_to_columns
+from decoders.simd.vector import LANES, Vector
+
+FEWEST_STEPS = 2048  # below, the stretches are too short to pay for their checks
+MOST_ROUNDS = 6  # beyond, the sequential recursion is quicker
+LANE_NUMBERS = np.arange(LANES)
+
+
+class ChainLayout(NamedTuple):
+    start: Floats1
+    incoming: Floats2  # [j][i] is move[i][j]
+    codes: Ints1  # i + 1, which reaches a vector faster from memory than from a counter
+
+
+@derived
+def chain_layout(factors: Factors) -> ChainLayout | None:
+    """None unless the model suits stretches."""
+    transitions = factors.transitions
+    if transitions.per_step or period_of(factors) != SHORT_PERIOD or not layout_of(factors).modest:
+        return None
+    incoming = np.full((factors.n_states,) * 2, -np.inf)
+    incoming[transitions.targets, transitions.sources] = transitions.weights
+    # A chain can only forget its start if all starts lead to the same states in the long run.
+    reached = np.linalg.matrix_power(np.isfinite(incoming.T), 256)
+    reached = reached[reached.any(axis=1)]
+    if not (reached == reached[:1]).all():
+        return None
+    return ChainLayout(factors.start, incoming, np.arange(1, factors.n_states + 1))
+
+
+def in_stretches(
+    factors: Factors, emissions: EmissionScores, steps: range, before: Frontier, path: Ints
+) -> tuple[Frontier, Parts, Ints] | None:
+    """The frontier after these steps, the sum of their shifts, and their length×LANES words.
+
+    The steps before them are a multiple of the period. `path` is left for `mend_path` to finish.
+    None is returned for a model or steps that forget their start too slowly.
+    """
+    layout, count = chain_layout(factors), len(steps)
+    if layout is None or count < FEWEST_STEPS:
+        return None
+    length = stretch_length(count)
+    firsts = LANE_NUMBERS * length
+    obs = scores_in_lanes(emissions, steps, firsts, length)
+    work = np.empty((length // SHORT_PERIOD + 6) * (factors.n_states + 2) * LANES)
+    words, delta = np.empty((length + SIDE) * LANES, np.int64), before.scores.copy()
+    done, centres, levels = _run(layout, obs, firsts, before.steps, delta, work, words, path)
+    if not done:
+        return None
+    return Frontier(before.steps + count, delta), (centres, levels, 0.0), words[: length * LANES]
+
+
+class Lanes(NamedTuple):
+    """The stretches of one piece. The places are in `work`, and each holds Q vectors."""
+
+    obs: OutFloats3  # length×Q×LANES
+    firsts: Ints1  # each lane's first step in the piece
+    seen: int  # the steps before the piece
+    steps: int
+    words: OutInts1
+    work: OutFloats1
+    ends: int  # δ after each stretch, one lane on, so that a load finds it in the next one's lane
+    last: int  # δ of the piece's last step, in its lane
+    saved: int  # for each period: δ before it, then its centre and the sum of its levels
+
+
+@kernel
+def _run(
+    layout: ChainLayout,
+    obs: OutFloats3,
+    firsts: Ints1,
+    seen: int,
+    delta: OutFloats3,
+    work: OutFloats1,
+    words: OutInts1,
+    path: OutInts1,
+) -> tuple[bool, float, float]:
+    """Advance δ and trace each stretch. Says if that was done, and sums the centres and levels."""
+    length, states, _ = obs.shape
+    deltas, size = first_aligned(work), states * LANES
+    places = deltas + 2 * size, deltas + 4 * size, deltas + 5 * size
+    lanes = Lanes(obs, firsts, seen, len(path), words, work, *places)
+    for step in range(len(path), length * LANES):  # so that the spare steps have no level
+        for state in range(states):
+            obs[step % length, state, step // length] = 0.0
+    if not (_forgets(layout, lanes, deltas) and _rounds(layout, lanes, deltas, delta)):
+        return False, 0.0, 0.0
+    for state in range(states):
+        delta[0, 0, state] = work[lanes.last + state * LANES + (len(path) - 1) // length]
+    _trace_stretches(lanes, path)
+    centres, levels = _taken(lanes)
+    return True, centres, levels
+
+
+@inline
+def _forgets(layout: ChainLayout, lanes: Lanes, deltas: int) -> bool:
+    """Whether most stretches come to one δ from two guesses, within a quarter of their length."""
+    for state in range(len(layout.start)):
+        store(lanes.work, deltas + state * LANES, splat(0.0))
+        store(lanes.work, lanes.ends + state * LANES, splat(-LARGE if state else 0.0))
+    for turn in range(len(lanes.obs) // SHORT_PERIOD // 4 * 2):
+        apart = _period(layout, lanes, lanes.ends if turn & 1 else deltas, turn >> 1)
+        if turn & 1 and total(where(apart, 1.0, 0.0)) <= LANES // 4:
+            return True
+    return False
+
+
+@inline
+def _rounds(layout: ChainLayout, lanes: Lanes, deltas: int, before: OutFloats3) -> bool:
+    """Run rounds until every stretch meets the round before; False if that takes too many."""
+    work, states = lanes.work, len(layout.start)
+    for number in range(MOST_ROUNDS):
+        for state in range(states):
+            delta, ends = deltas + state * LANES, lanes.ends + 2 * state * LANES
+            store(work, ends + 1, load(work, delta) if number else splat(0.0))
+            work[ends] = before[0, 0, state]
+            store(work, delta, load(work, ends))
+        for period in range(len(lanes.obs) // SHORT_PERIOD):
+            if not any_lane(_period(layout, lanes, deltas, period)) and number:
+                return True
+    return False
+
+
+@inline
+def _period(layout: ChainLayout, lanes: Lanes, deltas: int, period: int) -> Vector:
+    """Centre δ, save it, and run one period. Returns the lanes in which the old save differed.
+
+    `deltas` is two places in `work`: δ before an even step, and before an odd one.
+    """
+    work, size = lanes.work, len(layout.start) * LANES
+    saved, last = lanes.saved + period * (size + 2 * LANES), (lanes.steps - 1) % len(lanes.obs)
+    step, top = load(lanes.firsts, 0) + period * SHORT_PERIOD, splat(-math.inf)
+    for at in range(0, size, LANES):
+        top = maximum(load(work, deltas + at), top)
+    centred = (top >= -HUGE) & (top <= HUGE) & (step + lanes.seen >= FIRST_CENTRED)
+    centre, equal, levels = where(centred, top, 0.0), splat(0), splat(0.0)
+    for at in range(0, size, LANES):
+        delta = load(work, deltas + at) - centre
+        equal = where(delta == load(work, saved + at), equal + LANES, equal)
+        store(work, deltas + at, delta)
+        store(work, saved + at, delta)
+    for t in range(period * SHORT_PERIOD, (period + 1) * SHORT_PERIOD):
+        old, new = deltas + (t & 1) * size, deltas + (~t & 1) * size
+        levels = multiply_add(_step(layout, lanes, t, old, new), 1 / UNIT, levels)
+        for at in range(0, size if t == last else 0, LANES):
+            store(work, lanes.last + at, load(work, new + at))
+    store(work, saved + size, centre)
+    store(work, saved + size + LANES, levels)
+    return (equal < size) & (step < lanes.steps)
+
+
+@inline
+def _step(layout: ChainLayout, lanes: Lanes, t: int, old: int, new: int) -> Vector:
+    """Step t of every stretch, from δ at `work[old]` to δ at `work[new]`. Returns its level."""
+    obs, work, states = lanes.obs, lanes.work, len(layout.start)
+    row, top = t * states * LANES, splat(-math.inf)
+    for j in range(states):
+        top = maximum(load(obs, row + j * LANES), top)
+    level = where((top > LARGE) | ((top < -LARGE) & (top > -math.inf)), top, 0.0)
+    word = splat(0)
+    for j in range(states - 1, -1, -1):
+        best, code = load(work, old) + item(layout.incoming, j * states), splat(1)
+        for i in range(1, states):
+            arrival = load(work, old + i * LANES) + item(layout.incoming, j * states + i)
+            best, code = relax(best, code, arrival, splat(item(layout.codes, i)))
+        if not t + lanes.seen:
+            best = where(lane_numbers() == 0, item(layout.start, j), best)
+            code = where(lane_numbers() == 0, 0, code)
+        delta = best + (load(obs, row + j * LANES) - level)
+        store(work, new + j * LANES, delta)
+        word = (word << 4) | where(delta > -math.inf, code, 0)
+    store(lanes.words, t * LANES, word)
+    return level
+
+
+@inline
+def _taken(lanes: Lanes) -> tuple[float, float]:
+    """The sums of the centres and of the levels, in the order of the steps."""
+    (length, states, _), centres, levels = lanes.obs.shape, 0.0, 0.0
+    for lane in range(LANES):
+        at = lanes.saved + states * LANES + lane
+        for _ in range(0, min(length, lanes.steps - lane * length), SHORT_PERIOD):
+            centres, levels = centres + item(lanes.work, at), levels + item(lanes.work, at + LANES)
+            at += (states + 2) * LANES
+    return centres, levels
+
+
+@inline
+def _source(word: Vector, state: Vector) -> Vector:
+    return (word >> ((state & 15) << 2) & 15) - 1
+
+
+@inline
+def _trace_stretches(lanes: Lanes, path: OutInts1) -> None:
+    """Trace each stretch back from its own best last state."""
+    (length, states, _), words = lanes.obs.shape, lanes.words
+    best, state = splat(-math.inf), splat(0)
+    for j in range(states):
+        best, state = relax(best, state, load(lanes.work, lanes.ends + 2 * j * LANES + 1), splat(j))
+    for first in range(length - SIDE, -1, -SIDE):
+        for t in range(SIDE - 1, -1, -1):
+            store(words, (length + t) * LANES, state)
+            state = _source(load(words, (first + t) * LANES), state)
+        lanes_to_columns(words, length * LANES, path, lanes.firsts, first)
+
+
+@kernel
+def mend_path(words: Ints1, state: int, path: OutInts1) -> int:
+    """Trace from `state` at the last step, in each stretch until the path is met.
+
+    Returns the state before the first step.
+    """
+    length = len(words) // LANES
+    for lane in range((len(path) - 1) // length, -1, -1):
+        first = lane * length
+        t = min(length, len(path) - first) - 1
+        while t >= 0 and path[first + t] != state:
+            path[first + t], state = state, _source(item(words, t * LANES + lane), state)
+            t -= 1
+        state = _source(item(words, lane), path[first])
+    return state
+
+
+@kernel
+def unpack(words: Ints1, states: int, sources: OutShorts1) -> None:
+    """Write the words as a T×Q table."""
+    length, steps = len(words) // LANES, len(sources) // states
+    for lane in range(LANES):
+        for t in range(min(length, steps - lane * length)):
+            word, at = item(words, t * LANES + lane), (lane * length + t) * states
+            if at + LANES <= len(sources) and states <= LANES:
+                store(sources, at, _source(splat(word), lane_numbers()))
+            else:
+                for state in range(states):
+                    sources[at + state] = _source(word, state)
