@@ -11,17 +11,19 @@ from decoders.common.memo import derived
 # The most that a float and a state's index take.
 FLOAT_BYTES = {"json": 25, "packed": 11}
 INDEX_BYTES = {"json": 7, "packed": 3}
+# Segments and entities are never packed, so each may take this much more than its numbers do.
+SPAN_BYTES = {"json": 0, "packed": 56}
 
 
 def of_results(model: Model, cost: Cost, options: Options, form: Arrays) -> int:
     """Each number is a state in a path, a backpointer, or else is counted as a float."""
     states = cost.steps * (1 + (options.n_best or 0))
-    others = max(cost.response_numbers - states, 0)
-    pointers = 0
-    if options.algorithm == "viterbi" and "backpointers" in options.query(model).include:
-        pointers = min(cost.steps * model.n_states * (1 + model.semi_markov), others)
-    tables = pointers * INDEX_BYTES[form] + (others - pointers) * FLOAT_BYTES[form]
-    return of_path(model, states, form) + tables
+    floats = max(cost.response_numbers - cost.response_pointers - states, 0)
+    size = cost.response_pointers * INDEX_BYTES[form] + floats * FLOAT_BYTES[form]
+    parts = options.include
+    if model.semi_markov or parts is None or "segments" in parts or "entities" in parts:
+        size += states * SPAN_BYTES[form]
+    return size + of_path(model, states, form)
 
 
 def of_path(model: Model, steps: int, form: Arrays) -> int:

@@ -31,7 +31,7 @@ class Size(NamedTuple):
     def of_alternatives(self, most: int = 2**64) -> "Cost":
         """The cost of handing over the `n_best` paths, each with its segments."""
         count = min(self.n_best, self.candidates, most)
-        numbers = count * (self.steps * (4 if self.longest else 1) + 1)
+        numbers = count * (self.steps * (4 if self.longest else 1) + 12)  # 12 for its frame
         return Cost(60_000 * count + 20 * numbers, 1024 * count + 16 * numbers, numbers)
 
 
@@ -43,6 +43,7 @@ class Cost:
     bytes: int = 0
     response_numbers: int = 0
     steps: int = 0
+    response_pointers: int = 0  # those of its numbers that are backpointers, and so short
 
     def __add__(self, other: "Cost") -> "Cost":
         return Cost(
@@ -50,10 +51,17 @@ class Cost:
             self.bytes + other.bytes,
             self.response_numbers + other.response_numbers,
             self.steps + other.steps,
+            self.response_pointers + other.response_pointers,
         )
 
     def __mul__(self, n: int) -> "Cost":
-        return Cost(n * self.operations, n * self.bytes, n * self.response_numbers, n * self.steps)
+        return Cost(
+            n * self.operations,
+            n * self.bytes,
+            n * self.response_numbers,
+            n * self.steps,
+            n * self.response_pointers,
+        )
 
 
 # Told of each cost before it is incurred. It may raise, and so end the job.

@@ -23,8 +23,8 @@ from decoders.model.tables.reader import Reader, read_table
 from decoders.simd.vector import LANES
 
 # Cells of memory for each arc, in all the layouts that the algorithms may ask for.
-CELLS_PER_DENSE_ARC = 8
-CELLS_PER_SPARSE_ARC = 32
+CELLS_PER_DENSE_ARC = 12
+CELLS_PER_SPARSE_ARC = 48
 
 
 def read_transitions(value: Any, exits: Floats, reader: Reader) -> Transitions:

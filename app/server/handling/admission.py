@@ -24,7 +24,7 @@ from decoders.errors import TooLarge
 
 # Work within both bounds takes a millisecond or so. It runs however busy the worker is.
 SMALL_OPERATIONS = 10**7
-SMALL_BYTES = 2**21
+SMALL_BYTES = 2**22
 
 SEND_LESS = "Send less at a time."
 QUEUE_FULL = "The queue of large requests is full. Try again shortly."

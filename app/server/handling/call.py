@@ -54,7 +54,7 @@ class Call(Request):
         gzipped = is_gzipped(headers.get(b"content-encoding"))
         if announced > SMALL_BODY_BYTES:
             ticket.pool.check_queue()
-        body = await receive_body(self.receive, settings, ticket.reserve)
+        body = await receive_body(self.receive, settings, ticket.reserve, "arrived" in self.scope)
         if gzipped:
             return await ticket.run(lambda: gunzipped(body, settings, ticket.admit))
         return body

@@ -83,14 +83,15 @@ async def decode_batch(call: Call) -> Response:
     model = await call.model(request)
 
     def work() -> object:
-        estimate = cost.of_batch(model, request, request.sequences, request.observations)
+        threads = call.service.threads if call.ticket.has_thread else 1
+        estimate = cost.of_batch(model, request, request.sequences, request.observations, threads)
         _admit(call, model, request, estimate)
         outcomes = decoders.decode_batch(
             model,
             request.sequences,
             observations=request.observations,
             mask=request.mask,
-            threads=call.service.threads if call.ticket.has_thread else 1,
+            threads=threads,
             **_options(request),
         )
         metrics.STEPS.inc(sum(len(o.path) for o in outcomes if isinstance(o, Result)))

@@ -74,6 +74,10 @@ class HttpProtocol(HttpToolsProtocol):
         self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # as Uvicorn's own
         self.data_received(b"\r\n".join([line, *headers, b"", rest]))
 
+    def on_message_complete(self) -> None:
+        super().on_message_complete()
+        self.scope["arrived"] = True  # type: ignore[typeddict-unknown-key]
+
     def on_response_complete(self) -> None:
         self.transport.flush()  # The answer to HEAD has no body.
         super().on_response_complete()

@@ -6,7 +6,7 @@ import io
 import zlib
 from collections import deque
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from http import HTTPStatus
 
 from starlette.requests import ClientDisconnect
@@ -46,12 +46,13 @@ def stalled(settings: Settings) -> RequestTimeout:
 
 
 async def receive_body(
-    receive: Receive, settings: Settings, reserve: Callable[[int], None]
+    receive: Receive, settings: Settings, reserve: Callable[[int], None], arrived: bool
 ) -> bytearray:
+    """A body that has `arrived` whole needs no timer, which costs as much as a short decoding."""
     body = bytearray()
     while True:
         try:
-            async with asyncio.timeout(settings.stall_seconds):
+            async with nullcontext() if arrived else asyncio.timeout(settings.stall_seconds):
                 message = await receive()
         except TimeoutError:
             raise stalled(settings) from None

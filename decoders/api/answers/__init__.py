@@ -2,16 +2,19 @@
 
 from decoders.api.answers import along_path, predictions, probabilities, terms
 from decoders.api.answers.base import Answer
-from decoders.common.cost import Cost
+from decoders.common.cost import Cost, Size
+
+
+def _backpointers_cost(size: Size) -> Cost:
+    """Semi-Markov kinds also get a table of durations."""
+    pointers = size.cells * (2 if size.longest else 1)
+    return Cost(0, size.cells * (24 if size.longest else 4), pointers, response_pointers=pointers)
+
 
 ANSWERS: dict[str, Answer] = {
     "step_scores": along_path.STEP_SCORES,
     # Viterbi fills these two as it goes.
-    "backpointers": Answer(
-        None,
-        lambda size: Cost(0, size.cells * (24 if size.longest else 4), 2 * size.cells),
-        batches=True,
-    ),
+    "backpointers": Answer(None, _backpointers_cost, batches=True),
     "trellis": Answer(None, lambda size: Cost(0, 16 * size.cells, size.cells), batches=True),
     "terms": terms.TERMS,
     "segments": along_path.SEGMENTS,
