@@ -37,13 +37,20 @@ export const decode = (body, signal) => call("POST", "decode", { body, signal })
 
 let description;
 
-/** What the OpenAPI document says of /decode: its examples, algorithms and optional parts. */
-export async function decodeRoute() {
-  description ??= call("GET", "openapi.json");
-  const { paths, components } = await description.catch((error) => {
+function described() {
+  description ??= call("GET", "openapi.json").catch((error) => {
     description = null;
     throw error;
   });
+  return description;
+}
+
+/** The options that a route takes in its query, as OpenAPI describes them. */
+export const parametersOf = async (path) => (await described()).paths[path].post.parameters;
+
+/** What the OpenAPI document says of /decode: its examples, algorithms and optional parts. */
+export async function decodeRoute() {
+  const { paths, components } = await described();
   const { algorithm, include } = components.schemas.DecodeRequest.properties;
   return {
     examples: paths["/decode"].post.requestBody.content["application/json"].examples,

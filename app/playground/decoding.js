@@ -7,10 +7,12 @@ import { stepsOf } from "./text/observations.js";
 const MOST_ROWS = 16;
 
 export class Decoding {
-  /** `unpinned` is the log-likelihood without the pins, if there are any. `before` is the decoding
+  /** It keeps the `request` and its `answer`, the `wishes` among the options, the `words` of an
+   * example's sentence, and of a `file` its sequences' { ids }, the { notes } on it and the answer's { suffix }.
+   * `unpinned` is the log-likelihood without the pins, if there are any. `before` is the decoding
    * on show if only the pins have changed since: the trellis then keeps its rows and widths. */
-  constructor({ request, wishes, answer, words, note, unpinned, before }) {
-    Object.assign(this, { request, wishes, answer, words, note, unpinned });
+  constructor({ before, ...given }) {
+    const { request, answer, unpinned } = Object.assign(this, given);
     this.model = request.model;
     this.pinned = unpinned !== undefined;
     this.repinned = Boolean(before);

@@ -3,6 +3,7 @@
 import { decode } from "./api.js";
 import { Decoding } from "./decoding.js";
 import { asFault, Fault, inField } from "./fault.js";
+import { decodeFile, fileOf, previewFile, sequencesOf } from "./files.js";
 import { advance } from "./history.js";
 import { readModel, readOptions } from "./inputs.js";
 import { latestOnly, state, update, watch } from "./store.js";
@@ -10,7 +11,10 @@ import { spanOf } from "./text/json.js";
 import { readObservations } from "./text/observations.js";
 
 const PARTS = ["trellis", "backpointers", "segments", "marginals", "confidence", "log_likelihood"];
-const PROBLEM = ["model", "observations", "options"];
+const PROBLEM = ["model", "observations", "options", "file", "reading", "sequence"];
+
+// What other observations do away with.
+const NO_DATA = { file: null, reading: {}, sequence: 0, plan: null, fit: null, pins: {} };
 
 const tasks = latestOnly();
 let shown = []; // the values of PROBLEM that the decoding on show came from
@@ -27,7 +31,7 @@ export function load(fetchChanges) {
     try {
       const changes = await fetchChanges(signal);
       signal.throwIfAborted();
-      advance("observations" in changes ? { pins: {}, ...changes } : changes);
+      advance({ ...("observations" in changes && NO_DATA), ...changes });
     } catch (error) {
       fail(error, () => load(fetchChanges), signal);
     }
@@ -36,8 +40,8 @@ export function load(fetchChanges) {
 
 /** Change inputs in place, as typing does. Pins belong to the observations that they were set on. */
 export function edit(changes) {
-  const pins = "observations" in changes ? {} : { ...state.pins };
-  update({ ...changes, pins, edited: true });
+  const moved = ["observations", "reading", "sequence"].some((field) => field in changes);
+  update({ ...(moved && { sequence: 0, pins: {} }), ...changes, edited: true });
 }
 
 /** Pin a step to a state; pinning it to the same one again sets it free. */
@@ -51,27 +55,44 @@ export function decodeAgain() {
   tasks(async (signal) => {
     let sequence;
     try {
+      const file = fileOf(state);
+      update({ preview: file && (await previewFile(signal)) });
       if (!state.model.trim()) return show(null);
       const [model, { options, wishes }] = [readModel(), readOptions()];
-      sequence = await readSequence(model, signal);
+      sequence = file ? await chosenSequence(signal) : await typedSequence(model, signal);
       const { example, observations, decoding } = state;
       show(
         new Decoding({
-          ...(await solve({ model, observations: sequence.values, ...options }, signal)),
+          ...(await solve({ model, ...options, ...sequence.fields }, signal)),
           wishes,
-          note: sequence.note,
+          file: sequence.file,
           words: example?.observations === observations && example.words,
           before: PROBLEM.every((field, i) => state[field] === shown[i]) ? decoding : null,
         }),
       );
     } catch (error) {
-      fail(error, decodeAgain, signal, sequence);
+      fail(await inFile(error, signal), decodeAgain, signal, sequence);
     }
   });
 }
 
+async function chosenSequence(signal) {
+  const { sequences, options, notes, suffix } = await sequencesOf(signal);
+  const { id, ...fields } = sequences[state.sequence] ?? sequences[0] ?? { observations: [] };
+  return {
+    fields: { ...options, ...fields },
+    file: { ids: sequences.map((one) => one.id), notes, suffix },
+  };
+}
+
+/** A fault at a step, as the service reports it when it decodes the whole file: with its line. */
+async function inFile(error, signal) {
+  if (!fileOf(state) || error.step === undefined || error.field) return error;
+  return decodeFile([], signal).then(() => error, asFault);
+}
+
 /** The model decides how the text is read, so a fault in the model is reported first. */
-async function readSequence(model, signal) {
+async function typedSequence(model, signal) {
   try {
     return inField("observations", () => readObservations(state.observations, model));
   } catch (fault) {
@@ -125,5 +146,5 @@ function placeOf({ field, pointer = "", step }, sequence) {
   if (span) return { field: "options", span };
   if (name !== "observations" && step === undefined) return {};
   const place = name === "observations" && path.length ? path : [step];
-  return { field: "observations", span: sequence.spanOf(place) };
+  return { field: "observations", span: sequence.spanOf?.(place) };
 }

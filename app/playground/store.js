@@ -7,6 +7,11 @@ export const NO_INPUTS = {
   model: "", // the text of each editor
   observations: "",
   options: "",
+  file: null, // { id, name, bytes }, in place of typed observations
+  reading: {}, // how to read a file, as options of the command line
+  sequence: 0, // which of a file's sequences is shown
+  plan: null, // the user's choices for a fit, once they depart from the suggested ones
+  fit: null, // { model, query, report, laws, names }: how this text of a model came about
   pins: {}, // step → state, by name if it has one
   example: null, // the example that the texts came from, with those texts
   registered: null, // { id, digest, model }: the id that this text of a model is known by
@@ -22,6 +27,7 @@ export const state = {
   overdue: 0, // the number of requests that are taking long
   fault: null,
   decoding: null, // the last that succeeded
+  preview: null, // the columns of a file
   keyRefusal: null,
   // Where the user is looking.
   selected: null, // { step, state }

@@ -1,6 +1,6 @@
 // The timeline: observations, the decoded path and the marginals, over one axis of steps.
 
-import { count, onAxis, plural } from "../text/format.js";
+import { count, onAxis, plural, roundStride } from "../text/format.js";
 import { colourOf } from "../views/dom.js";
 import { Plot } from "./plot.js";
 
@@ -92,8 +92,7 @@ function percentages(plot, values, y) {
 function axis(plot, top) {
   const { start, span } = plot.view;
   const least = Math.max(1, (24 + 8 * count(Math.ceil(start + span)).length) / plot.scale);
-  const unit = 10 ** Math.floor(Math.log10(least));
-  const stride = [1, 2, 5, 10].map((times) => times * unit).find((size) => size >= least);
+  const stride = roundStride(least);
   for (
     let step = Math.ceil((start - 0.5) / stride) * stride || 0;
     step + 0.5 < start + span;

@@ -35,3 +35,28 @@ answer = json.load(urlopen(request))
 print(answer)
 `;
 }
+
+/** A command of `statepath`, from its arguments and the pairs of a query. */
+export function statepath(words, query) {
+  const options = query.map(([name, value]) => {
+    const option = `--${name.replaceAll("_", "-")}`;
+    return value === true ? option : `${option} ${quoted(String(value))}`;
+  });
+  const lines = [];
+  for (const piece of [["statepath", ...words.map(quoted)].join(" "), ...options]) {
+    if (lines.at(-1)?.length + piece.length < 80) lines[lines.length - 1] += ` ${piece}`;
+    else lines.push(piece);
+  }
+  return lines.join(" \\\n  ");
+}
+
+/** A file's name as an argument, which must not pass for an option. */
+export const asPath = (name) => (name.startsWith("-") ? `./${name}` : name);
+
+/** A word for the shell. What is invisible, or could act on a terminal, goes as escaped bytes. */
+function quoted(word) {
+  if (/^[\w./:,+-][\w./:,+=-]*$/.test(word)) return word;
+  const byte = (one) => `\\x${one.toString(16).padStart(2, "0")}`;
+  const bytes = (hidden) => `'$'${Array.from(new TextEncoder().encode(hidden), byte).join("")}''`;
+  return `'${word.replaceAll("'", "'\\''").replace(/[\p{C}\p{Zl}\p{Zp}]+/gu, bytes)}'`;
+}

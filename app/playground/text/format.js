@@ -71,3 +71,9 @@ export function percent(probability) {
   if (probability >= 0.9995 && probability < 1 - 1e-12) return "over 99.9%";
   return `${(100 * probability).toFixed(1)}%`;
 }
+
+/** The least of 1, 2 and 5 times a power of ten that is no less than `least`. */
+export function roundStride(least) {
+  const unit = 10 ** Math.floor(Math.log10(least));
+  return [1, 2, 5, 10].map((times) => times * unit).find((size) => size >= least);
+}

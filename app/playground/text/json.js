@@ -8,9 +8,11 @@ const DEEPEST = 100;
 
 export function parse(text) {
   walk(text, []);
-  // Text from a web page or a word processor is often indented with spaces that JSON lacks.
-  return JSON.parse(text.replace(STRING_OR_ODD_SPACE, (_, string) => string ?? " "));
+  return JSON.parse(strict(text));
 }
+
+/** Text from a web page or a word processor is often indented with spaces that JSON lacks. */
+export const strict = (text) => text.replace(STRING_OR_ODD_SPACE, (_, string) => string ?? " ");
 
 /** The [start, end) of the value at `path`, or of the nearest value that would hold it. */
 export const spanOf = (text, path) => walk(text, path.map(String));

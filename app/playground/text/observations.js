@@ -1,28 +1,25 @@
-// Observations as people type or save them: JSON, values on a line, or a table with a step per line.
+// Observations as people type them: JSON, or values on one line.
 
 import { unpack } from "../api.js";
 import { format } from "./format.js";
 import { parse, spanOf } from "./json.js";
-import { numberSteps } from "./numbers.js";
-import { symbolSteps } from "./symbols.js";
-import { across } from "./table.js";
+import { numbersIn, symbolsIn } from "./values.js";
 
 const WORD = /^[\p{L}\p{N}_.-]+$/u;
 
-/** { values: what /decode takes, spanOf(path): the place of a step, note: how it was read } */
+const isJson = (text) => /^\s*[[{]/.test(text);
+
+/** Whether the text is a file's, such as a table that was pasted. */
+export const isFileText = (text) => !isJson(text) && text.trim().includes("\n");
+
+/** { fields: { observations } for /decode, spanOf(path): the place of a step in the text } */
 export function readObservations(text, model) {
-  if (/^\s*[[{]/.test(text)) {
-    return { values: parse(text), spanOf: (path) => spanOf(text, path), note: "JSON" };
-  }
+  if (isJson(text))
+    return { fields: { observations: parse(text) }, spanOf: (path) => spanOf(text, path) };
   const symbols = symbolsOf(model);
-  const { steps, read, note } = symbols
-    ? symbolSteps(text, symbols)
-    : numberSteps(text, namesIn(namesOf(model?.emission, model)));
-  return {
-    values: steps.map((cells) => (cells.length > 1 ? cells.map(read) : read(cells[0]))),
-    spanOf: ([step, column]) => steps[step] && (steps[step][column]?.span ?? across(steps[step])),
-    note,
-  };
+  const steps = symbols ? symbolsIn(text, symbols) : numbersIn(text);
+  const observations = steps.map(({ value }) => value);
+  return { fields: { observations }, spanOf: ([step]) => steps[step]?.span };
 }
 
 /** The text for an editor: bare words and numbers where they read back alike, and else JSON. */
@@ -38,10 +35,16 @@ export function writeObservations(values, model) {
 
 /** One value for each step, from any form that /decode takes. */
 export function stepsOf(observations) {
-  if (!observations.base64) return Array.from(observations);
-  const [flat, [steps, width]] = [unpack(observations), observations.shape];
+  if (observations.columns) {
+    const columns = Object.entries(observations.columns).map(([name, one]) => [name, stepsOf(one)]);
+    const row = (_, step) => Object.fromEntries(columns.map(([name, one]) => [name, one[step]]));
+    return columns[0]?.[1].map(row) ?? [];
+  }
+  if (!observations.dtype) return Array.from(observations);
+  const [flat, [steps, width = 1]] = [unpack(observations), observations.shape];
   const row = (_, step) => Array.from(flat.subarray(step * width, (step + 1) * width));
-  return width ? Array.from({ length: steps }, row) : Array.from(flat);
+  const number = (value) => (Number.isNaN(value) ? null : value);
+  return width > 1 ? Array.from({ length: steps }, row) : Array.from(flat, number);
 }
 
 /** Whether a step holds one number for each state. */

@@ -30,6 +30,12 @@ export function say(element, message) {
   element.hidden = !message;
 }
 
+/** Show each message as an item of a list, or hide the list if there are none. */
+export function tellAll(list, messages) {
+  list.replaceChildren(...messages.map((message) => html("li", {}, message)));
+  list.hidden = !messages.length;
+}
+
 /** Call `redraw` when the element's width or the colour scheme changes. */
 export function onRestyle(element, redraw) {
   let width;

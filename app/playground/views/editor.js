@@ -27,9 +27,9 @@ export function showEditor(field) {
     area.hidden = area.disabled = long;
     area.ariaInvalid = Boolean(fault);
     $(".excerpt", card).hidden = !long;
-    clear.hidden = !text;
+    clear.hidden = !text && !(field === "observations" && state.file);
     say($(".fault", card), fault && placeOf(fault, text) + fault.message);
-    if (fault) $("details", card)?.setAttribute("open", "");
+    if (fault) area.closest("details")?.setAttribute("open", "");
     if (!fault?.span || state.busy) return backdrop.replaceChildren(`${shown}\n`);
     const mark = html("mark", {}, shown.slice(start - from, end - from));
     backdrop.replaceChildren(shown.slice(0, start - from), mark, `${shown.slice(end - from)}\n`);
@@ -66,13 +66,13 @@ export function showEditor(field) {
 /** Put the caret at the place of a fault. */
 export function revealFault({ field, span }) {
   const area = $(`#${field} textarea`);
-  area.closest("details")?.setAttribute("open", "");
+  $(`#${field} details`).open = true; // For observations, those are the ways to read a file.
   if (span && !area.hidden) area.setSelectionRange(...span);
   area.focus();
   ($(`#${field} mark`) ?? $(`#${field} .fault`)).scrollIntoView({ block: "center" });
 }
 
 function placeOf({ span, step }, text) {
-  if (step !== undefined) return `Step ${count(step)}: `;
+  if (step !== undefined && span) return `Step ${count(step)}: `;
   return span ? `Line ${count(text.slice(0, span[0]).split("\n").length)}: ` : "";
 }

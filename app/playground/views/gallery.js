@@ -22,8 +22,9 @@ export function showGallery() {
   });
 
   $("#draft").addEventListener("click", () => load(() => state.draft));
-  watch(["draft", ...TEXTS], ({ draft }) => {
-    $("#draft").hidden = !draft || TEXTS.every((field) => draft[field] === state[field]);
+  watch(["draft", "file", ...TEXTS], ({ draft, file }) => {
+    const same = (field) => draft[field] === state[field];
+    $("#draft").hidden = !draft || (TEXTS.every(same) && draft.file?.id === file?.id);
   });
 }
 

@@ -7,6 +7,7 @@ import { latestOnly, state, update, watch } from "../store.js";
 import { curl, KEY_VARIABLE, python } from "../text/commands.js";
 import { clip, format } from "../text/format.js";
 import { address } from "../transport.js";
+import { copyText } from "./carrying.js";
 import { $, html } from "./dom.js";
 
 const LANGUAGES = { curl, python };
@@ -101,16 +102,9 @@ function offerOptions({ algorithms, parts }, decoding) {
 async function copy(chosen) {
   language = chosen;
   const text = command();
-  try {
-    await navigator.clipboard.writeText(text);
-    $("#command").textContent = clip(text, LONGEST_SHOWN);
-    tell(chosen === "curl" ? "Copied. Paste it into a shell." : "Copied. It needs only Python.");
-  } catch {
-    // Browsers keep the clipboard from pages on plain HTTP, other than those of localhost.
-    $("#command").textContent = text;
-    getSelection().selectAllChildren($("#command"));
-    tell(document.execCommand("copy") ? "Copied." : "Selected below: copy it from there.");
-  }
+  $("#command").textContent = clip(text, LONGEST_SHOWN);
+  const next = chosen === "curl" ? "Paste it into a shell." : "It needs only Python.";
+  tell(await copyText(text, $("#command"), next));
 }
 
 function tell(message) {

@@ -6,21 +6,27 @@ import { count } from "../text/format.js";
 import { $, html, note, say } from "./dom.js";
 import { revealFault } from "./editor.js";
 
+// The cards that not every decoding has.
+const APPLIES = {
+  takeaway: ({ file }) => Boolean(file),
+  trellis: ({ scores }) => Boolean(scores),
+};
+
 export function showStatus() {
   watch(["busy"], ({ busy }) => ($("#results").ariaBusy = busy));
   watch(["overdue"], ({ overdue }) => ($("#overdue").hidden = !overdue));
-  watch(["decoding", "fault"], drawCards);
+  watch(["decoding", "fault", "busy"], drawCards);
   watch(["fault"], drawFault);
   watch(["pins"], drawPins);
 }
 
-function drawCards({ decoding, fault }) {
-  const empty =
-    decoding && !decoding.steps && "No observations yet. Type some, load a file, or sample.";
-  say($("#waiting"), decoding ? empty : "Nothing is decoded yet.");
+function drawCards({ decoding, fault, model, preview, busy }) {
+  const needed = model.trim() ? "Nothing is decoded yet." : "No model yet. Write one, or load one.";
+  const empty = !decoding?.steps && "No observations yet. Type some, load a file, or sample.";
+  say($("#waiting"), decoding ? empty : !preview && (busy ? "Decoding…" : needed));
   $("#results").classList.toggle("stale", Boolean(fault));
   for (const card of document.querySelectorAll(".result")) {
-    card.hidden = !decoding?.steps;
+    card.hidden = !decoding?.steps || !(APPLIES[card.id]?.(decoding) ?? true);
     card.inert = Boolean(fault) && card.id !== "trellis"; // There a pin can be taken back.
   }
 }

@@ -1,0 +1,74 @@
+// The service's routes for files. Their options are the command line's, as [name, value] pairs.
+
+import { Fault } from "./fault.js";
+import { readOptions } from "./inputs.js";
+import { state } from "./store.js";
+import { strict } from "./text/json.js";
+import { isFileText } from "./text/observations.js";
+import { jsonOf, send } from "./transport.js";
+
+const PASTED = "observations.txt";
+
+/** The file that was loaded, or one that holds pasted text; null for observations that are typed. */
+export function fileOf({ file, observations }) {
+  return file ?? (isFileText(observations) ? { name: PASTED, bytes: observations } : null);
+}
+
+/** Pairs for the options that are set. A list repeats its name. */
+export const queryOf = (options) =>
+  Object.entries(options).flatMap(([name, values]) => [values].flat().map((one) => [name, one]));
+
+/** What makes a decoding of the whole file agree with the one on the page. */
+export function decodingQuery() {
+  const { allowed_states, ...options } = readOptions().options;
+  const limits = Object.entries({ ...allowed_states, ...(pinsApply() && state.pins) });
+  const allow = limits.map(([step, states]) => `${step}=${states}`);
+  return queryOf({ ...state.reading, ...options, allow });
+}
+
+/** A limit holds in every sequence of a file, whereas pins were set on one. */
+export const pinsApply = () => state.decoding?.file?.ids.length === 1;
+
+let previewed; // { source, reading, preview }
+
+/** { format, rows, columns, notes }. The file is sent again only if it or its reading has changed. */
+export async function previewFile(signal) {
+  const [source, reading] = [state.file ?? state.observations, state.reading];
+  if (previewed?.source !== source || previewed.reading !== reading) {
+    const preview = await ask("columns", queryOf(reading), signal);
+    previewed = { source, reading, preview };
+  }
+  return previewed.preview;
+}
+
+/** { sequences, options, notes, suffix }: the file as the fields of requests to /decode. */
+export function sequencesOf(signal) {
+  const { unknown_symbols = [] } = readOptions().options;
+  return ask("sequences", queryOf({ ...state.reading, unknown_symbols }), signal, state.model);
+}
+
+/** { model, report, laws, notes } */
+export const fitFile = (query, signal) => ask("fit", query, signal);
+
+/** The labelled file, as a Blob. */
+export async function decodeFile(more, signal) {
+  return (await post("decode", [...decodingQuery(), ...more], signal, state.model)).content;
+}
+
+async function ask(route, query, signal, model) {
+  const answer = await jsonOf((await post(route, query, signal, model)).content);
+  signal.throwIfAborted();
+  return answer;
+}
+
+async function post(route, query, signal, model) {
+  const [{ name, bytes }, body] = [fileOf(state), new FormData()];
+  body.append("file", new Blob([bytes]), name);
+  if (model) body.append("model", new Blob([strict(model)]));
+  try {
+    return await send("POST", `files/${route}?${new URLSearchParams(query)}`, { body, signal });
+  } catch (error) {
+    const inFile = error instanceof Fault && error.status === 422 && !error.pointer;
+    throw Object.assign(error, inFile && route !== "fit" && { field: "observations" });
+  }
+}

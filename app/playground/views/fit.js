@@ -1,0 +1,76 @@
+// What a fit found: each state's law over the data, and the candidates' BIC.
+
+import { drawLaw } from "../charts/law.js";
+import { state, watch } from "../store.js";
+import { count, percent, plural, score } from "../text/format.js";
+import { $, coloured, html, note, onRestyle, tellAll } from "./dom.js";
+
+export function showFit() {
+  watch(["fit", "model"], draw);
+  onRestyle($("#laws"), drawLaws);
+}
+
+/** The card describes the model that was fitted, so an edit of that model puts it away. */
+function draw({ fit, model }) {
+  $("#fit").hidden = fit?.model !== model;
+  if ($("#fit").hidden) return;
+  const { report, names } = fit;
+  const bic = report.bic === null ? "" : `, BIC ${score(report.bic, 1)}`;
+  $("#fit-summary").textContent =
+    `${plural(names.length, "state")} on ${plural(report.n_steps, "step")}. ` +
+    `Log-likelihood ${score(report.log_likelihood, 1)}${bic}.`;
+  tellAll($("#fit-warnings"), warnings(fit));
+  $("#fit-legend").replaceChildren(...names.map((name, j) => key(name, j, report.states?.[j])));
+  $("#candidates").hidden = !(report.candidates?.length > 1);
+  $("#candidates tbody").replaceChildren(...candidates(report.candidates ?? [], names.length));
+  drawLaws();
+}
+
+function drawLaws() {
+  if ($("#fit").hidden) return;
+  const figures = state.fit.laws.map(({ name }) =>
+    html("figure", {}, html("figcaption", {}, name)),
+  );
+  $("#laws").replaceChildren(...figures);
+  const width = figures[0]?.clientWidth;
+  figures.forEach((figure, i) => figure.append(drawLaw(state.fit.laws[i], state.fit.names, width)));
+}
+
+function warnings({ report }) {
+  const unfinished = report.stopped_by_budget
+    ? "The service's time ran out, so this is the best model so far. The command line has no such limit."
+    : !report.converged && "The fit has not converged. Raise --max-iterations under More options.";
+  const collapsed =
+    report.collapsed_states?.length &&
+    `A state has shrunk onto one repeated value: ${report.collapsed_states.join(", ")}.`;
+  return [unfinished, collapsed].filter(Boolean);
+}
+
+function key(name, state, about) {
+  const stay = about?.mean_stay ? `, stays ${count(+about.mean_stay.toPrecision(2))} steps` : "";
+  const figures = about && note(`${percent(about.share)}${stay}`);
+  return html("li", {}, html("span", { class: "state", ...coloured(state) }, name), figures);
+}
+
+function candidates(all, chosen) {
+  const scored = all.map(({ bic }) => bic).filter((bic) => bic !== null);
+  const [best, worst] = [Math.min(...scored), Math.max(...scored)];
+  return all.map(({ n_states, log_likelihood, bic }) => {
+    const behind =
+      bic === null
+        ? note("cannot be compared")
+        : n_states === chosen
+          ? "chosen"
+          : [
+              html("i", { "--share": (bic - best) / (worst - best || 1) }),
+              `+${score(bic - best, 1)}`,
+            ];
+    const figure = (value) => (value === null ? "–" : score(value, 1));
+    const cells = [`${n_states}`, figure(log_likelihood), figure(bic), behind];
+    return html(
+      "tr",
+      { "aria-current": n_states === chosen },
+      cells.map((one) => html("td", {}, one)),
+    );
+  });
+}
