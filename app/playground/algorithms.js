@@ -20,7 +20,8 @@ export function about(algorithm, decoding) {
 }
 
 /** Why an algorithm is not worth asking for, if it is not. */
-export function obstacle(algorithm, { durations, secondOrder, names, steps }) {
+export function obstacle(algorithm, { durations, secondOrder, aligned, names, steps }) {
+  if (aligned && (isGreedy(algorithm) || algorithm === "posterior")) return "Not for a transcript.";
   if (isGreedy(algorithm) && (durations || secondOrder)) return "For first-order chains only.";
   const choices = names.length + (durations ? 1 : 0); // A segment may also go on.
   return algorithm === "brute_force" && choices ** steps > MOST_PATHS && "Too many paths to try.";
@@ -29,6 +30,6 @@ export function obstacle(algorithm, { durations, secondOrder, names, steps }) {
 /** The fields of a request. The default arc weights need every state to be a possible start. */
 export function optionsFor(algorithm, decoding) {
   const cannotStart = (_, state) => decoding.cell(0, state).score === -Infinity;
-  const joint = isGreedy(algorithm) && decoding.names.some(cannotStart);
+  const joint = isGreedy(algorithm) && decoding.scores && decoding.names.some(cannotStart);
   return joint ? { algorithm, arc_weights: "joint" } : { algorithm };
 }

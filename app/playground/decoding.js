@@ -19,11 +19,14 @@ export class Decoding {
     this.typicalScore = before?.typicalScore ?? answer.score;
     this.observations = stepsOf(request.observations);
     this.path = unpack(answer.path);
-    this.scores = unpack(answer.trellis);
-    this.pointers = unpack(answer.backpointers);
     this.marginals = unpack(answer.marginals);
-    this.durations = answer.durations && unpack(answer.durations);
-    this.secondOrder = answer.trellis.shape.length === 3;
+    this.aligned = (request.transcript ?? null) !== null; // An alignment has no trellis.
+    [this.scores, this.pointers, this.durations] = [
+      answer.trellis,
+      answer.backpointers,
+      answer.durations,
+    ].map((table) => table && unpack(table));
+    this.secondOrder = answer.trellis?.shape.length === 3;
     this.steps = this.path.length;
     /** How requests name each state: by name, or without names by index. */
     this.ids = answer.states ?? [...Array(answer.marginals.shape[1]).keys()];

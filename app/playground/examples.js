@@ -18,6 +18,12 @@ export const EXAMPLES = {
     draw: { length: 300, seed: 1 },
     lesson: "From the rolls alone: when did the casino switch to its loaded die?",
   },
+  movement: {
+    title: "Animal movement",
+    tag: "Mixed columns",
+    draw: { length: 120, seed: 1 },
+    lesson: "A length, an angle and a category at each step, each with a law of its own.",
+  },
   activity: {
     title: "Activities at home",
     tag: "HSMM",
@@ -37,6 +43,11 @@ export const EXAMPLES = {
     kind: "semi_crf",
     hasSentence: true,
     lesson: "Whole phrases are scored, so their lengths count as well as their words.",
+  },
+  speech: {
+    title: "Timing a word",
+    tag: "Alignment",
+    lesson: "The word is known, and only its timing is sought. Clear the options to hear “heolo”.",
   },
   regimes: {
     title: "Regimes in a series",

@@ -5,7 +5,7 @@ import { Fault, inField } from "./fault.js";
 import { state } from "./store.js";
 import { format } from "./text/format.js";
 import { parse } from "./text/json.js";
-import { writeObservations } from "./text/observations.js";
+import { stepsOf, writeObservations } from "./text/observations.js";
 
 const WIDTH = 48;
 // These options choose among answers. The charts always show Viterbi's, so they go only into the
@@ -44,12 +44,15 @@ export async function pickModel(id, signal) {
 
 export async function sample(model, options, signal) {
   const body = { model, ...options };
-  return (await call("POST", "sample", { body, signal })).observations.map(rounded);
+  return stepsOf((await call("POST", "sample", { body, signal })).observations).map(rounded);
 }
 
 /** A sampled step with fewer digits to read, and a lone number without its brackets. */
 function rounded(value) {
   if (typeof value === "number") return Number.isInteger(value) ? value : +value.toPrecision(7);
+  if (value?.constructor === Object) {
+    return Object.fromEntries(Object.entries(value).map(([name, one]) => [name, rounded(one)]));
+  }
   if (typeof value?.[0] !== "number") return value;
   return value.length === 1 ? rounded(value[0]) : value.map(rounded);
 }

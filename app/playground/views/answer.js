@@ -18,9 +18,12 @@ export function showAnswer() {
 }
 
 function draw() {
-  const { decoding, example, model, observations } = state;
-  const untouched = example?.model === model && example.observations === observations;
+  const { decoding, example } = state;
+  const untouched = ["model", "observations", "options"].every(
+    (field) => example?.[field] === state[field],
+  );
   const pinned = decoding.pinned && "The best of the paths that obey your pins.";
+  $("#answer h2").textContent = decoding.aligned ? "Most likely timing" : "Most likely path";
   $("#lesson").textContent = pinned || (untouched ? example.lesson : decoding.model.description);
   $("#path").replaceChildren(...path(decoding));
   $("#entities").hidden = !decoding.answer.entities?.length;
@@ -37,13 +40,19 @@ function holdingStill(still, redraw) {
   if (still) scrollBy(0, card.getBoundingClientRect().bottom - bottom);
 }
 
-/** A short chain is spelt out step by step, and any other path segment by segment. */
+/** A short chain is spelt out step by step, and any other path segment by segment. An
+ * alignment's segments are its transcript's entries, which are given with their steps. */
 function path(decoding) {
-  const { steps, names } = decoding;
-  const segments = steps <= MOST_SHOWN ? decoding.route(0, steps) : decoding.segments;
+  const { steps, names, aligned } = decoding;
+  const segments = steps <= MOST_SHOWN && !aligned ? decoding.route(0, steps) : decoding.segments;
   return firstFew(segments, "segment", ({ state, start, end }) => {
-    const length = end - start > 1 && html("small", {}, `×${count(end - start)}`);
-    return html("span", { class: "state", ...coloured(state) }, names[state], length);
+    const extent = aligned ? range(start, end) : end - start > 1 && `×${count(end - start)}`;
+    return html(
+      "span",
+      { class: "state", ...coloured(state) },
+      names[state],
+      extent && html("small", {}, extent),
+    );
   });
 }
 

@@ -52,8 +52,8 @@ async function rank(signal) {
   });
 }
 
-function ask({ request, durations }, options, signal) {
-  const include = durations ? ["segments"] : [];
+function ask({ request, durations, aligned }, options, signal) {
+  const include = durations || aligned ? ["segments"] : [];
   return decode({ ...request, ...options, include, arrays: "packed" }, signal);
 }
 

@@ -71,6 +71,7 @@ const stepAt = (across) => Math.min(steps - 1, Math.floor(view.start + across * 
 
 function select(step) {
   update({ selected: { step, state: state.decoding.path[step] } });
+  readOut(step);
 }
 
 function onKey(event) {
@@ -109,12 +110,15 @@ function followPointer() {
       pan((lastX - event.clientX) / plotWidth());
       [lastX, travelled] = [event.clientX, travelled + Math.abs(lastX - event.clientX)];
     }
-    const { decoding } = state;
-    const step = stepAt(acrossAt(event));
-    const chosen = decoding.path[step];
-    const chance = percent(decoding.marginal(step, chosen));
-    const verdict = `${decoding.names[chosen]} (${chance}${decoding.pinned ? " given the pins" : ""})`;
-    $("#timeline-readout").textContent = `At ${count(step)}: ${decoding.seen(step)} → ${verdict}`;
+    readOut(stepAt(acrossAt(event)));
   });
   canvas.addEventListener("click", (event) => travelled < 4 && select(stepAt(acrossAt(event))));
+}
+
+function readOut(step) {
+  const { decoding } = state;
+  const chosen = decoding.path[step];
+  const chance = percent(decoding.marginal(step, chosen));
+  const verdict = `${decoding.names[chosen]} (${chance}${decoding.pinned ? " given the pins" : ""})`;
+  $("#timeline-readout").textContent = `At ${count(step)}: ${decoding.seen(step)} → ${verdict}`;
 }

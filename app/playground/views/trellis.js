@@ -53,7 +53,7 @@ export function pinSelected() {
 
 function draw() {
   const { decoding, firstStep, pins, fault } = state;
-  if (!decoding?.steps) return;
+  if (!decoding?.scores?.length) return;
   layout = layOut(decoding, grid.clientWidth, firstStep);
   grid.replaceChildren(
     drawTrellis(decoding, layout, pins, fault?.code === "no_path" && fault.step),
@@ -66,7 +66,7 @@ function draw() {
 }
 
 function follow({ decoding, selected }) {
-  if (!decoding?.steps) return;
+  if (!decoding?.scores?.length) return;
   const { first, last, columns } = layout;
   if (!selected || (selected.step >= first && selected.step <= last)) return mark();
   const nearest = clamp(first, selected.step - columns + 1, selected.step);
