@@ -13,17 +13,20 @@ from app.files.access import File
 from app.files.columns import is_like_id, is_place, roughly
 from app.files.decoding import FileDecoder
 from app.files.formats import format_of, open_source
+from app.files.gaps import Stretch
 from app.files.options import DecodeOptions, FitOptions, Layout
 from app.files.rows import TableSource
-from app.files.source import Item
+from app.files.source import Source
 from app.files.table import FLAGS, Table, as_text
 from app.files.training import Examples
 from decoders import Fit, Model
+from decoders.api import cost
 from decoders.common.cost import Cost
 from decoders.model.emissions import FAMILIES
 
 PREVIEW_ROWS = 8
 MOST_LEVELS = 100
+NAME_BYTES = 256  # for the name of a sequence or a time, as a string and in the answer
 
 # The media type and the ending of each format of an answer.
 MEDIA = {
@@ -57,18 +60,53 @@ def decode_file(file: File, model: Model, layout: Layout, options: DecodeOptions
     """The bytes that `statepath decode` writes. It takes one thread."""
     decoder = FileDecoder(model, options, layout, partial(decoders.decode_batch, model, threads=1))
     data = open_source(file, layout)
-    format: str = options.to or data.answer_format
-    if isinstance(data, TableSource) and format == "table":
-        format = "tsv" if data.table.dialect.separator == "\t" else "csv"
     decoder.answer(data, options.to, stream := io.BytesIO())
-    return FileAnswer([stream.getvalue()], *MEDIA[format], file.notes)
+    return FileAnswer([stream.getvalue()], *MEDIA[_answer_format(data, options)], file.notes)
 
 
-def read_file(file: File, model: Model, layout: Layout, options: DecodeOptions) -> list[Item]:
-    """A file's sequences as `decode_file` hands them to `decoders.decode_batch`."""
+def read_file(
+    file: File, model: Model, layout: Layout, options: DecodeOptions, number: int
+) -> dict[str, Any]:
+    """One of the sequences that `decode_file` decodes, as `fields` of `/decode`, and what a chart
+    of it needs: the `names` of them all, and its steps' `times`."""
     decoder, data = FileDecoder(model, options, layout), open_source(file, layout)
     sequences = data.sequences(decoder.reading)
-    return [decoder.item(sequences, stretch) for stretch in data.stretches(range(len(sequences)))]
+    stretches = data.stretches(range(len(sequences)))
+    if not 0 <= number < len(stretches):
+        raise file.error(f"has no sequence {number}, but {len(stretches):,} that count from 0")
+    stretch = stretches[number]
+    fields = decoder.item(sequences, stretch) | data.options
+    steps = cost.length(fields["observations"])
+    file.admit(Cost(10**5, NAME_BYTES) * len(stretches) + Cost(steps=steps))
+    times = None
+    if (clock := data.clock()) is not None:
+        file.admit(Cost(10**3, NAME_BYTES) * steps)
+        first = sum(cost.length(each["observations"]) for each in sequences[: stretch.sequence])
+        own = clock.slice(first, cost.length(sequences[stretch.sequence]["observations"]))
+        times = stretch.of(own.to_list())
+    return {
+        "names": [_name(data, sequences[each.sequence].get("id"), each) for each in stretches],
+        "fields": {name: value for name, value in fields.items() if name != "id"},
+        "times": times,
+        "whole": len(stretches) == 1 and not data.cuts,
+        "suffix": MEDIA[_answer_format(data, options)][1],
+        "notes": file.notes,
+    }
+
+
+def _name(data: Source, id: object, stretch: Stretch) -> str:
+    """A sequence goes by its id. One that has none, or is cut from a longer one, by its place."""
+    place = data.place(stretch.sequence, stretch.start or None) or f"number {stretch.sequence}"
+    if id is None:
+        return place
+    return f"{id}, from {place}" if stretch.start else str(id)
+
+
+def _answer_format(data: Source, options: DecodeOptions) -> str:
+    format: str = options.to or data.answer_format
+    if isinstance(data, TableSource) and format == "table":
+        return "tsv" if data.table.dialect.separator == "\t" else "csv"
+    return format
 
 
 def fit_file(

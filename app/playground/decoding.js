@@ -8,7 +8,7 @@ const MOST_ROWS = 16;
 
 export class Decoding {
   /** It keeps the `request` and its `answer`, the `wishes` among the options, the `words` of an
-   * example's sentence, and of a `file` its sequences' { ids }, the { notes } on it and the answer's { suffix }.
+   * example's sentence, and what the service said of the `file`, if there is one.
    * `unpinned` is the log-likelihood without the pins, if there are any. `before` is the decoding
    * on show if only the pins have changed since: the trellis then keeps its rows and widths. */
   constructor({ before, ...given }) {
@@ -50,6 +50,11 @@ export class Decoding {
     const entry = ([name, one]) => (one === 1 || one === true ? name : `${name} ${short(one)}`);
     const parts = Array.isArray(value) ? value.map(short) : Object.entries(value).map(entry);
     return parts.join(", ") || "none";
+  }
+
+  /** A step's time as the file gives it, if it does. */
+  time(step) {
+    return this.file?.times?.[step];
   }
 
   marginal(step, state) {

@@ -19,15 +19,15 @@ export const queryOf = (options) =>
   Object.entries(options).flatMap(([name, values]) => [values].flat().map((one) => [name, one]));
 
 /** What makes a decoding of the whole file agree with the one on the page. */
-export function decodingQuery() {
+export function decodingQuery(pins = pinsApply() && state.pins) {
   const { allowed_states, ...options } = readOptions().options;
-  const limits = Object.entries({ ...allowed_states, ...(pinsApply() && state.pins) });
+  const limits = Object.entries({ ...allowed_states, ...pins });
   const allow = limits.map(([step, states]) => `${step}=${states}`);
   return queryOf({ ...state.reading, ...options, allow });
 }
 
-/** A limit holds in every sequence of a file, whereas pins were set on one. */
-export const pinsApply = () => state.decoding?.file?.ids.length === 1;
+/** A limit holds in every sequence of a file and counts rows, whereas pins were set on one. */
+export const pinsApply = () => state.decoding?.file?.whole;
 
 let previewed; // { source, reading, preview }
 
@@ -41,10 +41,12 @@ export async function previewFile(signal) {
   return previewed.preview;
 }
 
-/** { sequences, options, notes, suffix }: the file as the fields of requests to /decode. */
-export function sequencesOf(signal) {
-  const { unknown_symbols = [] } = readOptions().options;
-  return ask("sequences", queryOf({ ...state.reading, unknown_symbols }), signal, state.model);
+/** The chosen sequence as `fields` for /decode, and of its `file`: the `names` of all sequences,
+ * this one's `times`, whether it is the `whole` file, the `suffix` of the answer, and `notes`. */
+export async function readSequence(signal) {
+  const query = [...decodingQuery({}), ["number", state.sequence]];
+  const { fields, ...file } = await ask("read", query, signal, state.model);
+  return { fields, file };
 }
 
 /** { model, report, laws, notes } */

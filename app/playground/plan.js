@@ -28,8 +28,12 @@ export const labelsOf = ({ uses }) => uses.find(([, use]) => use === LABELS)?.[0
 export function fittingQuery(plan, reading) {
   const { uses, fewest, most, more } = plan;
   const labels = labelsOf(plan);
-  const emission = uses.filter(([, use]) => use !== LABELS).map((use) => use.join("="));
+  const observed = uses.filter(([, use]) => use !== LABELS);
+  const [family, other] = new Set(observed.map(([, use]) => use));
+  const emission = other
+    ? { emission: observed.map((use) => use.join("=")) }
+    : family && { columns: observed.map(([name]) => name), emission: family };
   const n_states = fewest < most ? `${fewest}-${most}` : fewest;
   const states = labels ? { labels } : more.states ? {} : { n_states };
-  return queryOf({ ...reading, emission, ...states, ...more });
+  return queryOf({ ...reading, ...emission, ...states, ...more });
 }

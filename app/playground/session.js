@@ -3,7 +3,7 @@
 import { decode } from "./api.js";
 import { Decoding } from "./decoding.js";
 import { asFault, Fault, inField } from "./fault.js";
-import { decodeFile, fileOf, previewFile, sequencesOf } from "./files.js";
+import { decodeFile, fileOf, previewFile, readSequence } from "./files.js";
 import { advance } from "./history.js";
 import { readModel, readOptions } from "./inputs.js";
 import { latestOnly, state, update, watch } from "./store.js";
@@ -59,11 +59,14 @@ export function decodeAgain() {
       update({ preview: file && (await previewFile(signal)) });
       if (!state.model.trim()) return show(null);
       const [model, { options, wishes }] = [readModel(), readOptions()];
-      sequence = file ? await chosenSequence(signal) : await typedSequence(model, signal);
+      sequence = file ? await readSequence(signal) : await typedSequence(model, signal);
       const { example, observations, decoding } = state;
       show(
         new Decoding({
-          ...(await solve({ model, ...options, ...sequence.fields }, signal)),
+          ...(await solve(
+            { model, ...options, ...(file && { allowed_states: undefined }), ...sequence.fields },
+            signal,
+          )),
           wishes,
           file: sequence.file,
           words: example?.observations === observations && example.words,
@@ -74,15 +77,6 @@ export function decodeAgain() {
       fail(await inFile(error, signal), decodeAgain, signal, sequence);
     }
   });
-}
-
-async function chosenSequence(signal) {
-  const { sequences, options, notes, suffix } = await sequencesOf(signal);
-  const { id, ...fields } = sequences[state.sequence] ?? sequences[0] ?? { observations: [] };
-  return {
-    fields: { ...options, ...fields },
-    file: { ids: sequences.map((one) => one.id), notes, suffix },
-  };
 }
 
 /** A fault at a step, as the service reports it when it decodes the whole file: with its line. */

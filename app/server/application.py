@@ -19,7 +19,16 @@ from app.allocator import keep_freed_memory
 from app.server import openapi
 from app.server.gateway import Gateway
 from app.server.handling.service import Service
-from app.server.routes import decoding, documentation, fitting, models, operations, pages, sampling
+from app.server.routes import (
+    decoding,
+    documentation,
+    files,
+    fitting,
+    models,
+    operations,
+    pages,
+    sampling,
+)
 from app.server.runtime import metrics
 from app.server.runtime.settings import Settings
 from app.server.wire.transport import problem_response
@@ -27,9 +36,16 @@ from decoders.client.errors import MethodNotAllowed, NotFound
 from decoders.errors import InvalidRequest, quoted
 
 # Beside those that a page may always read.
-EXPOSED_HEADERS = ["ETag", "Location", "Retry-After", "X-Request-ID"]
+EXPOSED_HEADERS = ["ETag", "Location", "Retry-After", "Statepath-Notes", "X-Request-ID"]
 
-ROUTERS = (decoding.router, sampling.router, fitting.router, models.router, operations.router)
+ROUTERS = (
+    decoding.router,
+    sampling.router,
+    fitting.router,
+    models.router,
+    files.router,
+    operations.router,
+)
 ROUTES = [route for router in ROUTERS for route in router.routes if isinstance(route, APIRoute)]
 
 

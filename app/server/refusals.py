@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import decoders
+from app.files.access import File
+from app.files.options import Layout
+from app.files.query import from_query
 from app.registry.database import UNAVAILABLE
 from app.registry.ids import check_id
 from app.registry.precondition import Precondition
@@ -86,7 +89,18 @@ def _of_route(method: str, path: str) -> list[StatepathError]:
     ]
     no_ranking = _raised(decoders.decode, weather, [], algorithm="posterior", n_best=2)
     changed = _raised(Precondition(["stale"], None).require, "weather", weather.digest)
+    of_file = [_raised(File, "the file", b""), _raised(from_query, [("seperator", ";")], Layout)]
     match method, path:
+        case "POST", "/files/columns":
+            return of_file
+        case "POST", "/files/read":
+            return [*of_file, of_model[1]]
+        case "POST", "/files/fit":
+            return [*of_file, of_steps[0]]
+        case "POST", "/files/decode":
+            return [*of_file, of_model[1], *of_steps, no_ranking]
+        case "POST", "/models/{id}/decode":
+            return [*of_file, *of_steps, no_ranking]
         case "POST", "/decode":
             lure = decoders.load(LURE)
             dead_end = _raised(decoders.decode, lure, [[0, 9], [0, 0]], algorithm="longest_path")

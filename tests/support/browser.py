@@ -7,7 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.programs import system_program
 
-PATIENCE = 60_000  # Milliseconds. A first decoding may have to compile its kernels.
+PATIENCE = 15_000  # Milliseconds. A first decoding may have to compile its kernels.
 
 # Playwright's own waiting polls at growing intervals, which add up over a suite.
 UNTIL = """([selector, patience]) => new Promise((resolve, reject) => {
@@ -82,16 +82,23 @@ class Visit:
         area.blur()
         return self.settle()
 
-    def upload(self, field, content):
+    def upload(self, field, content, name="data.txt"):
+        """Through an editor's button, or with no `field` as the user's own table."""
         content = content if isinstance(content, bytes) else content.encode()
         with self.page.expect_file_chooser() as chooser:
-            self.page.click(f"#{field} .load")
-        chooser.value.set_files({"name": "data.txt", "mimeType": "text/plain", "buffer": content})
+            self.page.click(f"#{field} .load" if field else "#own")
+        chooser.value.set_files({"name": name, "mimeType": "text/plain", "buffer": content})
         return self.settle()
 
     def click(self, name):
         self.page.get_by_role("button", name=name, exact=True).click()
         return self.settle()
+
+    def download(self, button):
+        """The name and the bytes of what this button gives."""
+        with self.page.expect_download() as started:
+            self.page.locator("#takeaway").get_by_role("button", name=button).click()
+        return started.value.suggested_filename, started.value.path().read_bytes()
 
     def cell(self, step, state):
         return self.page.locator(f"#cell-{step}-{state}")

@@ -61,7 +61,7 @@ export function drawTimeline(
     label(lane.label, MARGINAL, 14);
   }
 
-  axis(plot, top);
+  axis(plot, top, (step) => decoding.time(step) ?? count(step));
   if (selectedStep + 1 > view.start && selectedStep < view.start + view.span) {
     const [left, right] = [plot.x(selectedStep), plot.x(selectedStep + 1)];
     plot.context.lineWidth = 1.5;
@@ -88,10 +88,13 @@ function percentages(plot, values, y) {
   });
 }
 
-/** Ticks at round steps, with room for their numbers. */
-function axis(plot, top) {
+/** Ticks at round steps, with room for what `label` writes at them. */
+function axis(plot, top, label) {
   const { start, span } = plot.view;
-  const least = Math.max(1, (24 + 8 * count(Math.ceil(start + span)).length) / plot.scale);
+  const longest = Math.max(
+    ...[start, start + span - 1].map((step) => label(Math.ceil(step)).length),
+  );
+  const least = Math.max(1, (24 + 7 * longest) / plot.scale);
   const stride = roundStride(least);
   for (
     let step = Math.ceil((start - 0.5) / stride) * stride || 0;
@@ -100,7 +103,7 @@ function axis(plot, top) {
   ) {
     const x = plot.x(step + 0.5);
     plot.use("--edge").fillRect(x, top + 1, 1, 4);
-    if (x < plot.width - 3.5 * count(step).length)
-      plot.write(count(step), x, top + 14, { align: "center" });
+    if (Math.min(x, plot.width - x) > 3.5 * label(step).length)
+      plot.write(label(step), x, top + 14, { align: "center" });
   }
 }

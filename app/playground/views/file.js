@@ -4,9 +4,11 @@ import { parametersOf } from "../api.js";
 import { fileOf } from "../files.js";
 import { edit } from "../session.js";
 import { state, watch } from "../store.js";
-import { plural } from "../text/format.js";
+import { count, plural } from "../text/format.js";
 import { $, html, note, tellAll } from "./dom.js";
 import { fieldsFor, setValues, valuesIn } from "./fields.js";
+
+const MOST_OFFERED = 5_000;
 
 const [form, chooser] = [$("#reading form"), $("#sequence select")];
 
@@ -40,10 +42,10 @@ async function drawReading({ fault }) {
 }
 
 function drawSequences({ decoding, preview, sequence }) {
-  const ids = decoding?.file?.ids ?? [];
-  $("#sequence").hidden = ids.length < 2;
-  chooser.replaceChildren();
-  ids.forEach((id, index) => chooser.add(new Option(id ?? index + 1)));
+  const names = decoding?.file?.names ?? [];
+  $("#sequence").hidden = names.length < 2;
+  chooser.replaceChildren(...names.slice(0, MOST_OFFERED).map((name) => html("option", {}, name)));
+  $("#sequence .note").textContent = `of ${count(names.length)}`;
   chooser.selectedIndex = sequence;
   tellAll($("#file-notes"), decoding?.file?.notes ?? preview?.notes ?? []);
 }

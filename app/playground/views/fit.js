@@ -20,7 +20,7 @@ function draw({ fit, model }) {
     `${plural(names.length, "state")} on ${plural(report.n_steps, "step")}. ` +
     `Log-likelihood ${score(report.log_likelihood, 1)}${bic}.`;
   tellAll($("#fit-warnings"), warnings(fit));
-  $("#fit-legend").replaceChildren(...names.map((name, j) => key(name, j, report.states?.[j])));
+  $("#fit-legend").replaceChildren(...names.map((name, j) => key(name, j, report)));
   $("#candidates").hidden = !(report.candidates?.length > 1);
   $("#candidates tbody").replaceChildren(...candidates(report.candidates ?? [], names.length));
   drawLaws();
@@ -46,9 +46,9 @@ function warnings({ report }) {
   return [unfinished, collapsed].filter(Boolean);
 }
 
-function key(name, state, about) {
-  const stay = about?.mean_stay ? `, stays ${count(+about.mean_stay.toPrecision(2))} steps` : "";
-  const figures = about && note(`${percent(about.share)}${stay}`);
+function key(name, state, { shares, mean_stays }) {
+  const stay = mean_stays && count(+mean_stays[state].toPrecision(2));
+  const figures = shares && note(`${percent(shares[state])} of the steps, ${stay} at a time`);
   return html("li", {}, html("span", { class: "state", ...coloured(state) }, name), figures);
 }
 

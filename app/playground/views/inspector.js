@@ -76,7 +76,8 @@ function sum(decoding, { step, state }, termsOf) {
 function describe(decoding, { step, state }) {
   const { names, durations, secondOrder } = decoding;
   const cell = decoding.cell(step, state);
-  const place = html("b", {}, `${names[state]} at step ${count(step)}`);
+  const time = decoding.time(step);
+  const place = html("b", {}, `${names[state]} at step ${count(step)}${time ? ` (${time})` : ""}`);
   const chance = ` Chance of this state, given all steps${decoding.pinned ? " and the pins" : ""}: ${percent(decoding.marginal(step, state))}.`;
   if (cell.score === -Infinity) {
     return [

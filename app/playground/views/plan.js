@@ -14,6 +14,7 @@ const OWN_CONTROLS = ["emission", "labels", "n_states"];
 const FAMILIES = {
   gaussian: "measurements",
   student_t: "with outliers",
+  gaussian_mixture: "several peaks",
   gamma: "positive amounts",
   lognormal: "positive, skewed",
   beta: "shares from 0 to 1",
@@ -33,6 +34,7 @@ export function showPlan() {
   watch(["preview", "plan"], draw);
   // The form leads while there is nothing to decode with, and folds away for a model that works.
   watch(["decoding", "fault"], ({ decoding, fault, fit }) => {
+    say($(".fault", form), fault?.field === "plan" && placeOf(fault) + fault.message);
     if (!fit || !decoding) $("#plan details").open = !decoding || Boolean(fault);
   });
   form.addEventListener("change", ({ target }) => choose(target));
@@ -58,21 +60,24 @@ async function draw({ preview, reading }) {
     : "The file's format tells what is observed.";
   $("#counts").hidden = labelsOf(plan) !== undefined;
   [$("#fewest").value, $("#most").value] = [plan.fewest, plan.most];
-  say($(".fault", form), null);
   if (!more.children.length) await offerMore();
   setValues(more, plan.more);
 }
 
-function row({ name, family, cells }) {
+/** The service points at an option by its name in the query, or in a request to /fit. */
+const placeOf = ({ pointer = "" }) =>
+  /^\/\w+$/.test(pointer) ? `--${pointer.slice(1).replaceAll("_", "-")}: ` : "";
+
+function row({ name, family, families, cells }) {
   const option = (value, text) => html("option", { value }, text);
-  const observed = Object.entries(FAMILIES).map(([one, use]) =>
-    option(one, `${one}: ${one === family ? "suggested" : use}`),
+  const observed = families.map((one) =>
+    option(one, `${one}: ${one === family ? "suggested" : (FAMILIES[one] ?? "")}`),
   );
   const select = html(
     "select",
     { "data-column": name, "aria-label": `Use of ${name}` },
     option("", "Not used"),
-    html("optgroup", { label: "Observed, as" }, observed),
+    family && html("optgroup", { label: "Observed, as" }, observed),
     html(
       "optgroup",
       { label: "Or it tells" },
@@ -120,13 +125,20 @@ async function fit() {
   if (state.preview.columns.length && plan.uses.every(([, use]) => use === LABELS)) {
     return say($(".fault", form), "Choose at least one column to observe.");
   }
+  say($(".fault", form), null);
   const query = fittingQuery(plan, state.reading);
   const attempt = ++attempts;
   button.textContent = "Fitting…";
   await load(async (signal) => {
-    const { model: document, report, laws } = await fitFile(query, signal);
+    const {
+      model: document,
+      report,
+      laws,
+    } = await fitFile(query, signal).catch((error) => {
+      throw Object.assign(error, error.status === 422 && { field: "plan" });
+    });
     const model = textOf(document);
-    const names = document.states ?? report.states.map((_, index) => `${index}`);
+    const names = document.states ?? Object.keys(report.shares);
     return { model, fit: { model, query, report, laws, names }, pins: {}, edited: true };
   });
   if (attempt === attempts) button.textContent = "Fit";

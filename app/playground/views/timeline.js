@@ -120,5 +120,6 @@ function readOut(step) {
   const chosen = decoding.path[step];
   const chance = percent(decoding.marginal(step, chosen));
   const verdict = `${decoding.names[chosen]} (${chance}${decoding.pinned ? " given the pins" : ""})`;
-  $("#timeline-readout").textContent = `At ${count(step)}: ${decoding.seen(step)} → ${verdict}`;
+  $("#timeline-readout").textContent =
+    `At ${decoding.time(step) ?? count(step)}: ${decoding.seen(step)} → ${verdict}`;
 }

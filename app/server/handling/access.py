@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import ipaddress
+import re
 import secrets
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -18,7 +19,9 @@ OPEN_FOLDERS = ("/docs/", "/playground/", "/manual/")
 # The routes that use the registry, or may do so through `model_id`, begin with these.
 REGISTRY_USERS = ("/models", "/decode", "/sample")
 # All that a read-only key may POST to.
-READING_POSTS = {"/decode", "/decode/batch", "/decode/stream", "/sample"}
+READING_POSTS = re.compile(
+    r"/decode(/batch|/stream)?|/sample|/models/[^/]+/decode|/files/(columns|read|decode)"
+)
 
 READ_ONLY = "This key may only decode and read. Use one from STATEPATH_API_KEYS."
 
@@ -98,7 +101,7 @@ def is_open(path: str) -> bool:
 
 
 def only_reads(method: str, path: str) -> bool:
-    return method in ("GET", "HEAD") or path in READING_POSTS
+    return method in ("GET", "HEAD") or (method == "POST" and bool(READING_POSTS.fullmatch(path)))
 
 
 def registry_key(file: Path) -> str:

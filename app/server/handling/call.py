@@ -61,16 +61,22 @@ class Call(Request):
 
     async def json(self) -> Any:
         """The body as JSON, whatever its content type claims."""
-        body = await self.body()
+        return await self.parsed(await self.body())
+
+    async def parsed(self, body: bytearray) -> Any:
         reader = BodyReader(body, self.service.settings.max_nesting, self.ticket.reserve)
         return await self.ticket.run(reader.read, large=len(body) > SMALL_BODY_BYTES)
 
     async def read(self, schema: type[S]) -> S:
-        request, limit = parse(schema, await self.json()), self.service.settings.max_n_best
-        if isinstance(request, Options) and (request.n_best or 0) > limit:
+        request = parse(schema, await self.json())
+        if isinstance(request, Options):
+            self.check_n_best(request.n_best)
+        return request
+
+    def check_n_best(self, n_best: int | None) -> None:
+        if (n_best or 0) > (limit := self.service.settings.max_n_best):
             detail = past_limit("`n_best` is too high", limit, "max_n_best")
             raise TooLarge(detail, path=("n_best",))
-        return request
 
     async def model(self, request: ModelRequest) -> Model:
         """The registered model that the request names, or the inline one that it holds."""

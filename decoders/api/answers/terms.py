@@ -27,7 +27,7 @@ def _terms(problem: Problem, result: Result) -> None:
     best = best_path(factors, problem.emissions, ("backpointers", "trellis"))
     assert best.backpointers is not None
     assert best.trellis is not None
-    step, *cell = np.indices(best.trellis.shape, sparse=True)
+    step, *cell = list(np.indices(best.trellis.shape, sparse=True))
     state, source = cell[-1], best.backpointers.astype(np.int64)
     if factors.second_order:  # The pair (previous, current) is one state; at first, previous is Q.
         state = np.where(step, cell[0], q) * q + state

@@ -43,7 +43,7 @@ def test_a_fault_is_marked_where_it_lies(visit):
 
 
 def test_a_fault_deep_in_a_long_sequence_is_brought_into_view(visit):
-    visit.open().upload("observations", "dry\n" * 30_000 + "wet\n" + "dry\n" * 1_000)
+    visit.open().type("observations", "dry " * 30_000 + "wet " + "dry " * 1_000)
     assert visit.text("#observations-fault").startswith("Step 30,000: ")
     expect(visit.page.locator("mark")).to_have_text("wet")
     expect(visit.page.locator("mark")).to_be_in_viewport()

@@ -3,74 +3,106 @@
 import json
 
 import numpy as np
+from playwright.sync_api import expect
 
 from decoders.common.arrays import pack
 from tests.support.http import example
+from tests.support.saved import FORMS, MODELS, PLAIN
 
 WEATHER = {"type": "categorical", "symbols": ["dry", "very wet", "NA"]}
 DNA = {"type": "categorical", "symbols": list("ACGT")}
 DIE = {"type": "categorical", "symbols": list("123456")}
-ONE = {"type": "gaussian"}
-TWO = {"type": "gaussian", "features": ["x", "y"]}
+NUMBERS = {"type": "gaussian"}
 
-READ = [
+TYPED = [
     (WEATHER, "dry, very wet,NA,?", ["dry", "very wet", "NA", None]),
-    (WEATHER, "dry\nvery wet\n\n", ["dry", "very wet"]),
-    (WEATHER, 'seaweed\n"dry"\n""\n"very wet"', ["dry", None, "very wet"]),
-    (WEATHER, "day;seaweed\n1;dry\n2;very wet\n;\n", ["dry", "very wet"]),
-    (WEATHER, "1,dry\n2,very wet", ["dry", "very wet"]),
-    (DNA, "ACg\ntA", list("ACGTA")),
-    (DNA, "ACXT", list("ACXT")),
-    (DIE, "6 6  1\n2", list("6612")),
-    (DIE, ",roll\n0,6\n1,5\n2,6", list("656")),
-    (DIE, "1,6,,2,", ["1", "6", None, "2"]),
-    (ONE, " 1.5  -2e3 NaN .5", [1.5, -2000, None, 0.5]),
-    (ONE, ",load\n0,1.5\n1,\n2,3", [1.5, None, 3]),
-    (ONE, "[1, null]", [1, None]),
-    (TWO, "1\t2\n3\t\n", [[1, 2], [3, None]]),
-    (TWO, "  1   2\n 30  40 \n", [[1, 2], [30, 40]]),
-    (TWO, '"time","Y","x"\n"1 May, 9:00",2,1\n"2 May, 9:00",4,3', [[1, 2], [3, 4]]),
-    ({"type": "log_scores"}, "b,a\n1,2", [[2, 1]]),
-    (TWO, "x,y\nTRUE,false", [[1, 0]]),
-    (TWO, "x;y\n1,5;2\n", "decimals with a point"),
-    (TWO, "Readings\nx,y\n1,2", "no title"),
-    (TWO, "x,z\n1,2", "no heading “y”"),
-    (TWO, "day,x,y\n1,1,2\nTotal,1,2", "sums up the others"),
-    (TWO, "x,y,remark\n1,2,a;b", [[1, 2]]),
-    (ONE, "1,5\n2\n", "decimals with a point"),
-    (ONE, "1 1e999", "is not a number"),
-    (ONE, "[1, NaN]", "a finite number, or null"),
-    (ONE, "[1, 2,]", "Expected a value"),
-    (ONE, '"1"2,3', "closing quote"),
+    (WEATHER, "dyr, dry,\n", ["dyr", "dry"]),
+    (DNA, "ACg tA", list("ACGTA")),
+    (DNA, "ACX?", [*"ACX", None]),
+    (DIE, "6 6  1 2", list("6612")),
+    (DIE, "1,6,,2, ", ["1", "6", None, "2"]),
+    (NUMBERS, " 1.5  -2e3 NaN .5", [1.5, -2000, None, 0.5]),
+    (NUMBERS, "1, 2, 3,", [1, 2, 3]),
+    (NUMBERS, "[1, null]", [1, None]),
+    (NUMBERS, "1,5 2", "decimals with a point"),
+    (NUMBERS, "1 1e999", "is not a number"),
+    (NUMBERS, "[1, NaN]", "a finite number, or null"),
+    (NUMBERS, "[1, 2,]", "Expected a value"),
 ]
 
 
-def test_text_is_read_or_refused_with_its_cause(visit):
+def test_a_line_is_read_or_refused_with_its_cause(visit):
     found = visit.open().page.evaluate(
         """async (cases) => {
           const { readObservations } = await import("/playground/text/observations.js");
           return cases.map(([emission, text]) => {
             try {
-              return readObservations(text, { emission, states: ["a", "b"] }).values;
+              return readObservations(text, { emission }).fields.observations;
             } catch (fault) {
               return fault.span ? fault.message : `no place: ${fault.stack}`;
             }
           });
         }""",
-        [[emission, text] for emission, text, _ in READ],
+        [[emission, text] for emission, text, _ in TYPED],
     )
-    for (_, text, expected), outcome in zip(READ, found, strict=True):
+    for (_, text, expected), outcome in zip(TYPED, found, strict=True):
         assert expected in outcome if isinstance(expected, str) else outcome == expected, text
 
 
-def test_files_are_loaded(visit):
-    visit.open().upload("observations", "\ufeffday,seaweed\r\n1,soggy\r\n2,soggy\r\n")
-    assert visit.path() == ["rainy", "rainy"]
-    assert "the column headed “seaweed”" in visit.text("#observations-note")
-    assert "not UTF-8" in visit.upload("observations", "sèche".encode("cp1252")).text("#fault")
+def test_a_download_has_the_bytes_that_the_command_writes(visit, tmp_path):
+    page, model = visit.open().page, None
+    for saved in sorted(FORMS, key=lambda saved: saved.model):
+        if model != (model := saved.model):
+            visit.type("model", MODELS[model])
+        options = dict(saved.options)
+        wanted = options.pop("include", "")
+        visit.upload("observations", saved.content, saved.name)
+        for name, value in options.items():
+            page.evaluate("document.querySelector('#reading').open = true")
+            field = page.locator(f"#reading [name={name}]")
+            if value is True:
+                field.check()
+            else:
+                field.select_option(value) if name == "decimal" else field.fill(value)
+                field.blur()
+        assert visit.settle().path() == saved.path, saved.name
+        boxes = [page.locator(f"#takeaway [value={part}]") for part in wanted.split(",") if part]
+        for box in boxes:
+            box.check()
+        name, content = visit.download("labelled file")
+        assert content == saved.decoded_by_command(tmp_path, f".{name.split('.')[-1]}"), saved.name
+        for box in boxes:
+            box.uncheck()
+    assert visit.take_refusals() == {422}  # for the files that needed an option
 
+
+def test_a_pasted_table_is_read_by_the_service(visit):
+    visit.open().type("observations", "day\tseaweed\nMon\tsoggy\nTue\tsoggy\n")
+    assert visit.path() == ["rainy", "rainy"]
+    visit.type("observations", "day,seaweed\nMon,soggy\nTue,sogy\nWed,dry\nThu,dry\n")
+    assert "line 3" in visit.text("#observations-fault")
+    assert "did you mean 'soggy'" in visit.text("#observations-fault")
+    assert visit.take_refusals() == {422}
+
+
+def test_each_sequence_can_be_shown_and_pins_reach_the_download(visit):
+    visit.open().type("model", MODELS["river"]).upload("observations", PLAIN, "river.csv")
+    assert "2023-01-03" in visit.point(2, 0).text("#inspector")
+    visit.click("Pin")
+    assert visit.download("labelled file")[1].splitlines()[3] == b"2023-01-03,9.5,low"
+
+    visit.upload("observations", "[1, 1]\n[9, 9, 1]\n", "two.jsonl")
+    visit.page.locator("#sequence select").select_option(index=1)
+    assert visit.settle().path() == ["high", "high", "low"]
+    visit.page.reload()
+    expect(visit.page.locator("#path .state")).to_have_text(["high", "high", "low"])
+    assert visit.take_refusals() <= {422}
+
+
+def test_a_request_fills_the_editors(visit):
     request = example("entities")
     tags = ["B-PER", "I-PER", "O", "O", "B-LOC"]
-    assert visit.upload("model", json.dumps(request)).path() == tags
+    assert visit.open().upload("model", json.dumps(request)).path() == tags
     packed = pack(np.array(request["observations"][:3], np.float32))
-    assert visit.upload("observations", json.dumps(packed)).path() == tags[:3]
+    assert visit.type("observations", packed).path() == tags[:3]
+    assert "not JSON in UTF-8" in visit.upload("model", "sèche".encode("cp1252")).text("#fault")

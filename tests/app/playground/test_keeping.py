@@ -62,7 +62,7 @@ def test_long_text_is_safe_from_undo_and_can_be_cleared(visit):
 
     visit.click("Clear the observations")
     page.keyboard.type("soggy")
-    expect(page.locator("#observations-note")).to_contain_text("1 step,")
+    expect(page.locator("#observations-note")).to_contain_text("1 step.")
 
 
 def test_a_loaded_requests_options_are_kept(visit):

@@ -34,6 +34,8 @@ def test_every_field_and_parameter_is_described(document):
 def test_every_example_succeeds_in_the_order_of_the_page(client, document):
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
+            if "files" in operation["tags"]:  # routes/test_files.py sends theirs.
+                continue
             body = operation.get("requestBody")
             examples = body["content"]["application/json"]["examples"].values() if body else [{}]
             assert examples
@@ -97,7 +99,7 @@ def test_every_error_is_shown_on_some_route(document):
         for status, response in operation["responses"].items()
         for code in response.get("content", {}).get(MEDIA_TYPE, {}).get("examples", ())
     }
-    of_no_route = {"not_found", "method_not_allowed", "internal_error", "unauthorized", "bad_file"}
+    of_no_route = {"not_found", "method_not_allowed", "internal_error", "unauthorized"}
     assert shown == {(PROBLEMS[code][0], code) for code in PROBLEMS.keys() - of_no_route}
 
 
