@@ -13,25 +13,25 @@ export const EXAMPLES = {
     lesson: "Nobody saw the sky, only a piece of seaweed. This weather explains it best.",
   },
   casino: {
-    title: "Dishonest casino",
-    tag: "HMM",
+    title: "Casino",
+    tag: "HMM, 300 rolls",
     draw: { length: 300, seed: 1 },
     lesson: "From the rolls alone: when did the casino switch to its loaded die?",
   },
   movement: {
-    title: "Animal movement",
+    title: "Animal tracks",
     tag: "Mixed columns",
     draw: { length: 120, seed: 1 },
     lesson: "A length, an angle and a category at each step, each with a law of its own.",
   },
   activity: {
-    title: "Activities at home",
+    title: "Activities",
     tag: "HSMM",
     kind: "hsmm",
     lesson: "Each activity has a usual length, so a silent bed sensor does not end the sleep.",
   },
   entities: {
-    title: "Names in a sentence",
+    title: "Names",
     tag: "CRF, BIO tags",
     kind: "crf",
     hasSentence: true,
@@ -45,13 +45,13 @@ export const EXAMPLES = {
     lesson: "Whole phrases are scored, so their lengths count as well as their words.",
   },
   speech: {
-    title: "Timing a word",
+    title: "Speech",
     tag: "Alignment",
     lesson: "The word is known, and only its timing is sought. Clear the options to hear “heolo”.",
   },
   regimes: {
-    title: "Regimes in a series",
-    tag: "Gaussian, 100,000 steps",
+    title: "Regimes",
+    tag: "100,000 steps",
     draw: { length: 100_000, seed: 1 },
     lesson: "Noisy readings from three regimes. Zoom in on the timeline to see each switch.",
   },
@@ -61,8 +61,8 @@ export const EXAMPLES = {
     lesson: "Each chord depends on the two before it.",
   },
   machine: {
-    title: "Algorithms disagree",
-    tag: "HMM",
+    title: "Machine",
+    tag: "Algorithms disagree",
     lesson: "Five algorithms choose five paths here, and one is impossible. See Compare.",
   },
 };

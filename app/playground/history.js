@@ -25,8 +25,14 @@ export function advance(changes) {
 
 /** The pins are copied, so that even equal inputs count as a change and are decoded. */
 function show(inputs) {
-  const draft = state.edited ? inputsNow() : state.draft;
+  const draft = state.edited && wouldLose(state, inputs) ? inputsNow() : state.draft;
   update({ ...NO_INPUTS, ...inputs, pins: { ...inputs.pins }, draft });
+}
+
+/** Whether these inputs hold a text or a file that those do not. */
+export function wouldLose(these, those) {
+  const work = ({ model, observations, options, file }) => [model, observations, options, file?.id];
+  return work(these).some((one, i) => one && one !== work(those)[i]);
 }
 
 const inputsNow = () => Object.fromEntries(FIELDS.map((field) => [field, state[field]]));

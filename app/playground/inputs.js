@@ -7,7 +7,7 @@ import { format } from "./text/format.js";
 import { parse } from "./text/json.js";
 import { stepsOf, writeObservations } from "./text/observations.js";
 
-const WIDTH = 48;
+const WIDTH = 45;
 // These options choose among answers. The charts always show Viterbi's, so they go only into the
 // request that the user takes away.
 const WISHES = ["algorithm", "include", "n_best", "arc_weights", "arrays"];

@@ -32,7 +32,7 @@ def firefox(folder):
     ):
         try:
             browser = Marionette("127.0.0.1", port)
-            browser.start_session(timeout=PATIENCE / 1000)
+            browser.start_session({"strictFileInteractability": False}, timeout=PATIENCE / 1000)
             browser.timeout.implicit = PATIENCE / 1000
             browser.set_window_rect(width=1360, height=1000)
             yield browser

@@ -104,18 +104,31 @@ export class Plot {
     context.fill(dots);
   }
 
+  /** Call `draw(left, width, segment)` for each segment that covers a pixel. */
+  eachSegment(segments, draw) {
+    for (const segment of segments) {
+      const [left, right] = [this.x(segment.start), this.x(segment.end)];
+      if (right > left) draw(left, right - left, segment);
+    }
+  }
+
+  /** A faint ground in the states' colours. */
+  tint(segments, top, height) {
+    this.context.globalAlpha = 0.2;
+    this.eachSegment(segments, (left, width, { state }) =>
+      this.use(colourOf(state)).fillRect(left, top, width, height),
+    );
+    this.context.globalAlpha = 1;
+  }
+
   /** Bars in their states' colours, named where there is room. */
   segments(segments, names, top, height) {
-    const { start: first, span } = this.view;
-    for (const { state, start, end } of segments) {
-      if (end <= first || start >= first + span) continue;
-      const [left, width] = [this.x(start), this.x(end) - this.x(start)];
-      if (!width) continue;
-      const seam = width > 8 && end < first + span ? 1 : 0;
+    this.eachSegment(segments, (left, width, { state }) => {
+      const seam = width > 8 && left + width < this.width ? 1 : 0;
       this.use(colourOf(state)).fillRect(left, top, width - seam, height);
-      if (width < Math.min(70, 10 + 7 * names[state].length)) continue;
+      if (width < Math.min(70, 10 + 7 * names[state].length)) return;
       const style = { colour: "--on-state", align: "center", weight: 600, room: width - 6 };
       this.write(names[state], left + width / 2, top + height / 2 + 0.5, style);
-    }
+    });
   }
 }

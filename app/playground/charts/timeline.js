@@ -44,7 +44,7 @@ export function drawTimeline(
 
   caption(omitted ? `Observed, without ${plural(omitted, "more lane")}` : "Observed");
   for (const lane of observed) {
-    if (lane.curve) curve(plot, lane, top);
+    if (lane.curve) curve(plot, lane, decoding.segments, top);
     else plot.heat(lane, top, OBSERVED - 1, "--muted");
     label(lane.label, heightOf(lane));
   }
@@ -69,7 +69,8 @@ export function drawTimeline(
   }
 }
 
-function curve(plot, lane, top) {
+function curve(plot, lane, segments, top) {
+  plot.tint(segments, top + 1, CURVE - 2);
   plot.curve(lane, top, CURVE);
   if (!(lane.high > lane.low)) return;
   const mark = (value, y) =>

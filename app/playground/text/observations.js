@@ -6,6 +6,7 @@ import { parse, spanOf } from "./json.js";
 import { numbersIn, symbolsIn } from "./values.js";
 
 const WORD = /^[\p{L}\p{N}_.-]+$/u;
+const PLAIN = /^(?!(na|nan|null|none)$)\p{L}[\p{L}\p{N}_]*$/iu; // A table reads the others as missing, or may.
 
 const isJson = (text) => /^\s*[[{]/.test(text);
 
@@ -22,15 +23,28 @@ export function readObservations(text, model) {
   return { fields: { observations }, spanOf: ([step]) => steps[step]?.span };
 }
 
-/** The text for an editor: bare words and numbers where they read back alike, and else JSON. */
+/** The text for an editor: bare words and numbers, or a table, where they read back alike, and else JSON. */
 export function writeObservations(values, model) {
+  const table = model?.emission?.parts && tableOf(values);
+  if (table) return table;
   const symbols = symbolsOf(model);
   const isBare = symbols
     ? symbols.every((symbol) => WORD.test(symbol)) && ((value) => symbols.includes(value))
     : model && ((value) => typeof value === "number");
   return isBare && Array.isArray(values) && values.every(isBare)
     ? values.join(" ")
-    : format(values, 48);
+    : format(values, 45);
+}
+
+/** CSV for keyed steps that all have the same columns, if none of it needs quoting. */
+function tableOf(steps) {
+  const names = Object.keys(steps[0] ?? {});
+  if (!names.length || steps.some((step) => `${Object.keys(step ?? {})}` !== `${names}`))
+    return null;
+  const rows = [names, ...steps.map(Object.values)];
+  const isPlain = (cell) =>
+    typeof cell === "number" || (typeof cell === "string" && PLAIN.test(cell));
+  return rows.flat().every(isPlain) ? rows.join("\n") : null;
 }
 
 /** One value for each step, from any form that /decode takes. */

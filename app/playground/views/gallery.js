@@ -1,11 +1,10 @@
-// The row of examples, led by the way back to the edits that one of them replaced.
+// The row of examples, and the way back to the edits that one of them replaced.
 
 import { EXAMPLES, openExample } from "../examples.js";
+import { wouldLose } from "../history.js";
 import { load } from "../session.js";
 import { state, watch } from "../store.js";
 import { $, html, note } from "./dom.js";
-
-const TEXTS = ["model", "observations", "options"];
 
 export function showGallery() {
   const row = $("#examples");
@@ -22,9 +21,8 @@ export function showGallery() {
   });
 
   $("#draft").addEventListener("click", () => load(() => state.draft));
-  watch(["draft", "file", ...TEXTS], ({ draft, file }) => {
-    const same = (field) => draft[field] === state[field];
-    $("#draft").hidden = !draft || (TEXTS.every(same) && draft.file?.id === file?.id);
+  watch(["draft", "model", "observations", "options", "file"], ({ draft }) => {
+    $("#draft").hidden = !draft || !wouldLose(draft, state);
   });
 }
 

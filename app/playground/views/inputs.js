@@ -1,9 +1,8 @@
 // The three editors, what is said under them, and sampling.
 
-import { fileOf } from "../files.js";
 import { readModel, sample } from "../inputs.js";
 import { load } from "../session.js";
-import { state, watch } from "../store.js";
+import { watch } from "../store.js";
 import { count, plural } from "../text/format.js";
 import { writeObservations } from "../text/observations.js";
 import { $, say } from "./dom.js";
@@ -30,8 +29,8 @@ export function showInputs() {
   watch(["decoding", "fault", "preview"], ({ decoding, fault, file }) => {
     const current = !fault && decoding;
     say($("#observations-note"), current ? counted(decoding) : !file && HELP);
-    const generative = !["crf", "semi_crf"].includes(current?.model?.kind);
-    $("#sample").hidden = !generative || Boolean(fileOf(state));
+    const generative = !["crf", "semi_crf"].includes(decoding?.model.kind);
+    $("#sample").hidden = !generative || Boolean(file);
   });
   watch(["model", "registered"], ({ model, registered }) => {
     $("#model-note").parentElement.hidden = !model;

@@ -16,6 +16,7 @@ export function showStatus() {
   watch(["busy"], ({ busy }) => ($("#results").ariaBusy = busy));
   watch(["overdue"], ({ overdue }) => ($("#overdue").hidden = !overdue));
   watch(["decoding", "fault", "busy"], drawCards);
+  watch(["decoding"], arrange);
   watch(["fault"], drawFault);
   watch(["pins"], drawPins);
 }
@@ -30,6 +31,12 @@ function drawCards({ decoding, fault, model, preview, busy }) {
     card.hidden = !decoding?.steps || !(APPLIES[card.id]?.(decoding) ?? true);
     card.inert = stale && card.id !== "trellis"; // There a pin can be taken back.
   }
+}
+
+/** Whoever brings a file wants the overview first, and whoever types a few steps the trellis. */
+function arrange({ decoding }) {
+  const [timeline, next] = [$("#timeline"), $(decoding?.file ? "#takeaway" : "#compare")];
+  if (timeline.nextElementSibling !== next) next.before(timeline);
 }
 
 function drawFault({ fault }) {

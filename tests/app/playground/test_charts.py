@@ -50,7 +50,7 @@ def test_close_values_keep_their_digits(visit, timeline):
 def test_missing_values_leave_a_gap(visit, timeline):
     show(visit, {"type": "gaussian", "means": [0], "variances": [9]}, [1, 2, *[None] * 5, 3, 1])
     lane = slice(16, 106)
-    inked = [any(timeline.evaluate(COLUMN, [step, 9])[lane]) for step in range(9)]
+    inked = [max(timeline.evaluate(COLUMN, [step, 9])[lane]) > 255**2 / 4 for step in range(9)]
     assert inked == [True] * 2 + [False] * 5 + [True] * 2
 
 

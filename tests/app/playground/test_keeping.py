@@ -43,7 +43,7 @@ def test_edits_come_back_after_whatever_replaced_them(visit, client):
         assert is_mine(visit)
 
     visit.open("machine").open("chords").page.reload()
-    visit.settle().click("Your edits Bring them back")
+    visit.settle().click("Bring back your edits")
     assert is_mine(visit)
     expect(page.locator("#draft")).to_be_hidden()
     client.delete("/models/kept").raise_for_status()

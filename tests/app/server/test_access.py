@@ -62,7 +62,7 @@ def test_a_read_only_key_may_not_write_or_fit(locked):
         if locked.client.request(method, path, headers=READ_ONLY).status_code == 403
     }
     writes = {("POST", "/models"), ("PUT", "/models/{id}"), ("DELETE", "/models/{id}")}
-    assert refused == {*writes, ("POST", "/fit")}
+    assert refused == {*writes, ("POST", "/fit"), ("POST", "/files/fit")}
 
 
 def test_the_key_is_checked_before_the_body_is_read(locked):
