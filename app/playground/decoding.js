@@ -48,7 +48,8 @@ export class Decoding {
     if (value === null) return "missing";
     if (typeof value !== "object") return short(value);
     const entry = ([name, one]) => (one === 1 || one === true ? name : `${name} ${short(one)}`);
-    const parts = Array.isArray(value) ? value.map(short) : Object.entries(value).map(entry);
+    const inOrder = Array.isArray(value) || this.model.emission.parts; // Every step has them all.
+    const parts = inOrder ? Object.values(value).map(short) : Object.entries(value).map(entry);
     return parts.join(", ") || "none";
   }
 

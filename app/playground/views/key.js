@@ -11,7 +11,8 @@ export function askForKey() {
 
   // The prompt opens by itself once for each key that is refused, so that closing it is final.
   let refused;
-  watch(["keyRefusal"], ({ key }) => {
+  watch(["keyRefusal"], ({ key, keyRefusal }) => {
+    $("#key-help").textContent = keyRefusal.message; // It may say where the key is to be found.
     if (refused === (refused = key)) return;
     say($(".fault", dialog), key && "The service does not know that key.");
     sessionStorage.removeItem("key");

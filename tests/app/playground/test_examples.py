@@ -49,8 +49,11 @@ def test_every_example_shows_what_its_request_answers(visit, client):
         answer = client.post("/decode", json=request).json()
         kinds.add(request["model"]["kind"])
         assert number(visit.texts("#figures dd")[0]) == pytest.approx(answer["score"], abs=1e-3)
-        assert visit.path()[0].startswith(answer["path"][0])
-        assert visit.texts("#trellis .name") == answer["states"]
+        if "transcript" in request:
+            assert "".join(entry[0] for entry in visit.path()) == request["transcript"]
+        else:
+            assert visit.path()[0].startswith(answer["path"][0])
+            assert visit.texts("#trellis .name") == answer["states"]
         assert len(visit.texts("#alternatives canvas")) == 3
         assert answer["model_digest"] in visit.text("#response")
     assert kinds == {"hmm", "hsmm", "crf", "semi_crf"}
@@ -62,6 +65,16 @@ def test_entities_are_shown_with_their_words(visit):
     assert found == ["PER Ada Lovelace", "LOC London"]
     visit.point(0, 2)
     assert "I-PER at step 0: no path reaches this cell" in visit.text("#inspector")
+
+
+def test_an_alignment_gives_each_letter_its_steps(visit):
+    # Read off the scores: only step 8 can part the two l's, and step 5 is the e's or an o's.
+    assert visit.open("speech").path() == ["h1–2", "e3–5", "l6–7", "l9", "o10–12"]
+    expect(visit.page.locator("#trellis")).to_be_hidden()
+    assert "Not for a transcript." in visit.text("#algorithms")
+    visit.click("Clear the options")
+    assert "".join(entry[0] for entry in visit.path()) == "_heolo_"
+    expect(visit.page.locator("#trellis")).to_be_visible()
 
 
 def test_segments_are_bars(visit):
