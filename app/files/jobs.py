@@ -130,10 +130,10 @@ def preview_file(file: File, layout: Layout) -> dict[str, Any]:
         preview["rows"] = len(table)
         for column in range(len(table.header)):
             place, first = is_place(table, column), next(table.cells.column(column))
-            families = [] if place else _families(table, column)
+            families = _families(table, column)
             described = {
                 "name": table.name(column),
-                "family": families[0] if families else None,
+                "family": families[0] if families and not place else None,
                 "families": families,
                 "distinct": table.text(column).drop_nulls().n_unique(),
                 "place": place,

@@ -15,7 +15,7 @@ export function planOf({ plan, preview, reading }) {
 
 /** Measurements are observed; symbols only where there are none, since they are as often labels. */
 function suggestedUses(columns) {
-  const data = columns.filter(({ family, place, like_id }) => family && !place && !like_id);
+  const data = columns.filter(({ family, like_id }) => family && !like_id);
   const measured = data.filter(({ family }) => family !== "categorical");
   const few = measured.length && measured.length <= MOST_SUGGESTED;
   const observed = few ? measured : [...measured, ...data].slice(0, 1);

@@ -77,7 +77,7 @@ function row({ name, family, families, cells }) {
     "select",
     { "data-column": name, "aria-label": `Use of ${name}` },
     option("", "Not used"),
-    family && html("optgroup", { label: "Observed, as" }, observed),
+    observed.length && html("optgroup", { label: "Observed, as" }, observed),
     html(
       "optgroup",
       { label: "Or it tells" },
