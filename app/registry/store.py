@@ -47,7 +47,7 @@ class Store:
 
     def summaries(self, after: str, limit: int) -> list[StoredModel]:
         query = (
-            sa.select(*models.c["id", "digest", "kind", "n_states"], SIZE)
+            sa.select(models.c.id, models.c.digest, models.c.kind, models.c.n_states, SIZE)
             .where(models.c.id > after, models.c.digest.is_not(None))
             .order_by(models.c.id)
             .limit(limit)

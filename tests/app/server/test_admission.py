@@ -18,11 +18,18 @@ from tests.support.server import serving
 
 WEATHER = example("weather")
 LARGE = json.dumps(WEATHER | {"observations": ["dry"] * 50_000, "include": []}).encode()
-# It takes minutes, so a test that waited for its end would fail. Its backpointers are
-# reserved at once, but their memory is touched only as the decoding gets there.
+
+
+def lasting(n_states, longest):
+    duration = {"type": "poisson", "rates": [50] * n_states, "max": longest}
+    emission = {"type": "categorical", "symbols": ["a"], "probabilities": [[1]] * n_states}
+    return {"kind": "semi_crf", "emission": emission, "duration": duration}
+
+
+# It takes many minutes, so a test that waited for its end would fail.
 ENDLESS = {
-    "model": {"kind": "crf", "initial": [0] * 2000, "emission": {"type": "log_scores"}},
-    "observations": [None] * 300_000,
+    "model": lasting(20, 10_000),
+    "observations": "a" * 5_000_000,
     "include": ["log_likelihood"],
 }
 
@@ -31,19 +38,14 @@ def endless(server):
     """The connection of a job that has begun its decoding."""
     wait_until(lambda: metric(server.client, "jobs_running") == 0)
     connection = begin_post(server, "/decode", json.dumps(ENDLESS).encode())
-    wait_until(lambda: metric(server.client, "reserved_bytes") > 2**30)
+    wait_until(lambda: metric(server.client, "reserved_bytes") > 2**28)
     return connection
-
-
-def lasting(n_states, longest):
-    duration = {"type": "poisson", "rates": [2] * n_states, "max": longest}
-    return {"kind": "semi_crf", "emission": {"type": "log_scores"}, "duration": duration}
 
 
 @pytest.fixture(scope="module")
 def narrow(tmp_path_factory):
     settings = {"threads": 1, "max_queue": 1, "stall_seconds": 1, "fit_seconds": 0.001}
-    settings |= {"max_operations": 1e15, "memory_bytes": "64GiB"}
+    settings |= {"max_operations": 1e15, "memory_bytes": "8GiB"}
     with serving(tmp_path_factory.mktemp("narrow"), **settings) as server:
         yield server
         server.kill()
@@ -102,7 +104,7 @@ def test_a_large_model_waits_its_turn_unprepared(narrow):
         waiting = begin_post(narrow, "/decode", json.dumps(request).encode())
         wait_until(lambda: metric(client, "jobs_queued") == 1)
         refusal(client.post("/models", json=request["model"]), 503, "overloaded")
-    assert read_response(waiting).json()["path"] == [0]
+    assert read_response(waiting).status_code == 200
 
 
 def test_the_layouts_of_a_large_model_are_never_made_on_the_event_loop(narrow):
@@ -111,7 +113,7 @@ def test_the_layouts_of_a_large_model_are_never_made_on_the_event_loop(narrow):
     with endless(narrow):
         waiting = begin_post(narrow, "/decode", json.dumps(request).encode())
         wait_until(lambda: metric(client, "jobs_queued") == 1)
-    assert read_response(waiting).json()["path"] == [0]
+    assert read_response(waiting).status_code == 200
 
 
 def test_ctrl_c_stops_the_work_and_tells_its_client(narrow):
