@@ -186,3 +186,17 @@ def test_a_key_that_implies_a_huge_table_is_refused_at_once():
 def test_scores_from_elsewhere_cannot_be_sampled():
     with pytest.raises(Unsupported):
         decoders.sample(model_of({"type": "log_scores"}, kind="hmm", transitions=[[1]]), 3)
+
+
+def test_linear_refuses_many_names_of_which_it_knows_none():
+    model = model_of({"type": "linear", "weights": [{"w=the": 1}, {"w=a": 1}]})
+    strange = [[f"word:{n}", "bias"] for n in range(19)]
+    for form in (strange, [dict.fromkeys(step, 1.0) for step in strange] * 300):
+        with pytest.raises(
+            decoders.InvalidObservation, match=r"none of these 20 .*'word:0'.*'w=a'"
+        ):
+            decoders.decode(model, form)
+    assert decoders.decode(model, strange, unknown_symbols="missing").score == 0
+    batch = [strange[1:], strange, [*strange * 300, ["w=a"]], [None] * 30 + [["w=a"], *strange]]
+    refused = [isinstance(one, Exception) for one in decoders.decode_batch(model, batch)]
+    assert refused == [False, True, False, False]
