@@ -31,6 +31,17 @@ def variance_floors(data: Floats, n_states: int) -> Floats:
     return floors.clip(2 * POSITIVE.low, POSITIVE.high)
 
 
+def regression_floors(data: Floats, n_states: int) -> Floats:
+    """The same where covariates move the mean, so that a trend may hold all values far apart.
+
+    The resolution then shows in how little the gaps between the values differ.
+    """
+    gaps = np.sort(np.diff(np.sort(data.T, axis=1), axis=1), axis=1)
+    changes, sizes = np.diff(gaps, axis=1), np.fmax.reduce(np.abs(data), axis=0)
+    least = np.where(changes > ROUNDING * sizes[:, None], changes, np.inf).min(1, initial=np.inf)
+    return np.minimum(variance_floors(data, n_states), (least**2 / math.tau).clip(2 * POSITIVE.low))
+
+
 def collapsed(steps: Floats, means: Floats, variances: Floats, floors: Floats) -> Bools:
     """Which of a model's L laws have collapsed. `steps` are their L weights; the rest are L×N.
 

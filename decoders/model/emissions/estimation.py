@@ -12,7 +12,7 @@ from pydantic import Field
 from decoders.common.arrays import Array, Bools, Floats, Ints
 from decoders.common.schema import Names, Schema
 from decoders.errors import REQUEST
-from decoders.model.emissions.collapse import variance_floors
+from decoders.model.emissions.collapse import regression_floors, variance_floors
 from decoders.model.emissions.regression import Design
 from decoders.model.kernels.moments import Weighted, add_moments, add_symbols
 from decoders.model.observations.columns import each_sequence
@@ -237,13 +237,14 @@ class RowEstimator(Estimator):
             axis = find_features(context.sequences)
         context.reserve(context.states.size * (axis.size + LANES))
         self.rows, self.n_states = Rows(axis, self.cell), context.states.size
+        self.regressed = context.covariates is not None
         context.reserve_steps(axis.size)
         self.points = self.data = context.read(self.rows)
 
     @cached_property
     def floors(self) -> Floats:
         """Each feature's least variance, for a continuous family."""
-        return variance_floors(self.data, self.n_states)
+        return (regression_floors if self.regressed else variance_floors)(self.data, self.n_states)
 
     @cached_property
     def overall(self) -> tuple[Floats, Floats]:

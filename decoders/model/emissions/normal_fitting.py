@@ -142,7 +142,7 @@ class Scatter:
     """Weighted means and covariance matrices of T×N data, in which steps may lack features."""
 
     def __init__(self, data: Floats) -> None:
-        self.data = data
+        self.data = np.ascontiguousarray(data)
 
     @cached_property
     def partial(self) -> Ints:

@@ -132,7 +132,7 @@ def test_a_sample_survives_json_and_decodes(kind, random, steps):
     )
 
 
-AR = {"type": "gaussian", "features": ["x"], "means": [0, 1], "variances": [1, 2]}
+AR = {"type": "gaussian", "features": ["x"], "means": [[0], [1]], "variances": [[1], [2]]}
 AR |= {"covariates": ["x[-1]", "x[-3]"], "slopes": np.array([[[0.5, 0.2]], [[-0.4, 0.1]]])}
 STICKY = {"kind": "hmm", "transitions": np.array([[0.9, 0.1], [0.2, 0.8]])}
 WATER = {"transition_covariates": ["u"], "transition_slopes": np.array([[[0], [1.5]], [[-1], [0]]])}
