@@ -37,7 +37,7 @@ def decode(
     service: Remote,
 ) -> None:
     """Decode a table, CoNLL columns, FASTA, JSON, JSON Lines or .npy, and answer in kind."""
-    with progress("Decoding", printing=output == STANDARD and not output_dir):
+    with progress("Decoding", printing=output == STANDARD and not output_dir) as report:
         from app.files.access import File, check_outputs
         from app.files.arrays import read_array
         from app.files.decoding import FileDecoder
@@ -57,7 +57,7 @@ def decode(
         remote = partial(service.decode_batch, model if registered else loaded)
         kept = read_array(File.at(mask)) if mask else None
         job = FileDecoder(loaded, decoding, reading, remote if service.url else None, kept)
-        notes = [] if output_dir else job(input[0], output, plot)
+        notes = [] if output_dir else job(input[0], output, plot, report)
     tell(notes)
     if output_dir:
         from app.cli.folders import decode_corpus

@@ -10,13 +10,14 @@ from stat import S_ISREG
 @contextmanager
 def progress(
     what: str, total: int | None = None, *, printing: bool = False
-) -> Iterator[Callable[[str], None]]:
+) -> Iterator[Callable[..., None]]:
     """A bar on standard error, if that is a terminal. Yields a call that notes one more step.
 
+    That call takes a text, and may take the share of the work that is done.
     A block that is `printing` gets it only if that goes to a file, since the bar would erase lines.
     """
     if not sys.stderr.isatty() or (printing and not S_ISREG(os.fstat(1).st_mode)):
-        yield lambda note: None
+        yield lambda note, share=None: None
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -27,7 +28,15 @@ def progress(
         *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
     ) as bar:
         task = bar.add_task(what, total=total, note="")
-        yield lambda note: bar.update(task, advance=1, note=printable(note))
+
+        def advance(note: str, share: float | None = None) -> None:
+            if share is None:
+                bar.update(task, advance=1, note=printable(note))
+            else:
+                shown = f"{printable(note)} {min(share, 1):.0%}"
+                bar.update(task, completed=share, total=1, note=shown)
+
+        yield advance
 
 
 def aligned(rows: Iterable[Sequence[object]], left: int = 1) -> str:

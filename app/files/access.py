@@ -21,6 +21,14 @@ OLD_WORKBOOKS = (".xls", ".ods")
 PIECE = 2**21  # the characters that are read at a time
 
 
+# Hears what part of a file is in hand, and what share of the work on it is done, if that is known.
+Report = Callable[[str, float | None], None]
+
+
+def silent(part: str, share: float | None) -> None:
+    """The `Report` of nobody."""
+
+
 class BadFile(StatepathError):
     """A file cannot be read as it is. The detail names the file, the line and the cause."""
 
@@ -41,8 +49,10 @@ class File:
         *,
         limit: int | None = None,
         admit: Callable[[Cost], None] = lambda cost: None,
+        report: Report = silent,
     ) -> None:
         self.name, self.content, self.limit, self.admit = name, content, limit, admit
+        self.report = report
         self.suffix = ending(PurePath(name))
         self.unit = "line"  # what a message calls the place of a row
         self.notes: list[str] = []
@@ -57,11 +67,11 @@ class File:
             raise self.error("is empty")
 
     @classmethod
-    def at(cls, path: Path) -> Self:
+    def at(cls, path: Path, report: Report = silent) -> Self:
         """A pipe can be read only once, so its bytes are kept."""
         if path == STANDARD:
-            return cls("standard input", sys.stdin.buffer.read())
-        return cls(str(path), path if path.is_file() else path.read_bytes())
+            return cls("standard input", sys.stdin.buffer.read(), report=report)
+        return cls(str(path), path if path.is_file() else path.read_bytes(), report=report)
 
     @property
     def path(self) -> Path | None:

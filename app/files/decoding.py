@@ -12,8 +12,10 @@ import numpy as np
 
 import decoders
 from app.files import gaps
-from app.files.access import File, ending, writing
+from app.files.access import File, Report, ending, silent, writing
 from app.files.answers import STEP_PARTS, write_json, write_json_lines
+from app.files.bed import BedWriter
+from app.files.fasta import Fasta, Record
 from app.files.formats import SUFFIXES, open_source
 from app.files.gaps import Stretch
 from app.files.options import DecodeOptions, Layout, commas
@@ -21,11 +23,13 @@ from app.files.saving import TYPED, write_table
 from app.files.source import Item, Reading, Source
 from decoders import InvalidRequest, Model, Options, Result, StatepathError
 from decoders.api import cost
+from decoders.api.pieces import decode_letters
 from decoders.common.arrays import Array
 from decoders.common.cost import Cost
 from decoders.common.schema import parse
 from decoders.errors import quoted
 
+LONG_RECORD = 2**18
 NUMBER_BYTES = 64  # in an answer, a number or the like: in its column, and then as text
 
 # Takes the sequences and the options of `decoders.decode_batch`, for a model that it knows.
@@ -44,13 +48,16 @@ class FileDecoder:
     layout: Layout = field(default_factory=Layout)
     remote: Decoder | None = None
     mask: Array | None = None
+    threads: int | None = None
 
     def __post_init__(self) -> None:
         parse(Options, self._fields(commas(self.options.include)))
 
-    def __call__(self, source: Path, target: Path, plot: Path | None = None) -> list[str]:
+    def __call__(
+        self, source: Path, target: Path, plot: Path | None = None, report: Report = silent
+    ) -> list[str]:
         """Decode `source`, and return the notes on it. `target` is written whole or not at all."""
-        data = open_source(File.at(source), self.layout, self.mask)
+        data = open_source(File.at(source, report), self.layout, self.mask)
         with writing(target) as stream:
             self.answer(data, self.options.to or _format_named(target, data), stream, plot)
         return data.file.notes
@@ -60,6 +67,9 @@ class FileDecoder:
     ) -> None:
         """Write the answer in the format `to`, or else in kind."""
         parts = self._parts(data, to)
+        if isinstance(data, Fasta) and not to and not plot:
+            self._answer_in_pieces(data, parts, stream)
+            return
         sequences = data.sequences(self.reading)
         results = self.decode(data, sequences, parts | {"confidence"} if plot else parts)
         if plot:
@@ -85,6 +95,37 @@ class FileDecoder:
                 np.save(stream, paths)
             case _:
                 write_table(stream, to, *data.as_table(self.model, results, to))
+
+    def _answer_in_pieces(self, data: Fasta, parts: set[str], stream: BinaryIO) -> None:
+        """Short records are decoded in batches. A long one takes a few bytes for each letter."""
+        plain = not self.remote and self.options.algorithm == "viterbi"
+        for records in data.in_groups(self.reading, LONG_RECORD):
+            data.file.report(records[0].name, None)
+            if plain and len(records[0].letters) > LONG_RECORD:
+                self._answer_long(data, records[0], "confidence" in parts, stream)
+            else:
+                data.write(stream, self.model, self.decode(data, data.items(), parts))
+
+    def _answer_long(self, data: Fasta, record: Record, confident: bool, stream: BinaryIO) -> None:
+        letters, done = np.frombuffer(record.letters, np.uint8), 0
+        include = ["confidence"] * confident
+        if data.file.limit is not None:
+            self._admit(data.file, [{"observations": letters}], self._fields(include))
+
+        def on_read(count: int) -> None:
+            nonlocal done
+            done += count
+            data.file.report(record.name, done / len(letters) / (1 + 2 * confident))
+
+        try:
+            found = decode_letters(
+                self.model, letters, self._allowed or None, on_read, self.threads
+            )
+        except StatepathError as error:
+            raise data.located(error, Stretch(0)) from None
+        ends = np.zeros(0, int) if found.segmentation is None else found.segmentation.nonzero()[0]
+        bed = BedWriter(stream, self.model, [record.name], np.zeros(1, np.int64))
+        bed.write(letters, found.path, ends + 1, found.confidence if confident else None)
 
     def suffix(self, source: Path) -> str:
         """The ending that suits the output for this input."""
@@ -117,7 +158,7 @@ class FileDecoder:
         fields = self._fields(sorted(parts)) | data.options
         if data.file.limit is not None:
             self._admit(data.file, items, fields)
-        decoder = self.remote or partial(decoders.decode_batch, self.model)
+        decoder = self.remote or partial(decoders.decode_batch, self.model, threads=self.threads)
         results = []
         for stretch, answer in zip(stretches, decoder(items, **fields), strict=True):
             if isinstance(answer, StatepathError):

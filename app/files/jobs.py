@@ -3,7 +3,6 @@
 import io
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,7 +57,7 @@ class FileFit(NamedTuple):
 
 def decode_file(file: File, model: Model, layout: Layout, options: DecodeOptions) -> FileAnswer:
     """The bytes that `statepath decode` writes. It takes one thread."""
-    decoder = FileDecoder(model, options, layout, partial(decoders.decode_batch, model, threads=1))
+    decoder = FileDecoder(model, options, layout, threads=1)
     data = open_source(file, layout)
     decoder.answer(data, options.to, stream := io.BytesIO())
     return FileAnswer([stream.getvalue()], *MEDIA[_answer_format(data, options)], file.notes)

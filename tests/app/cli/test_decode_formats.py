@@ -11,7 +11,7 @@ import pytest
 
 import decoders
 from app.files.decoding import FileDecoder
-from tests.support.command import output, refusal
+from tests.support.command import output, refusal, run
 from tests.support.http import example
 from tests.support.server import ROOT
 
@@ -170,3 +170,33 @@ def test_the_numbers_of_tokens_are_not_taken_for_words():
     assert "line 2: '1' in column 'word' numbers" in refusal("decode", "tags.json", "in.conllu")
     answer = output("decode", "tags.json", "in.conllu", "--header", "id,word,pos")
     assert answer.splitlines()[2] == "2\tcat\tNN\tB-X"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {},
+        {"second_order": [[[0.8, 0.2], [0.3, 0.7]], [[0.6, 0.4], [0.1, 0.9]]]},
+        {"kind": "hsmm", "duration": {"type": "table", "probabilities": [[0.1, 0.2, 0.7]] * 2}},
+    ],
+    ids=["chain", "second order", "segments"],
+)
+@pytest.mark.parametrize("options", [(), ("--include=confidence", "--allow=-1=low")])
+def test_fasta_in_pieces_is_answered_as_when_it_is_whole(change, options, monkeypatch):
+    model = json.loads(Path("bases.json").read_text()) | change
+    model["emission"]["probabilities"] = [[0.4, 0.1, 0.1, 0.4], [0.1, 0.4, 0.4, 0.1]]
+    Path("m.json").write_text(json.dumps(model))
+    random = np.random.default_rng(0)
+    records = [
+        "".join(random.choice(list("AaCcGgTtN\n"), 2 * size)) + "A" for size in (5, 9, 300, 4, 200)
+    ]
+    text = "".join(f">r{i} a>b\n;note\n{letters}\n" for i, letters in enumerate(records)).encode()
+    whole = output("decode", "m.json", "-", *options, stdin=text)
+    monkeypatch.setattr("app.files.access.PIECE", 7)
+    monkeypatch.setattr("app.files.decoding.LONG_RECORD", 250)
+    monkeypatch.setattr("app.files.bed.BLOCK", 16)
+    monkeypatch.setattr("decoders.api.pieces.BLOCK_CELLS", 32)
+    monkeypatch.setattr("decoders.inference.forward_backward.passes.BLOCK_CELLS", 64)
+    assert output("decode", "m.json", "-", *options, stdin=text) == whole
+    line = text.count(b"\n") + 1
+    assert f"line {line}: 'é' is" in run("decode", "m.json", "-", stdin=text + "Aé".encode()).err
