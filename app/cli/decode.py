@@ -1,5 +1,6 @@
 """`statepath decode`."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -48,7 +49,10 @@ def decode(
             raise InvalidRequest("several inputs, or --scheduler, need --output-dir")
         if output_dir and (output != STANDARD or plot):
             raise InvalidRequest("--output and --plot are for one input, without --output-dir")
-        check_outputs([output, plot], [Path(model), mask, *input])
+        transcript = Path(decoding.transcript) if decoding.transcript else None
+        check_outputs([output, plot], [Path(model), mask, transcript, *input])
+        if transcript:
+            decoding = replace(decoding, transcript=File.at(transcript).text(reading.encoding))
         if registered := service.url and model != "-" and not Path(model).exists():
             with service.client() as client:
                 loaded = client.model(model)

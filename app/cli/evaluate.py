@@ -3,6 +3,7 @@
 import json
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -36,7 +37,10 @@ def evaluate(
     fitting: FitOptions,
     reading: Layout,
 ) -> None:
-    """Score decoded states against the true ones: from the file, a model or cross-validation."""
+    """Score decoded states against the true ones: from the file, a model or cross-validation.
+
+    Without labels, --model and --leave-out give the log-likelihood.
+    """
     if sum(map(bool, (decoded, model, leave_out))) > 1:
         raise typer.BadParameter("give only one of --decoded, --model and --leave-out")
     labels, scheme = fitting.labels, fitting.tag_scheme if strict else None
@@ -45,28 +49,30 @@ def evaluate(
 
     with progress("Evaluating") as note:
         from app.cli.report import as_text, report
-        from app.files import trials
+        from app.files import held_out, trials
         from app.files.access import File
         from app.files.documents import read_model
         from app.files.formats import open_source
+        from app.files.training import Examples
 
-        data = open_source(File.at(input), replace(reading, sequence=reading.sequence or leave_out))
+        layout = replace(reading, sequence=reading.sequence or leave_out)
+        data = open_source(File.at(input), layout)
         options = DecodeOptions(algorithm=algorithm, unknown_symbols=unknown_symbols)
+        scored = partial(report, strict=strict, scheme=scheme)
+        truth = data.labels(labels) if model or leave_out else None
         if leave_out:
-            trial = trials.cross_validated(
-                data,
-                labels,
-                leave_out,
-                fitting,
-                read_model(start) if start else None,
-                options,
-                note,
-            )
+            groups = data.groups(leave_out)
+            examples = Examples(data, truth, fitting, read_model(start) if start else None)
+            if truth:
+                document = scored(trials.cross_validated(examples, truth, groups, options, note))
+            else:
+                document = held_out.by_group(examples, groups, options, note)
+        elif model and truth:
+            document = scored(trials.with_model(data, truth, read_model(model), options))
         elif model:
-            trial = trials.with_model(data, labels, read_model(model), options)
+            document = held_out.of_model(data, read_model(model), options)
         else:
-            trial = trials.as_written(data, labels, decoded)
-        document = report(trial, strict=strict, scheme=scheme)
+            document = scored(trials.as_written(data, labels, decoded))
     tell(data.file.notes)
     text = json.dumps(document) if as_json else as_text(document)
     sys.stdout.buffer.write(f"{text}\n".encode())

@@ -24,6 +24,9 @@ def fit(
     report: Annotated[
         Path | None, typer.Option(help="Write the full report here, as JSON.")
     ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Draw the laws over the data, and the residuals.")
+    ] = None,
     start: Start = None,
     fitting: FitOptions,
     reading: Layout,
@@ -36,7 +39,12 @@ def fit(
     from app.files.formats import open_source
     from app.files.training import Examples
 
-    check_outputs([output, report], [input])  # A model may replace the one it started from.
+    check_outputs([output, report, plot], [input])  # A model may replace its own start.
+    if plot:
+        from app.files.laws import laws, residuals
+        from app.files.plot import check_name, draw_fit
+
+        check_name(plot)
     # The outputs are opened first, so that a wrong path does not cost a long fit.
     with writing(output) as stream, writing(report) if report else nullcontext() as notes:
         with progress("Fitting") as note:
@@ -52,6 +60,9 @@ def fit(
             notes.write(fitted.report.model_dump_json().encode() + b"\n")
     tell(data.file.notes)
     print(summary(fitted), file=sys.stderr)
+    if plot:  # It comes last, so that nothing in it can cost the model.
+        model = fitted.model
+        draw_fit(plot, model, laws(fitted, examples.sequences), residuals(model, examples))
 
 
 def _note(now: "Progress") -> str:

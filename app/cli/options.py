@@ -9,6 +9,8 @@ from typing import Annotated, Any, Literal, get_args
 
 import typer
 
+from app.files.options import DecodeOptions, FitOptions
+
 Input = Annotated[
     Path,
     typer.Argument(help="The data; - for standard input.", allow_dash=True, show_default=False),
@@ -67,17 +69,13 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
 
 def as_options(path: Sequence[str | int], detail: str) -> str:
     """The library's message about a field, with the fields spelled as the command's options."""
-    for name in (
-        "n_states",
-        "n_best",
-        "labels",
-        "tag_scheme",
-        "duration",
-        "covariance",
-        "components",
-    ):
-        detail = detail.replace(repr(name), flag(name))
-    return f"{flag(str(path[0]))}: {detail.removeprefix(f'{path[0]}: ')}"
+    options = [field.name for field in (*fields(FitOptions), *fields(DecodeOptions))]
+    subject = next((key for key in reversed(path) if key in options), path[0])
+    # Other words in quotes may be the user's own, such as a column called 'seed'.
+    for name in options:
+        if name == subject or "_" in name or name in ("labels", "duration", "transcript"):
+            detail = detail.replace(repr(name), flag(name))
+    return f"{flag(str(subject))}: {detail.removeprefix(f'{subject}: ')}"
 
 
 def flag(field: str) -> str:

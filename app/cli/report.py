@@ -46,6 +46,8 @@ def report(trial: Trial, *, strict: bool = False, scheme: Scheme | None = None) 
 
 def as_text(document: dict[str, Any]) -> str:
     """In percent. The headline comes last, where a terminal leaves it in view."""
+    if "log_likelihood" in document:
+        return _likelihoods(document)
     states = document["states"]
     confusion = [
         [f"{i} {state}", *row]
@@ -64,6 +66,23 @@ def as_text(document: dict[str, Any]) -> str:
         rows = [*groups.items(), *((name, document[name]) for name in ("mean", "deviation"))]
         blocks.append(_table("left out", rows, "steps", ("accuracy", *MEASURES)))
     return "\n\n".join([*blocks, headline])
+
+
+def _likelihoods(document: dict[str, Any]) -> str:
+    """A row for each group, and a column for each number of states."""
+    headline = (
+        f"log-likelihood {document['log_likelihood']:,.4f} of {document['steps']:,} steps, "
+        f"{document['log_likelihood_per_step']:.4f} a step"
+    )
+    if "groups" not in document:
+        return headline
+    candidates = document.get("candidates", [document])
+    rows = [["left out", "steps", *(f"{x['n_states']} states" for x in candidates)]]
+    for name, group in document["groups"].items():
+        each = (f"{x['groups'][name]['log_likelihood']:.4f}" for x in candidates)
+        rows.append([name, group["steps"], *each])
+    rows.append(["all", document["steps"], *(f"{x['log_likelihood']:.4f}" for x in candidates)])
+    return f"{aligned(rows)}\n\nheld-out {headline}, with {document['n_states']} states"
 
 
 def _summary(truth: Ints, decoded: Ints, n_states: int) -> dict[str, Any]:

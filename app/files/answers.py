@@ -14,7 +14,10 @@ from app.files.table import inert
 from decoders import Model, Result
 
 # The parts of a result that have a value for each step.
-STEP_PARTS = ("confidence", "marginals", "filtered", "step_scores", "segments", "alternatives")
+STEP_PARTS = (
+    *("confidence", "marginals", "filtered", "step_scores", "segments", "alternatives"),
+    *("step_log_likelihoods", "predicted", "residuals"),
+)
 
 
 def state_names(model: Model, spell: Callable[[str], str] = str) -> pl.Series:
@@ -49,11 +52,13 @@ def step_columns(
         if part in ("marginals", "filtered"):
             titles = f"{part.removesuffix('s')}:" + state_names(model)
             columns |= zip(titles, joined(results, part).T, strict=True)
+        elif part in ("predicted", "residuals"):
+            table = joined(results, part)
+            features = model.emission.numeric_features or range(table.shape[1])
+            for feature, values in zip(features, table.T, strict=True):
+                columns[f"{part.removesuffix('s')}:{feature}"] = pl.Series(values, nan_to_null=True)
         elif part == "segments":
-            lengths = np.concatenate(
-                [r.segments.end - r.segments.start for r in results if r.segments is not None]
-            )
-            columns["segment"] = np.repeat(np.arange(len(lengths)), lengths)
+            columns["segment"] = _segment_numbers(results)
         else:
             columns[part.removesuffix("s")] = joined(results, part)
 
@@ -65,6 +70,16 @@ def step_columns(
         ]
         columns[f"state_{rank + 1}"] = names.extend_constant(None, 1).gather(np.concatenate(paths))
     return pl.DataFrame(columns)
+
+
+def _segment_numbers(results: Sequence[Result]) -> pl.Series:
+    """A running number for each step's segment. The blanks of a transcript lie in none."""
+    firsts = np.cumsum([0, *(len(result.path) for result in results)])
+    spans = [(at, x.segments) for at, x in zip(firsts, results, strict=False) if x.segments]
+    starts = np.concatenate([[-1], *(at + own.start for at, own in spans)])
+    ends = np.concatenate([[-1], *(at + own.end for at, own in spans)])
+    last = starts.searchsorted(steps := np.arange(firsts[-1]), "right") - 1
+    return pl.Series(last - 1).set(pl.Series(steps >= ends[last]), None)
 
 
 def write_json(

@@ -27,7 +27,7 @@ def observed(table: Table, layout: Layout, reading: Reading, reserved: set[int])
         by_name = [table.matches(name) for name in reading.features or ()]
         if sorted(by_name) == sorted([column] for column in columns):
             return [column for [column] in by_name]
-        if reading.by_name:
+        if reading.needs_names:
             raise unnamed_columns(table.file)
         if width and len(columns) != width:
             raise table.file.error(f"--columns gives {len(columns)}, but the model reads {width}")
@@ -41,7 +41,7 @@ def observed(table: Table, layout: Layout, reading: Reading, reserved: set[int])
     if named and (reading.type not in BY_STATE or any(map(table.matches, named))):
         advice = "; name the ones that stand for the model's features with --columns"
         return [table.find(name, advice) for name in named]
-    if reading.by_name:
+    if reading.needs_names:
         raise unnamed_columns(table.file)
 
     free = [column for column in range(len(table.header)) if column not in reserved]
@@ -77,6 +77,11 @@ def is_like_id(table: Table, column: int) -> bool:
         return False
     codes = table.coded(column)[1]
     return 2 <= int(np.count_nonzero(codes[1:] != codes[:-1])) + 1 <= len(codes) / 2
+
+
+def holds_numbers(table: Table, column: int) -> bool:
+    """Whether it holds mostly numbers or flags, and not the names of levels."""
+    return any(_is_readable(table, column, Reading(sort)) for sort in ("gaussian", "bernoulli"))
 
 
 def _is_readable(table: Table, column: int, reading: Reading) -> bool:

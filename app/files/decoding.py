@@ -21,6 +21,7 @@ from app.files.gaps import Stretch
 from app.files.options import DecodeOptions, Layout, commas
 from app.files.saving import TYPED, write_table
 from app.files.source import Item, Reading, Source
+from app.files.transcripts import transcripts
 from decoders import InvalidRequest, Model, Options, Result, StatepathError
 from decoders.api import cost
 from decoders.api.pieces import decode_letters
@@ -28,6 +29,7 @@ from decoders.common.arrays import Array
 from decoders.common.cost import Cost
 from decoders.common.schema import parse
 from decoders.errors import quoted
+from decoders.model.observations.columns import count_steps
 
 LONG_RECORD = 2**18
 NUMBER_BYTES = 64  # in an answer, a number or the like: in its column, and then as text
@@ -67,7 +69,7 @@ class FileDecoder:
     ) -> None:
         """Write the answer in the format `to`, or else in kind."""
         parts = self._parts(data, to)
-        if isinstance(data, Fasta) and not to and not plot:
+        if isinstance(data, Fasta) and not (to or plot) and self.options.transcript is None:
             self._answer_in_pieces(data, parts, stream)
             return
         sequences = data.sequences(self.reading)
@@ -155,6 +157,11 @@ class FileDecoder:
         """Decode the `chosen` sequences, or all. The first error is raised, placed in the file."""
         stretches = data.stretches(range(len(sequences)) if chosen is None else chosen)
         items = [self.item(sequences, stretch) for stretch in stretches]
+        if self.options.transcript is not None:
+            if len(stretches) > len(sequences):
+                raise data.file.error("its clock has long gaps; to align it, give --gaps join")
+            entries = transcripts(self.options.transcript, self.model, len(items))
+            items = [item | {"transcript": x} for item, x in zip(items, entries, strict=True)]
         fields = self._fields(sorted(parts)) | data.options
         if data.file.limit is not None:
             self._admit(data.file, items, fields)
@@ -172,7 +179,10 @@ class FileDecoder:
     def _fields(self, include: list[str]) -> dict[str, Any]:
         """The options of `decoders.decode`."""
         names = "algorithm", "n_best", "unknown_symbols", "arc_weights"
-        return {name: getattr(self.options, name) for name in names} | {"include": include}
+        fields = {name: getattr(self.options, name) for name in names} | {"include": include}
+        if (blank := self.options.blank) is not None:
+            fields["blank"] = blank if self.model.states or not _is_index(blank) else int(blank)
+        return fields
 
     def _admit(self, file: File, items: list[Item], fields: dict[str, Any]) -> None:
         work = cost.of_batch(self.model, parse(Options, fields), items, None)
@@ -187,7 +197,7 @@ class FileDecoder:
             return item
         item = item | {"observations": stretch.of(item["observations"])}
         if self._allowed:
-            length = cost.length(sequence["observations"])
+            length = count_steps(sequence["observations"])
             rows = {step + length * (step < 0): x for step, x in self._allowed.items()}
             if not all(0 <= row < length for row in rows):
                 raise InvalidRequest(f"--allow: a sequence has only {length:,} steps")
@@ -215,6 +225,8 @@ class FileDecoder:
         for part in sorted(asked) + ["alternatives"] * bool(self.options.n_best):
             if room is not None and part not in room:
                 raise InvalidRequest(f"this output has no room for {part}; give --to json")
+        if self.options.transcript is not None and (room is None or "segments" in room):
+            asked.add("segments")
         return asked if to else asked.union(data.needs)
 
 

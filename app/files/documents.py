@@ -70,7 +70,7 @@ class DocumentSource(Source):
                 )
 
     def sequences(self, reading: Reading) -> list[Item]:
-        if reading.by_name and not all(map(_is_keyed, self.items)):
+        if reading.needs_names and not all(map(_is_keyed, self.items)):
             raise unnamed_columns(self.file)
         return [{k: v for k, v in item.items() if k != "labels"} for item in self.items]
 

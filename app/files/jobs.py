@@ -13,6 +13,7 @@ from app.files.columns import is_like_id, is_place, roughly
 from app.files.decoding import FileDecoder
 from app.files.formats import format_of, open_source
 from app.files.gaps import Stretch
+from app.files.laws import laws
 from app.files.options import DecodeOptions, FitOptions, Layout
 from app.files.rows import TableSource
 from app.files.source import Source
@@ -115,7 +116,7 @@ def fit_file(
     data = open_source(file, layout)
     examples = Examples(data, data.labels(options.labels), options)
     fitted = examples.fit(learn=fit)
-    return FileFit(fitted, file.notes, lambda: [])
+    return FileFit(fitted, file.notes, lambda: laws(fitted, examples.sequences))
 
 
 def preview_file(file: File, layout: Layout) -> dict[str, Any]:

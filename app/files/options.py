@@ -16,7 +16,10 @@ Censoring = Literal["none", "end", "start", "both"]
 ALGORITHMS = (
     "viterbi, posterior, posterior_viterbi, longest_path, longest_path_advanced, brute_force"
 )
-PARTS = "confidence, marginals, filtered, step_scores, segments; as JSON, all that /decode has"
+PARTS = (
+    "confidence, marginals, filtered, step_scores, segments, step_log_likelihoods, predicted, "
+    "residuals; as JSON, all that /decode has"
+)
 DURATIONS = "table, poisson, negative_binomial, gamma, gaussian"
 
 
@@ -88,6 +91,10 @@ class DecodeOptions:
         Literal["error", "missing"], "How to read a symbol that the model lacks."
     ] = "error"
     arc_weights: Annotated[Literal["paper", "joint"], "For the longest-path algorithms."] = "paper"
+    transcript: Annotated[
+        str | None, "A file with the states in order, to align; in a query, that text itself."
+    ] = None
+    blank: Annotated[str | None, "The state that may fill the steps around a transcript's."] = None
     to: Annotated[AnswerFormat | None, "Answer in this format, and not in the input's."] = None
 
 
@@ -97,7 +104,13 @@ class FitOptions:
 
     labels: Annotated[str | None, "The column of true states; in CoNLL by default the last."] = None
     kind: Annotated[Kind | None, "By default crf for CoNLL, and otherwise hmm."] = None
-    emission: Annotated[str | None, "The family of the observations, such as gaussian."] = None
+    emission: Annotated[
+        list[str] | None, "A family, such as gaussian; or for each column, as step=gamma."
+    ] = None
+    covariates: Annotated[list[str] | None, "What the emission depends on, as rain,flow[-1]."] = (
+        None
+    )
+    transition_covariates: Annotated[list[str] | None, "What the transitions depend on."] = None
     states: Annotated[str | None, "The states' names, in order, with commas."] = None
     n_states: Annotated[str | None, "Without labels: how many states; 2-5 compares them."] = None
     template: Annotated[list[str] | None, "A CRF's token feature, as word[-1]|word[0]."] = None
@@ -107,12 +120,15 @@ class FitOptions:
     censoring: Annotated[Censoring | None, "Which ends of a recording may cut a segment."] = None
     covariance: Annotated[Literal["diagonal", "full"] | None, "For Gaussians."] = None
     components: Annotated[int | None, "For gaussian_mixture: how many in each state."] = None
+    tied: Annotated[bool, "For gaussian: all states share one variance or covariance."] = False
+    zero_inflated: Annotated[bool, "For counts: fit a further mass at zero."] = False
     initial: Annotated[
         Literal["stationary"] | None, "Start each sequence in the transitions' own stationary law."
     ] = None
     standard_errors: Annotated[bool, "Report each parameter's standard error."] = False
     pseudocount: Annotated[float | None, "Added to every count; 0 for none."] = None
     l2: Annotated[float | None, "For CRF kinds: the penalty on squared weights."] = None
+    l1: Annotated[float | None, "For CRF kinds: the penalty on absolute weights."] = None
     fixed: Annotated[list[str] | None, "What to keep of --start, such as /emission/means."] = None
     restarts: Annotated[int | None, "Without labels: how many starts to try."] = None
     seed: Annotated[int | None, "Seeds those starts."] = None

@@ -1,7 +1,10 @@
-"""A picture of a decoding: observations, states and confidence over time."""
+"""Pictures: of a decoding over time, and of a fitted model beside its data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -12,11 +15,13 @@ from app.files.answers import joined, state_names
 from app.files.source import Item, Reading, Source
 from decoders import Model, Result
 from decoders.errors import InvalidRequest
+from decoders.model.observations.columns import is_by_column
 from decoders.model.observations.steps import steps_of
 
 try:
     import matplotlib as mpl
     from matplotlib.axes import Axes
+    from matplotlib.backend_bases import FigureCanvasBase
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 except ImportError:
@@ -41,12 +46,7 @@ def draw(
         raise InvalidRequest("there are no steps to plot")
     bins = np.arange(len(states)) * min(BINS, len(states)) // len(states)
 
-    # Names from a model stay text: a pair of dollar signs would start a formula.
-    with mpl.rc_context({"text.parse_math": False, "font.size": 9}):
-        figure = Figure((12, 7), layout="constrained")
-        kind = path.suffix[1:].lower()
-        if kind not in figure.canvas.get_supported_filetypes():
-            raise InvalidRequest("--plot needs a name that ends in its format, as .png or .svg")
+    with _figure(path, 12, 7) as figure:
         top, middle, bottom = figure.subplots(3, sharex=True, height_ratios=[3, 2, 1])
         top.set(title=Path(data.file.name).name, ylabel="observations")
         _observations(top, reading, [sequence["observations"] for sequence in sequences], bins)
@@ -61,12 +61,85 @@ def draw(
             )
         else:
             bottom.set(xlabel="step")
+
+
+def draw_fit(
+    path: Path, model: Model, laws: Sequence[dict[str, Any]], residuals: dict[str, np.ndarray]
+) -> None:
+    """A row for each column: the states' laws over its histogram, and how its residuals behave."""
+    if not laws:
+        raise InvalidRequest("--plot: this emission has no laws to draw")
+    with _figure(path, 13 if residuals else 6, 3.2 * len(laws)) as figure:
+        grid = figure.subplots(len(laws), 3 if residuals else 1, squeeze=False)
+        for (first, *others), law in zip(grid, laws, strict=True):
+            _laws(first, law, state_names(model).to_list())
+            if np.isfinite(values := residuals.get(law["name"], np.zeros(0))).sum() > 2:
+                _quantiles(others[0], values[np.isfinite(values)])
+                _autocorrelation(others[1], values)
+            else:
+                for axes in others:
+                    axes.set_axis_off()
+
+
+def check_name(path: Path) -> None:
+    if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+        raise InvalidRequest("--plot needs a name that ends in its format, as .png or .svg")
+
+
+@contextmanager
+def _figure(path: Path, width: float, height: float) -> Iterator[Figure]:
+    """A figure that is saved when the block ends."""
+    check_name(path)
+    # Names from a model stay text: a pair of dollar signs would start a formula.
+    with mpl.rc_context({"text.parse_math": False, "font.size": 9}):
+        yield (figure := Figure((width, height), layout="constrained"))
         with writing(path) as stream:
-            figure.savefig(stream, format=kind)
+            figure.savefig(stream, format=path.suffix[1:].lower())
+
+
+def _laws(axes: Axes, law: dict[str, Any], states: list[str]) -> None:
+    edges = np.array(law.get("edges") or np.arange(len(law["data"]) + 1) - 0.5)
+    middles, style = (edges[1:] + edges[:-1]) / 2, "o" if "levels" in law else "-"
+    data = axes.bar(middles, law["data"], 0.95 * np.diff(edges), color="0.85")
+    lines = [axes.plot(middles, state, style)[0] for state in law["states"]]
+    [total] = axes.plot(middles, np.sum(law["states"], axis=0), "k_" if "levels" in law else "k:")
+    if len(states) <= 2 * MOST_LINES:
+        axes.legend([data, *lines, total], ["data", *states, "all states"])
+    if "levels" in law:
+        axes.set_xticks(middles, [str(level)[:20] for level in law["levels"]])
+    title = law["name"] + ", with the covariates at their centres" * law["centred"]
+    axes.set(xlabel=title, ylabel="share" if "levels" in law else "density")
+
+
+def _quantiles(axes: Axes, residuals: np.ndarray) -> None:
+    """Under the right model the points follow the line."""
+    ranks = np.unique(np.linspace(0, len(residuals) - 1, BINS).round().astype(int))
+    normal = [NormalDist().inv_cdf((rank + 0.5) / len(residuals)) for rank in ranks]
+    axes.axline((0, 0), slope=1, color="0.6", linewidth=1)
+    axes.plot(normal, np.sort(residuals)[ranks], ".", markersize=3)
+    axes.set(xlabel="standard normal quantile", ylabel="residual")
+
+
+def _autocorrelation(axes: Axes, residuals: np.ndarray) -> None:
+    """Under the right model, nineteen bars of twenty end inside the band."""
+    known = np.isfinite(residuals)
+    centred = np.where(known, residuals - residuals[known].mean(), 0)
+    lags = np.arange(1, min(MOST_TICKS, len(centred) - 1) + 1)
+    products = np.array([centred[lag:] @ centred[:-lag] for lag in lags])
+    band = 1.96 / np.sqrt(known.sum())
+    axes.axhspan(-band, band, color="0.9")
+    axes.bar(lags, products / (centred @ centred or 1), 0.4)
+    axes.set(xlabel="lag", ylabel="autocorrelation of the residuals")
 
 
 def _observations(axes: Axes, reading: Reading, pieces: list[Any], bins: np.ndarray) -> None:
     """Lines for a few numbers, and otherwise a row of shades for each symbol or feature."""
+    if reading.columns and is_by_column(pieces[0]):  # Its numbers if it has any, or else its text.
+        names = [x for x in reading.features or () if reading.columns[x] == "number"]
+        shown = names or list(reading.columns)[:1]
+        tables = [[x["columns"][name] for name in shown] for x in pieces]
+        pieces = [np.array(x, float).T if names else x[0] for x in tables]
+        reading = replace(reading, features=shown, symbols=None if names else reading.symbols)
     pieces = [x if isinstance(x, str) else steps_of(x, reading.features) for x in pieces]
     if reading.symbols:
         steps = pl.concat(
@@ -88,7 +161,7 @@ def _observations(axes: Axes, reading: Reading, pieces: list[Any], bins: np.ndar
         axes.text(0.5, 0.5, "not a table of numbers", ha="center", transform=axes.transAxes)
         return None
     values[~np.isfinite(values)] = np.nan
-    names = reading.features or [str(i) for i in range(values.shape[1])]
+    names = list(reading.features or map(str, range(values.shape[1])))
     if len(names) > MOST_LINES or reading.type == "bernoulli":
         peaks = np.fmax.reduceat(values, np.flatnonzero(np.diff(bins, prepend=-1)))
         return _shades(axes, peaks.T, names, len(bins), "Greys")

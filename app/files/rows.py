@@ -1,7 +1,7 @@
 """A table as sequences: a row is a step."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, BinaryIO
@@ -12,7 +12,7 @@ import polars as pl
 from app.files.answers import STEP_PARTS, spelling, step_columns
 from app.files.columns import is_like_id, observed
 from app.files.options import Layout
-from app.files.saving import SHEET_CELL, passed_through, write_table
+from app.files.saving import SHEET_CELL, TYPED, passed_through, write_table
 from app.files.source import BY_STATE, Item, KnownStates, Reading, Source
 from app.files.table import Table, listed, tidy
 from app.files.templates import token_features
@@ -37,6 +37,7 @@ class TableSource(Source):
         super().__init__(table.file)
         self.table, self.layout, self.answer_format = table, layout, format
         self.reserved: set[int] = set()  # the columns of labels, sequences and groups
+        self.covariates: set[int] = set()  # which a fit does not take for observations unasked
         self.read: list[int] = []  # the columns of the observations
         names: Sequence[Any] = [None] if keys is None else range(len(table))
         if layout.sequence:
@@ -56,6 +57,12 @@ class TableSource(Source):
         pieces: list[Any]
         if reading.templates:
             pieces = self._token_features(reading)
+        elif reading.columns:
+            columns = self._by_column(reading, reading.columns)
+            pieces = [
+                {"columns": {name: steps[start:end] for name, steps in columns.items()}}
+                for start, end in pairwise(self.timeline.bounds.tolist())
+            ]
         else:
             self.read = observed(self.table, self.layout, reading, self.reserved)
             self._refuse_empty(self.read)
@@ -72,7 +79,7 @@ class TableSource(Source):
     def complete(self, reading: Reading) -> Reading:
         if reading.templates or reading.type in BY_STATE:
             return reading
-        columns = observed(self.table, self.layout, reading, self.reserved)
+        columns = observed(self.table, self.layout, reading, self.reserved | self.covariates)
         if self.reserved.intersection(columns):
             raise self.file.error("--columns includes the column of labels or of sequences")
         for column in columns:
@@ -81,7 +88,7 @@ class TableSource(Source):
             if len(self.table.header) == 1 and not self.table.cell(0, 0):
                 advice = "remove a title above the header, or write NA for a missing step"
                 raise self.table.error(0, 0, f"begins with a blank row; {advice}")
-            return replace(reading, symbols=self._levels(columns[0]))
+            reading = replace(reading, symbols=self.levels(columns[0]))
         return replace(reading, features=[self.table.name(column) for column in columns])
 
     def labels(self, column: str | None) -> KnownStates | None:
@@ -137,6 +144,10 @@ class TableSource(Source):
         self, model: Model, results: Sequence[Result], format: str
     ) -> tuple[list[str], Iterable[pl.DataFrame]]:
         added = self.timeline.rows(step_columns(model, results, spelling(format)))
+        if format not in TYPED:  # A prediction is on the data's scale, which may be any.
+            predicted = pl.col("^predicted:.*$").round_sig_figs(7).cast(pl.String)
+            mark = self.table.dialect.decimal_mark if format == "table" else "."
+            added = added.with_columns(predicted.str.replace(".", mark, literal=True))
         header, given = passed_through(self.table, format)
         if format == "xlsx":
             self.file.admit(SHEET_CELL * (len(added) * (len(header) + added.width)))
@@ -207,6 +218,24 @@ class TableSource(Source):
     def _tokens(self, column: int) -> pl.Series:
         return self.table.text(column)
 
+    def _by_column(self, reading: Reading, kinds: Mapping[str, str]) -> dict[str, Any]:
+        """Each column of the model for all steps. `--columns` stands for its features only."""
+        own = observed(self.table, self.layout, reading, self.reserved)
+        found = dict(zip(reading.features or (), own, strict=True))
+        found |= {name: self.table.find(name) for name in kinds if name not in found}
+        self.read = list(found.values())
+        self._refuse_empty(own)
+        numeric = [name for name, kind in kinds.items() if kind == "number"]
+        rows = self.table.matrix([found[name] for name in numeric])
+        if numeric:
+            self._refuse_summary(rows[:, 0])
+        numbers = dict(zip(numeric, self.timeline.steps(rows).T, strict=True))
+        symbols = reading.symbols or ()
+        return {
+            name: numbers[name] if name in numbers else self._names(found[name], symbols)
+            for name in kinds
+        }
+
     def _numbers(self, columns: list[int], reading: Reading) -> Any:
         rows = self.table.matrix(columns)
         self._refuse_summary(rows[:, 0])
@@ -219,7 +248,7 @@ class TableSource(Source):
         present = pl.any_horizontal(pl.all().is_not_null())
         return frame.select(pl.when(present).then(pl.concat_list(pl.all()))).to_series().to_list()
 
-    def _levels(self, column: int) -> list[str]:
+    def levels(self, column: int) -> list[str]:
         """The names in a column that do not stand for a missing one, sorted."""
         names = pl.Series(self.table.coded(column)[0], dtype=pl.String)
         return names.filter(~self.table.is_missing(names)).sort().to_list()
@@ -231,9 +260,14 @@ class TableSource(Source):
             self.table.refuse(indices.ne_missing(whole), column, "is not the index of a symbol")
             whole = self.timeline.steps(whole)
             return whole.to_list() if whole.has_nulls() else whole.to_numpy()
-        known = dict(zip(tidy(pl.Series(reading.symbols)), reading.symbols, strict=True))
-        if self.table.name(column) in known and not self.layout.header and not self.layout.columns:
+        named = self.layout.header or self.layout.columns or reading.features
+        if self.table.name(column) in reading.symbols and not named:
             raise self.file.error("begins with a symbol; add a header, or give one with --header")
+        return self._names(column, reading.symbols)
+
+    def _names(self, column: int, listed: Sequence[str]) -> Any:
+        """Each step's name, spelled as the model has `listed` it, or None where it is missing."""
+        known = dict(zip(tidy(pl.Series(listed, dtype=pl.String)), listed, strict=True))
         names, codes = self.table.coded(column)
         absent = self.table.is_missing(pl.Series(names, dtype=pl.String))
         symbols = [

@@ -1,7 +1,7 @@
 """What every input format offers: sequences to decode or learn from, and an answer in kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO, ClassVar, NamedTuple, Self
 
@@ -15,6 +15,7 @@ from app.files.saving import SHEET_CELL
 from app.files.templates import templates_of, unbuilt
 from decoders import Model, Result
 from decoders.errors import StatepathError
+from decoders.model.emissions.table import TableScorer
 
 Item = dict[str, Any]  # One of the `sequences` of a batch or of a fit.
 
@@ -42,7 +43,9 @@ class Reading:
     unbuilt: Sequence[str] = ()  # the features beside the templates that none of them gives
     missing_symbols: Sequence[str] = ()
     skip_unknown: bool = False
-    by_name: bool = False  # whether unnamed columns may not stand for the features, in order
+    # Where observations go by column: each feature's and covariate's, as "number" or "text".
+    columns: Mapping[str, str] | None = None
+    needs_names: bool = False  # whether unnamed columns may not stand for the features in order
 
     @classmethod
     def of(cls, model: Model, *, skip_unknown: bool = False) -> Self:
@@ -50,15 +53,18 @@ class Reading:
         features = model.states if emission.type in BY_STATE else emission.features
         templates = templates_of(features) if features and emission.type == "linear" else ()
         document = model.document()["emission"] if emission.symbols else {}
+        by_column = isinstance(emission, TableScorer) and bool(emission.features)
+        symbols = [x for names in emission.texts for x in names] if by_column else None
         return cls(
             emission.type,
-            emission.symbols,
+            emission.symbols or symbols,
             features,
-            emission.width,
+            len(features or ()) if by_column else emission.width,
             templates,
             unbuilt(features, templates) if features and templates else (),
             document.get("missing_symbols", ()),
             skip_unknown,
+            emission.columns if by_column else None,
         )
 
 

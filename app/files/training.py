@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 import decoders
+from app.files.emissions import requested_emission
 from app.files.gaps import Stretch
 from app.files.headers import MISSING
 from app.files.options import FitOptions
-from app.files.source import BY_STATE, KnownStates, Reading, Source
+from app.files.source import BY_STATE, KnownStates, Source
 from app.files.table import loose
 from decoders import Fit, InvalidRequest, Model, StatepathError
 from decoders.errors import quoted
@@ -25,6 +26,7 @@ PLAIN = (
     "censoring",
     "tag_scheme",
     "pseudocount",
+    "l1",
     "l2",
     "restarts",
     "seed",
@@ -48,38 +50,30 @@ class Examples:
         self.states = [x.strip() for x in training.states.split(",")] if training.states else None
         if labels and not self.states:
             self.states = _states(data, labels)
-            if training.emission in BY_STATE and set(self.states) == set(
-                map(str, range(len(self.states)))
-            ):
-                self.states.sort(key=int)  # Indices say which column is theirs.
+            indices = list(map(str, range(len(self.states))))
+            if set(training.emission or ()) & set(BY_STATE) and set(self.states) == set(indices):
+                self.states = indices  # They say which column is theirs.
+        if not (start or self.states or training.n_states):
+            raise InvalidRequest(
+                "give --labels to learn from a column of states, or else --n-states"
+            )
 
-        if start:
-            reading = Reading.of(start)
-        else:
-            reading = data.complete(_reading(kind, training, data, self.states))
-        self.sequences = data.sequences(reading)
+        self.reading, emission = requested_emission(data, training, kind, self.states, start)
+        self.sequences = data.sequences(self.reading)
         self.labels = _split(labels) if labels else [None] * len(self.sequences)
-
-        emission = {
-            "type": training.emission or reading.type,
-            "symbols": reading.symbols,
-            "missing_symbols": reading.missing_symbols or None,
-            "features": None if reading.type in BY_STATE else reading.features,
-            "covariance": training.covariance,
-            "components": training.components,
-        }
         duration = {"type": training.duration, "max": training.max_duration}
-        self.fields = _given(
+        self.fields = emission | _given(
             {name: getattr(training, name) for name in PLAIN}
             | {"n_states": _state_counts(training.n_states)}
             | {"kind": kind, "states": self.states, "start": start}
-            | {"emission": _given(emission), "duration": _given(duration) or None}
+            | {"duration": _given(duration) or None}
         )
 
     def fit(
         self,
         chosen: Sequence[int] | None = None,
         learn: Callable[..., Fit] = decoders.fit,
+        **changes: Any,
     ) -> Fit:
         """Learn from the `chosen` sequences, or from all. `learn` is called as `decoders.fit`."""
         stretches = self.data.stretches(range(len(self.sequences)) if chosen is None else chosen)
@@ -91,7 +85,7 @@ class Examples:
             for stretch in stretches
         ]
         try:
-            return learn(sequences=sequences, **self.fields)
+            return learn(sequences=sequences, **self.fields | changes)
         except StatepathError as error:
             match error.path:
                 case ("sequences", int(index), *_):
@@ -116,21 +110,6 @@ def _states(data: Source, labels: KnownStates) -> list[str]:
                 InvalidRequest(cause, step=row - int(starts[sequence])), Stretch(sequence)
             )
     return labels.names.drop_nulls().unique().sort().to_list()
-
-
-def _reading(kind: str, training: FitOptions, data: Source, states: list[str] | None) -> Reading:
-    emission = training.emission or ("linear" if kind.endswith("crf") else data.usual_emission)
-    if not emission:
-        advice = "gaussian for measurements, poisson for counts, bernoulli for flags"
-        raise InvalidRequest(f"give --emission: {advice}, categorical for symbols")
-    if states is None and training.n_states is None:
-        raise InvalidRequest("give --labels to learn from a column of states, or else --n-states")
-    if training.template and emission != "linear":
-        raise InvalidRequest("--template is for CRF kinds with the linear emission")
-    if emission in BY_STATE and states:
-        ordered = training.states or states == list(map(str, range(len(states))))
-        return Reading(emission, features=states, width=len(states), by_name=not ordered)
-    return Reading(emission, templates=training.template or ())
 
 
 def _state_counts(text: str | None) -> int | list[int] | None:

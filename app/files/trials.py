@@ -9,7 +9,8 @@ import polars as pl
 from app.files.answers import joined, state_names
 from app.files.decoding import FileDecoder
 from app.files.gaps import Stretch
-from app.files.options import DecodeOptions, FitOptions
+from app.files.held_out import folds
+from app.files.options import DecodeOptions
 from app.files.source import KnownStates, Source
 from app.files.table import inert, listed
 from app.files.training import Examples
@@ -32,15 +33,15 @@ class Trial(NamedTuple):
 def as_written(data: Source, labels: str | None, decoded: str | None) -> Trial:
     """From a file that `statepath decode`, or any other tagger, has answered."""
     found = data.decoded(decoded)
-    truth = _required(data, labels)
+    if not (truth := data.labels(labels)):
+        raise data.file.error("name the column of true states with --labels")
     spelled = {inert(name): name for name in truth.names.drop_nulls().unique()}
     found = found.replace(spelled)
     _refuse_strangers(data, truth, found.unique().sort().to_list(), "among the decoded states")
     return _trial(data, truth, found)
 
 
-def with_model(data: Source, labels: str | None, model: Model, options: DecodeOptions) -> Trial:
-    truth = _required(data, labels)
+def with_model(data: Source, truth: KnownStates, model: Model, options: DecodeOptions) -> Trial:
     _refuse_strangers(data, truth, state_names(model).to_list(), "a state of the model")
     job = FileDecoder(model, options)
     results = job.decode(data, data.sequences(job.reading))
@@ -51,35 +52,20 @@ def with_model(data: Source, labels: str | None, model: Model, options: DecodeOp
 
 
 def cross_validated(
-    data: Source,
-    labels: str | None,
-    column: str,
-    training: FitOptions,
-    start: Model | None,
+    examples: Examples,
+    truth: KnownStates,
+    groups: list[str],
     options: DecodeOptions,
     note: Callable[[str], None],
 ) -> Trial:
     """Each group is decoded by a model that was fitted to all other groups."""
-    truth, groups = _required(data, labels), data.groups(column)
-    examples = Examples(data, truth, training, start)
-    distinct = list(dict.fromkeys(groups))
-    if len(distinct) < 2:
-        raise data.file.error("--leave-out needs two groups or more")
-    paths: dict[int, Ints] = {}
-    for count, left_out in enumerate(distinct, 1):
-        note(f"group {count} of {len(distinct)}")
-        model = examples.fit([i for i, group in enumerate(groups) if group != left_out]).model
-        chosen = [i for i, group in enumerate(groups) if group == left_out]
-        results = FileDecoder(model, options).decode(data, examples.sequences, (), chosen)
-        paths |= {i: result.path for i, result in zip(chosen, results, strict=True)}
+    data, paths = examples.data, dict[int, Ints]()
+    for _, others, own in folds(data, groups, note):
+        model = examples.fit(others).model
+        results = FileDecoder(model, options).decode(data, examples.sequences, (), own)
+        paths |= {i: result.path for i, result in zip(own, results, strict=True)}
     path = np.concatenate([paths[i] for i in range(len(groups))])
     return _trial(data, truth, state_names(model).gather(path), groups)
-
-
-def _required(data: Source, column: str | None) -> KnownStates:
-    if not (labels := data.labels(column)):
-        raise data.file.error("name the column of true states with --labels")
-    return labels
 
 
 def _refuse_strangers(data: Source, truth: KnownStates, states: list[str], what: str) -> None:

@@ -200,3 +200,39 @@ def test_fasta_in_pieces_is_answered_as_when_it_is_whole(change, options, monkey
     assert output("decode", "m.json", "-", *options, stdin=text) == whole
     line = text.count(b"\n") + 1
     assert f"line {line}: 'é' is" in run("decode", "m.json", "-", stdin=text + "Aé".encode()).err
+
+
+def test_lags_reach_across_the_pieces_of_a_record(monkeypatch):
+    letters = "".join(np.random.default_rng(1).choice(list("ACGT"), 400)) + "CG" * 50
+    Path("x.fa").write_text(f">x\n{letters}")
+    options = "--n-states=2", "--covariates=base[-1]", "--restarts=1", "--max-iterations=10"
+    output("fit", "x.fa", *options, "-o", "m.json")
+    whole = output("decode", "m.json", "x.fa", "--include=confidence")
+    monkeypatch.setattr("app.files.decoding.LONG_RECORD", 10)
+    monkeypatch.setattr("decoders.api.pieces.BLOCK_CELLS", 16)
+    assert output("decode", "m.json", "x.fa", "--include=confidence") == whole
+
+
+@pytest.mark.parametrize(
+    ("states", "text", "entries"),
+    [
+        (["<pad>", "|", "A", "I"], "i  a\r\n", ["I", "|", "A"]),
+        (["<pad>", "G", "A", "I"], "A I A\n", ["A", "I", "A"]),
+        (["<pad>", "mix", "rest", "bake"], "mix\nbake\nrest\n", ["mix", "bake", "rest"]),
+    ],
+)
+def test_a_transcript_is_text_or_a_list_of_states(states, text, entries):
+    model = {"kind": "crf", "states": states, "emission": {"type": "log_scores"}}
+    Path("m.json").write_text(json.dumps(model))
+    Path("words.txt").write_text(text)
+    steps = [0, *(states.index(entry) for entry in entries), 0]
+    np.save("x.npy", np.eye(4)[steps])
+    command = "decode", "m.json", "x.npy", "--transcript", "words.txt", "--blank", "<pad>"
+    segments = json.loads(output(*command))["segments"]
+    assert [(x["state"], x["start"]) for x in segments] == list(
+        zip(entries, [1, 2, 3], strict=True)
+    )
+    rows = output(*command, "--to=csv").splitlines()
+    assert [row.split(",")[3] for row in rows] == ["segment", "", "0", "1", "2", ""]
+    Path("words.txt").write_text("Z")
+    assert "'Z'" in refusal(*command)

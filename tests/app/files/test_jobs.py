@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 import xlsxwriter
+from scipy.stats import poisson
 
 import decoders
 from app.files.access import BadFile, File
@@ -58,6 +59,17 @@ def test_a_fit_is_that_of_the_command_line():
     model = fit_file(File("x", table, limit=LIMIT), *options).fit.model
     printed = output("fit", "-", "--labels", "k", "--emission", "poisson", stdin=table)
     assert model.document() == json.loads(printed)
+
+
+def test_the_laws_of_a_fit_add_up_to_its_data():
+    table = b"n,cover,k\n1,open,a\n2,open,a\n9,wood,b\n8,open,b\n"
+    query = [("emission", "n=poisson"), ("emission", "cover=categorical"), ("pseudocount", "0")]
+    options = from_query([*query, ("labels", "k")], Layout, FitOptions)
+    counts, cover = fit_file(File("x", table), *options).laws()
+    assert counts["data"] == [0.25, 0.25, 0, 0, 0, 0, 0, 0.25, 0.25]
+    assert counts["states"][1] == pytest.approx(poisson(8.5).pmf(range(1, 10)) / 2)
+    assert (cover["levels"], cover["data"]) == (["open", "wood"], [0.75, 0.25])
+    assert cover["states"] == [pytest.approx([0.5, 0]), pytest.approx([0.25, 0.25])]
 
 
 def test_a_preview_suggests_a_family_for_each_column():

@@ -1,0 +1,34 @@
+"""A transcript as people type it: text, or the names of states with spaces between them."""
+
+from decoders import InvalidRequest, Model
+
+WORD_BREAKS = (" ", "|")  # The second is wav2vec2's.
+
+
+def transcripts(text: str, model: Model, count: int) -> list[list[str | int]]:
+    """The entries for each of `count` sequences. Several have a line each."""
+    lines = [text] if count == 1 else text.removesuffix("\n").split("\n")
+    while len(lines) > count and not lines[-1].strip():
+        lines.pop()
+    if len(lines) != count:
+        raise InvalidRequest(
+            f"--transcript: give a line for each of the {count:,} sequences, not {len(lines):,}"
+        )
+    return [_entries(line.split(), model) for line in lines]
+
+
+def _entries(words: list[str], model: Model) -> list[str | int]:
+    if not model.states:
+        return [int(word) if word.isdecimal() and len(word) < 19 else word for word in words]
+    known = model.state_axis.positions
+    space = next((name for name in WORD_BREAKS if name in known), "")
+    spells = 2 * sum(len(name) == 1 for name in known) > len(known)  # Its states are letters.
+    # Words of one letter each are still words, where the model has a state for the space.
+    listed = all(word in known for word in words) and (
+        not space or space in words or any(len(word) > 1 for word in words)
+    )
+    if listed or not spells:
+        return list(words)
+    return [
+        x.swapcase() if x not in known and x.swapcase() in known else x for x in space.join(words)
+    ]
