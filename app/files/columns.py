@@ -59,16 +59,13 @@ def observed(table: Table, layout: Layout, reading: Reading, reserved: set[int])
 
 
 def is_place(table: Table, column: int) -> bool:
-    """Whether a column holds dates, a counter or the like. Of a lone one, only the name tells."""
-    name = loose(table.header[column])
-    if len(table.header) == 1:
-        return marks_place(name, [])
+    """Whether a column holds dates, a counter or the like."""
     cells = table.sample(column)
-    numbers = roughly(cells)
+    cells = cells.filter(~table.is_missing(cells, number=True))
+    numbers, alone = roughly(cells), len(table.header) == 1
     values = (cells if numbers.has_nulls() else numbers).to_numpy()
-    return marks_place(name, [values]) or (
-        bool(table.dialect.date_format) and is_dated(table, column)
-    )
+    dated = table.dialect.date_format and is_dated(table, column)
+    return bool(dated) or marks_place(loose(table.header[column]), [values], alone=alone)
 
 
 def is_like_id(table: Table, column: int) -> bool:

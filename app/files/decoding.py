@@ -156,12 +156,7 @@ class FileDecoder:
     ) -> list[Result]:
         """Decode the `chosen` sequences, or all. The first error is raised, placed in the file."""
         stretches = data.stretches(range(len(sequences)) if chosen is None else chosen)
-        items = [self.item(sequences, stretch) for stretch in stretches]
-        if self.options.transcript is not None:
-            if len(stretches) > len(sequences):
-                raise data.file.error("its clock has long gaps; to align it, give --gaps join")
-            entries = transcripts(self.options.transcript, self.model, len(items))
-            items = [item | {"transcript": x} for item, x in zip(items, entries, strict=True)]
+        items = self.items(data, sequences, stretches)
         fields = self._fields(sorted(parts)) | data.options
         if data.file.limit is not None:
             self._admit(data.file, items, fields)
@@ -189,9 +184,20 @@ class FileDecoder:
         names = 3 * max(map(len, self.model.states or [""]))
         file.admit(work + Cost(0, (NUMBER_BYTES + names) * work.response_numbers))
 
-    def item(self, sequences: Sequence[Item], stretch: Stretch) -> Item:
-        """A stretch of a file's sequences, as one of the `sequences` of a batch."""
-        sequence = sequences[stretch.sequence]
+    def items(
+        self, data: Source, sequences: Sequence[Item], stretches: Sequence[Stretch]
+    ) -> list[Item]:
+        """Stretches of a file's sequences, as the `sequences` of a batch."""
+        items = [self._item(sequences[stretch.sequence], stretch) for stretch in stretches]
+        if self.options.transcript is None:
+            return items
+        if any(len(cut) > 1 for cut in data.cuts.values()):
+            raise data.file.error("its clock has long gaps; to align it, give --gaps join")
+        entries = transcripts(self.options.transcript, self.model, len(sequences))
+        pairs = zip(items, stretches, strict=True)
+        return [item | {"transcript": entries[stretch.sequence]} for item, stretch in pairs]
+
+    def _item(self, sequence: Item, stretch: Stretch) -> Item:
         item = {"allowed_states": self._allowed} | sequence if self._allowed else sequence
         if stretch.stop is None:
             return item

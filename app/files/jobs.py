@@ -75,7 +75,9 @@ def read_file(
     if not 0 <= number < len(stretches):
         raise file.error(f"has no sequence {number}, but {len(stretches):,} that count from 0")
     stretch = stretches[number]
-    fields = decoder.item(sequences, stretch) | data.options
+    fields = decoder.items(data, sequences, [stretch])[0] | data.options
+    if options.blank is not None:
+        fields["blank"] = options.blank
     steps = cost.length(fields["observations"])
     file.admit(Cost(10**5, NAME_BYTES) * len(stretches) + Cost(steps=steps))
     times = None

@@ -34,12 +34,17 @@ def date_forms(text: str) -> list[str]:
     return [form for form in DATES if _fits(day, form)]
 
 
-def marks_place(name: str, samples: Sequence[Array]) -> bool:
-    """Whether a column is no observation, by its name or by the first values of each sequence."""
-    if name.strip().casefold() in PLACE_NAMES:
-        return True
-    if samples and all(sample.dtype.kind in "fiu" for sample in samples):
-        return _is_counter(samples)
+def marks_place(name: str, samples: Sequence[Array], *, alone: bool = False) -> bool:
+    """Whether a column is no observation, by its name and the first values of each sequence.
+
+    A column that is `alone` in its table is an observation unless its name says otherwise.
+    """
+    name = name.strip().casefold()
+    numeric = bool(samples) and all(sample.dtype.kind in "fiu" for sample in samples)
+    if name in PLACE_NAMES:
+        return not (numeric and _is_measured(name, samples))
+    if alone or numeric:
+        return not alone and _is_counter(samples)
     first = next((cell for sample in samples for cell in sample if not _is_empty(cell)), None)
     if isinstance(first, str):
         return bool(date_forms(first.strip()))
@@ -55,14 +60,22 @@ def observed_columns(frames: Sequence[Any], names: list[str]) -> list[str]:
     return [name for name in names if not marks_place(str(name), samples(name))] or names
 
 
+def _is_measured(name: str, samples: Sequence[Array]) -> bool:
+    """Whether it goes up and down despite its name, as an animal's step or a reaction time does."""
+    changes = _changes(samples)
+    wanders = 4 * min(np.count_nonzero(changes > 0), np.count_nonzero(changes < 0)) > len(changes)
+    return bool(wanders and (name in ("t", "step") or (changes != np.rint(changes)).any()))
+
+
 def _is_counter(samples: Sequence[Array]) -> bool:
     """Whether each row differs from the one before by the same amount, which is not 0."""
-    finite = (sample[np.isfinite(sample)].astype(float) for sample in samples)
-    with np.errstate(over="ignore", invalid="ignore"):
-        changes = np.concatenate([np.diff(values) for values in finite])
-        if len(changes) < 2 or not changes[0]:
-            return False
-        return bool(np.allclose(changes, changes[0], rtol=1e-6, atol=0))
+    changes = _changes(samples)
+    return bool(len(changes) > 1 and changes[0] and np.allclose(changes, changes[0], 1e-6, 0))
+
+
+def _changes(samples: Sequence[Array]) -> Array:
+    finite = (sample[np.abs(sample.astype(float)) < 1e300].astype(float) for sample in samples)
+    return np.concatenate([np.diff(values) for values in finite])
 
 
 def _is_empty(cell: object) -> bool:

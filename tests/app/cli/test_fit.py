@@ -189,7 +189,8 @@ def test_the_library_leaves_the_same_columns_out_of_a_data_frame(library):
     more = {
         "stamp": np.datetime64("2024-01-01", "ms") + np.array([0, 1, 5, 6]),
         "rise": [1, 2, 4, 8],
+        "step": [0.5, 2, 0.1, 0.7],
     }
     sequences = [{"observations": library.DataFrame(columns | more)}]
     fit = decoders.fit(kind="hmm", emission={"type": "gaussian"}, n_states=1, sequences=sequences)
-    assert fit.model.emission.features == ("flow", "rise")
+    assert fit.model.emission.features == ("flow", "rise", "step")
