@@ -48,7 +48,7 @@ class EmissionWeights(Protocol):
         """The model's `emission`."""
 
 
-class Expected(NamedTuple):
+class TaskSums(NamedTuple):
     log_z: float
     counts: Floats  # of the structure's factors
     features: Floats  # the sum of each emission weight's feature
@@ -103,7 +103,7 @@ class ConditionalLikelihood:
         scoring[self.biases] += structural[self.prices]
         return structural, scoring
 
-    def _sums(self, factors: Factors, weights: Floats, task: list[Ints]) -> Expected:
+    def _sums(self, factors: Factors, weights: Floats, task: list[Ints]) -> TaskSums:
         """Over all paths of a task's sequences, less over those that fit their partial labels."""
         log_z, counts, features = (
             0.0,
@@ -124,7 +124,7 @@ class ConditionalLikelihood:
                 counts -= self.structure.flat(held.counts)
                 free.marginals[partial_steps] -= held.marginals
             self.emission.add_expected(free.marginals, steps, features)
-        return Expected(log_z, counts, features)
+        return TaskSums(log_z, counts, features)
 
     def _clamped(self, factors: Factors, scores: Floats, steps: Ints) -> Posteriors:
         """Forward-backward on the sequences that these steps make up, held to their labels."""

@@ -2,6 +2,8 @@ from itertools import product
 
 import numpy as np
 import pytest
+import torch
+import torchcrf
 
 import decoders
 from decoders.importers import from_crf_layer, from_file
@@ -62,11 +64,6 @@ def test_other_arrays_are_refused(arrays, message):
 
 
 def test_scores_as_pytorch_crf_does():
-    torchcrf = pytest.importorskip(
-        "torchcrf", reason="pytorch-crf is only a peer of the benchmarks"
-    )
-    import torch
-
     torch.manual_seed(0)
     layer = torchcrf.CRF(9).double().requires_grad_(False)
     for weights in layer.parameters():

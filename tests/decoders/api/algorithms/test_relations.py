@@ -1,6 +1,8 @@
 """What must hold between algorithms and between kinds, on sequences too long to enumerate."""
 
 from contextlib import suppress
+from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,11 +11,11 @@ from hypothesis import strategies as st
 
 import decoders
 from decoders.api.algorithms import ALGORITHMS
+from tests.support.formulas import Formulas
 from tests.support.oracle import ROUNDING, close
 from tests.support.strategies import decode, requests
 
 LONG = st.integers(1, 40)
-INAPPLICABLE = decoders.Unsupported, decoders.DeadEnd, decoders.TooLarge
 
 
 @settings(max_examples=150)
@@ -25,12 +27,37 @@ def test_no_algorithm_scores_above_viterbi(request_, arc_weights):
         best = None
     # Brute force has its own tests, and at these lengths is slow where it is not refused.
     for algorithm in ALGORITHMS.keys() - {"brute_force"}:
-        with suppress(*INAPPLICABLE):
-            if best is None:
-                with pytest.raises(decoders.NoPath):
-                    decode(request_, algorithm=algorithm, arc_weights=arc_weights)
-            else:
-                assert decode(request_, algorithm=algorithm, arc_weights=arc_weights).score <= best
+        run = partial(decode, request_, algorithm=algorithm, arc_weights=arc_weights)
+        heuristic = algorithm.startswith("longest_path")
+        if heuristic and not heuristics_apply(request_, arc_weights):
+            with pytest.raises(decoders.Unsupported):
+                run()
+        elif best is None:
+            with pytest.raises(decoders.NoPath):
+                run()
+        elif heuristic and forbids_anything(request_):  # only then may it get stuck
+            with suppress(decoders.DeadEnd):
+                assert run().score <= best
+        else:
+            assert run().score <= best
+
+
+def heuristics_apply(request, arc_weights):
+    formulas = Formulas(request)
+    if formulas.semi_markov or request["model"].get("second_order") is not None:
+        return False
+    states = range(len(formulas.start))
+    starts = (formulas.start[j] > -np.inf and formulas.may_follow(None, j) for j in states)
+    return arc_weights == "joint" or all(starts)
+
+
+def forbids_anything(request):
+    formulas = Formulas(request)
+    steps, states = formulas.obs.shape
+    pairs = list(product(range(states), repeat=2))
+    moves = [formulas.move(t, (i,) * t + (j,)) for t in range(1, steps) for i, j in pairs]
+    factors = np.concatenate([formulas.start, formulas.end, formulas.obs, moves], axis=None)
+    return bool(request["model"].get("tag_scheme")) or factors.min() == -np.inf
 
 
 def as_hsmm(hmm, longest):
