@@ -14,22 +14,30 @@ from benchmarks.race import Race
 from decoders.importers import from_hmmlearn
 
 ITERATIONS = 10
-JOBS = [("categorical", 1), ("Gaussian", 1), ("Gaussian", 39)]
-STEPS = {4: 100_000, 32: 10_000}  # by Q
+TARGETS = {2: 12, 3: 12, 4: 12, 5: 8, 8: 8}  # by Q, on long input
 
 
 def races(random: np.random.Generator) -> Iterator[Race]:
-    if installed("hmmlearn"):
-        yield from (_race(random, law, states, width) for law, width in JOBS for states in STEPS)
-        yield _race(random, "Gaussian", 4, 1, steps=100)
+    if not installed("hmmlearn"):
+        return
+    for law in ("categorical", "Gaussian"):
+        for states, target in TARGETS.items():
+            yield _race(random, law, states, 1, int(random.integers(20_000, 120_000)), target)
+        yield _race(random, law, 32, 1, 10_000, 4)
+    for states, steps in ((4, 20_000), (32, 2000)):
+        yield _race(random, "Gaussian", states, 39, steps, 4)
+    for law, states in (("Gaussian", 2), ("Gaussian", 4), ("categorical", 3)):
+        yield from (_race(random, law, states, 1, steps, 2) for steps in (100, 300, 1000))
 
 
-def _race(random: np.random.Generator, law: str, states: int, width: int, steps: int = 0) -> Race:
+def _race(
+    random: np.random.Generator, law: str, states: int, width: int, steps: int, target: int
+) -> Race:
     options = {"init_params": "", "n_iter": ITERATIONS, "tol": -np.inf, "implementation": "scaling"}
     no_prior = {"covars_prior": 0} if law == "Gaussian" else {}
     estimator = random_estimator(random, law, states, width, **options, **no_prior)
     start = from_hmmlearn(estimator)
-    data = drawn(random, start, steps or STEPS[states] // (5 if width > 1 else 1))
+    data = drawn(random, start, steps)
 
     def ours() -> decoders.Model:
         return decoders.fit(
@@ -47,7 +55,7 @@ def _race(random: np.random.Generator, law: str, states: int, width: int, steps:
         return bool(np.allclose(model.document()["transitions"], fitted.transmat_, atol=1e-7))
 
     peers = {"hmmlearn": lambda: deepcopy(estimator).fit(data.reshape(len(data), -1))}
-    size = f"Q = {states}, N = {width}" + (f", T = {steps}" if steps else "")
+    size = f"Q = {states}, N = {width}" + (f", T = {steps:,}" if steps <= 1000 else "")
     return Race(
         f"One EM iteration, {law}",
         size,
@@ -55,5 +63,5 @@ def _race(random: np.random.Generator, law: str, states: int, width: int, steps:
         ours,
         peers,
         agree,
-        2 if steps else 4,
+        target,
     )
