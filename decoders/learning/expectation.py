@@ -14,11 +14,19 @@ from decoders.inference.forward_backward import Output, Posteriors, forward_back
 from decoders.learning.chains import Chain, Expected
 from decoders.learning.durations import DurationLaw
 from decoders.learning.generative import GenerativeFit, Parameters
-from decoders.learning.kernels.side_by_side import SAFE, Chains, Sums, side_by_side, work_cells
+from decoders.learning.kernels.small_fits import (
+    SAFE,
+    Chains,
+    Sums,
+    one_start,
+    side_by_side,
+    work_cells,
+)
 from decoders.model.emissions.estimation import Responsibilities
 from decoders.model.tagging import tagged
+from decoders.simd.vector import LANES
 
-ALONE_CELLS = 2**11  # up to this T·Q, even a single start is quickest in the lanes' kernel
+ALONE_CELLS = 2**14  # up to this T·Q, even a single start is quickest in the small kernels
 
 
 def expectation(fit: GenerativeFit, model: Parameters) -> tuple[Floats, Expected]:
@@ -66,7 +74,8 @@ def _side_by_side(
     gamma, xi = np.empty((scores.steps, q * starts)), np.zeros(matrices.shape)
     outcomes, work = np.empty((2, starts)), np.empty(work_cells(fit.corpus.longest, q))
     chains = Chains(chain.initial.T.copy(), matrices, fit.final, table, rows)
-    side_by_side(chains, offsets, work, Sums(gamma, xi.reshape(-1), outcomes))
+    run = one_start if starts == len(matrices) == 1 and q <= LANES else side_by_side
+    run(chains, offsets, work, Sums(gamma, xi.reshape(-1), outcomes))
     moves, moments = xi[0], chain.slopes
     if len(covariates := fit.chain.covariates):
         moves, moments = xi.sum(axis=0), np.tensordot(covariates, xi, 1).T.reshape(moments.shape)

@@ -9,7 +9,14 @@ import decoders
 from benchmarks import recovery
 from decoders.common.stopping import stopped_by
 from decoders.learning import em_run, starts
-from decoders.learning.kernels.side_by_side import SAFE, Chains, Sums, side_by_side, work_cells
+from decoders.learning.kernels.small_fits import (
+    SAFE,
+    Chains,
+    Sums,
+    one_start,
+    side_by_side,
+    work_cells,
+)
 from tests.decoders.learning.test_em import APART, CHAIN, drawn, em
 
 
@@ -87,9 +94,18 @@ def test_leaps_reach_the_same_maximum_in_fewer_iterations(monkeypatch):
     assert quick.objective[-1] == pytest.approx(plain.objective[-1], abs=1e-3)
 
 
-@pytest.mark.parametrize("per_step", [False, True])
-@pytest.mark.parametrize(("q", "width"), [(1, 1), (2, 19), (3, 5)])
-def test_chains_side_by_side_equal_the_sums_over_all_paths(q, width, per_step):
+@pytest.mark.parametrize(
+    ("kernel", "q", "width", "per_step"),
+    [
+        *(
+            (side_by_side, q, n, each)
+            for q, n in [(1, 1), (2, 19), (3, 5)]
+            for each in (False, True)
+        ),
+        *((one_start, q, 1, False) for q in (1, 3, 8)),
+    ],
+)
+def test_the_small_kernels_equal_the_sums_over_all_paths(kernel, q, width, per_step):
     random, offsets = np.random.default_rng(0), np.array([0, 1, 6])
     initial, final = random.random((q, width)), random.random(q)
     moves, table = (
@@ -97,11 +113,12 @@ def test_chains_side_by_side_equal_the_sums_over_all_paths(q, width, per_step):
         random.normal(size=(6, q, width)),
     )
     table[3] += 2000
+    moves *= 1e-20  # so that α has to be scaled
     sums = Sums(np.empty((6, q * width)), np.zeros(moves.size), np.empty((2, width)))
     chains = Chains(
         initial, moves.reshape(-1, q * q, width), final, table.reshape(6, -1), np.arange(6)
     )
-    side_by_side(chains, offsets, np.empty(work_cells(5, q)), sums)
+    kernel(chains, offsets, np.empty(work_cells(5, q)), sums)
 
     total, gamma, xi = 0, np.zeros(table.shape), np.zeros(moves.shape)
     for steps in (np.arange(1), np.arange(1, 6)):
