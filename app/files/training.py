@@ -28,6 +28,7 @@ PLAIN = (
     "pseudocount",
     "l1",
     "l2",
+    "l1",
     "restarts",
     "seed",
     "max_iterations",
