@@ -138,9 +138,6 @@ def _check_options(request: FitRequest) -> None:
     for name in HMM_OPTIONS:
         if getattr(request, name) and request.kind != "hmm":
             raise Unsupported(f"Remove {name!r}: it applies to the kind 'hmm'.", path=(name,))
-    if request.initial and request.transition_covariates:
-        detail = "Remove 'initial': transitions with covariates have no stationary law."
-        raise Unsupported(detail, path=("initial",))
     if request.fixed and request.start is None:
         raise REQUEST.at("fixed").refuse("Add a 'start', whose values 'fixed' then keeps.")
     labelled = any(sequence.labels is not None for sequence in request.sequences)

@@ -7,6 +7,7 @@ import numpy as np
 from decoders.common.arrays import Bools, Floats, Ints
 from decoders.common.cost import Cost
 from decoders.common.limits import GENEROUS
+from decoders.errors import Unsupported
 from decoders.factors.emission_scores import EmissionScores
 from decoders.learning.budget import Budget
 from decoders.learning.chain_regression import RegressedChain
@@ -87,15 +88,15 @@ class GenerativeFit:
 
     def _chain_estimator(self, named: FittedCovariates | None) -> ChainEstimator:
         q, pseudocount = self.n_states, self.request.pseudocount
-        if self.request.initial == "stationary":
+        if self.request.initial and named:
+            detail = "Remove 'initial': transitions with covariates have no stationary law."
+            raise Unsupported(detail, path=("initial",))
+        if self.request.initial:
             self.budget.admit(Cost(100 * q**3))
             return StationaryChain(q, self.tags, pseudocount)
         if named is None:
             return ChainEstimator(q, self.tags, pseudocount)
-        steps, size = (
-            self.corpus.steps,
-            q * (1 + len(named.design.values)),
-        )  # of one row's regression
+        steps, size = self.corpus.steps, q * (1 + len(named.design.values))  # of a row's regression
         self.reserve(q * size**2)
         self.budget.admit(Cost(20 * q * size**2 * (steps + size), 32 * steps * size))
         return RegressedChain(self.corpus, self.tags, pseudocount, named)

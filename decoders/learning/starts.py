@@ -130,6 +130,10 @@ def given(fit: GenerativeFit, start: Model) -> Parameters:
     moves[factors.transitions.sources, factors.transitions.targets] = np.exp(
         factors.transitions.weights
     )
-    chain = fit.chain.guess(moves[None], np.exp(factors.start))
+    fields, emission = {"initial": np.exp(factors.start), "transitions": moves}, start.emission
+    if start.transition_slopes:
+        fields["transition_slopes"] = start.transition_slopes.slopes
+        emission = fit.scorer_of(start.document()["emission"])  # without the moves' covariates
+    chain = fit.chain.read(fields)
     fit.chain.may_start, fit.chain.may_follow = chain.initial[0] > 0, chain.transitions[0] > 0
-    return Parameters(chain, start.emission, law)
+    return Parameters(chain, emission, law)
