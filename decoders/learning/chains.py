@@ -3,8 +3,7 @@
 Every array has the S starts that run side by side as its first axis.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,20 +18,18 @@ from decoders.model.emissions.estimation import (
     free_entries,
     log_dirichlet,
 )
+from decoders.model.emissions.regression import safe_step
 from decoders.model.tables.distributions import normalized
 from decoders.model.tagging import Tags
 
 PSEUDOCOUNT = 0.01
 FIRST_PSEUDOCOUNT = 1.0  # for `initial`, which a single sequence must not dictate
-HALVINGS = 8  # of a step that overshoots
-
-Trial = TypeVar("Trial")
 
 
 class Chain(NamedTuple):
     initial: Floats  # S×Q
     transitions: Floats  # S×Q×Q
-    slopes: Floats  # S×Q×Q×C, on the standardised covariates; C is 0 where there are none
+    slopes: Floats  # S×Q×Q×C; C is 0 where there are none
 
     def of_start(self, start: int) -> "Chain":
         return Chain(*(table[start : start + 1] for table in self))
@@ -92,8 +89,8 @@ class ChainEstimator:
         return transitions_of(log(chain.transitions[0]))
 
     def matrices(self, chain: Chain) -> Floats:
-        """S×Q×Q×1: the probabilities of the moves; or S×Q×Q×T, those into each step."""
-        return chain.transitions[..., None]
+        """1×S×Q²: the probabilities of the moves; or T×S×Q², those into each step."""
+        return chain.transitions.reshape(1, len(chain.initial), -1)
 
     def count(self) -> int:
         """The number of free parameters."""
@@ -143,30 +140,19 @@ class StationaryChain(ChainEstimator):
         # The old row counts once for each start, which steadies the step for short sequences.
         aim = distributions(np.maximum(counts + expected.starts[:, :, None] * old, 0), 0.0, old)
 
-        def tried(lengths: Floats) -> tuple[Floats, Chain]:
-            moved = old + (1 - 1e-3) * lengths[:, None, None] * (aim - old)  # no new zeros
-            chain = _stationary(moved, previous.slopes)
-            return self.log_likelihood(expected, chain) + self.log_prior(chain), chain
+        def objective(step: Floats) -> Floats:
+            chain = _stationary(old + step, previous.slopes)
+            return self.log_likelihood(expected, chain) + self.log_prior(chain)
 
         before = self.log_likelihood(expected, previous) + self.log_prior(previous)
-        return backtracked(tried, before)
+        step = safe_step(objective, 0.999 * (aim - old), before)  # a whole step could make zeros
+        return _stationary(old + step, previous.slopes)
 
     def count(self) -> int:
         return free_entries(self.may_follow)
 
     def free(self, chain: Chain) -> list[Free]:
         return super().free(chain)[1:]
-
-
-def backtracked(tried: Callable[[Floats], tuple[Floats, Trial]], before: Floats) -> Trial:
-    """The trial at the longest steps, of 1, ½, ¼ … 0, whose values are no lower than `before`."""
-    lengths = np.ones(before.shape)
-    for halving in range(HALVINGS + 1):
-        values, trial = tried(lengths)
-        if not (fell := ~(values >= before - 1e-14 * (1 + np.abs(before)))).any():
-            return trial
-        lengths[fell] *= 0.5 * (halving < HALVINGS)
-    return tried(lengths)[1]
 
 
 def _balance(transitions: Floats) -> Floats:

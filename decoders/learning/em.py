@@ -29,6 +29,7 @@ RACE_TOLERANCE = 1e-6
 RACE_ITERATIONS = 50
 LAP = 5  # iterations, after which the starts that cannot catch up are dropped
 WORTHWHILE = 0.01  # the least gain, in nats, for which a move replaces the winner
+GENEROSITY = 4.0  # by which a start's further gains are overrated
 MOST_SIDE_BY_SIDE = 16
 BYTES_PER_CELL = 40  # of T×Q, for a run in the race
 FINAL_BYTES_PER_CELL = 56  # and besides for the leaps and the moves
@@ -155,13 +156,12 @@ class Search:
             spread(partial(lap, iterations=min(done, most)), live, self.threads)
             if done >= most or self.fit.budget.ran_out:
                 return
-            sound = [~run.collapsed.any(axis=0) for run in live]
-            for run, own in zip(live, sound, strict=True):
-                lead = max(lead, run.objectives[-1].max(initial=-np.inf, where=own))
+            lead = max(lead, *(run.objectives[-1][run.sound].max(initial=-np.inf) for run in live))
+            live = [run for run in live if not run.settled(tolerance).all()]
             live = [
                 run
-                for run, own in zip(live, sound, strict=True)
-                if (own & ~run.settled(tolerance) & (_reach(run, most - done) >= lead)).any()
+                for run in live
+                if (_reach(run, most - done)[run.sound] > lead + WORTHWHILE).any()
             ]
             if not live:
                 return
@@ -169,10 +169,17 @@ class Search:
 
 def _standing(run: EMRun, start: int) -> tuple[bool, float]:
     """A start with no collapsed state ranks above all that have one."""
-    return not run.collapsed[:, start].any(), float(run.objectives[-1][start])
+    return bool(run.sound[start]), float(run.objectives[-1][start])
 
 
 def _reach(run: EMRun, iterations: int) -> Floats:
-    """Where each start would be after so many more gains like its last."""
-    before, now = run.objectives[-2:]
-    return now + iterations * (now - before)
+    """How far each start may get in so many more iterations, by a generous estimate.
+
+    Gains that shrink by the ratio ρ add up to ρ/(1 − ρ) times the last one.
+    """
+    first, before, now = run.objectives[-3:]
+    gain = now - before
+    shrinking = np.maximum(before - first - gain, 1e-300)
+    return now + gain * np.minimum(
+        iterations, GENEROSITY * gain.clip(0, 1e6 * shrinking) / shrinking
+    )

@@ -55,6 +55,11 @@ class EMRun:
             self.log_likelihoods, self._expected = expectation(self.fit, self.model)
         return self._expected
 
+    @property
+    def sound(self) -> Bools:
+        """For each start, whether none of its states has collapsed."""
+        return ~np.asarray(self.collapsed.any(axis=0))
+
     def release(self) -> None:
         """Free the marginals, which are made again if the run goes on."""
         self._expected = None

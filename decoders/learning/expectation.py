@@ -69,7 +69,7 @@ def _side_by_side(
     """A start whose scaled sums might have lost a path is done again, alone."""
     may_stop()
     (starts, q), offsets = chain.initial.shape, fit.corpus.offsets
-    matrices = fit.chain.matrices(chain).reshape(starts, q * q, -1).T.copy()
+    matrices = fit.chain.matrices(chain).swapaxes(1, 2).copy()
     table, rows = scores.whole()
     gamma, xi = np.empty((scores.steps, q * starts)), np.zeros(matrices.shape)
     outcomes, work = np.empty((2, starts)), np.empty(work_cells(fit.corpus.longest, q))

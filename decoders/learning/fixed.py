@@ -12,11 +12,13 @@ import numpy as np
 
 from decoders.common.arrays import Bools, Floats
 from decoders.errors import REQUEST, hint, quoted
-from decoders.learning.chains import HALVINGS, Expected
+from decoders.learning.chains import Expected
 from decoders.learning.coordinates import Coordinates, Path
 from decoders.learning.durations import DurationLikelihood, weighed
 from decoders.learning.generative import GenerativeFit, Parameters
 from decoders.model.emissions.estimation import Free, free_entries, ratio
+
+HALVINGS = 8  # of a step that overshoots
 
 
 class Fixed:

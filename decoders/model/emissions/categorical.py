@@ -24,7 +24,8 @@ from decoders.model.emissions.estimation import (
     ratio,
 )
 from decoders.model.emissions.family import WithCovariates
-from decoders.model.emissions.regression import improve_softmax, log_probabilities
+from decoders.model.emissions.regression import log_probabilities
+from decoders.model.emissions.softmax_regression import SoftmaxRegression
 from decoders.model.kernels.moments import add_symbols
 from decoders.model.observations.survey import find_symbols
 from decoders.model.observations.symbols import Symbols
@@ -211,7 +212,12 @@ class SoftmaxEstimator(CategoricalEstimator):
             logits = log(distributions(counts.sum(axis=0), 0.1, np.full((1, size), 1 / size)))
             slopes = np.zeros((*logits.shape, count))
         counts[-1] = self.pseudocount * (logits > -np.inf)
-        logits, slopes = improve_softmax(logits, slopes, self.design, counts, self.pseudocount)
+        moments = np.tensordot(counts, self.design.values, (0, 1))
+        regression = SoftmaxRegression(
+            self.design, counts.sum(axis=0), moments, counts.sum(axis=2).T
+        )
+        first = (logits > -np.inf).argmax(axis=1)
+        logits, slopes = regression.improved(logits, slopes, first, self.pseudocount)
         return SoftmaxScorer(self.alphabet, np.exp(logits), slopes)
 
     def document(self, scorer: Any) -> dict[str, Any]:
