@@ -14,6 +14,7 @@ from decoders.common.schema import Names, Schema
 from decoders.errors import REQUEST
 from decoders.model.emissions.collapse import regression_floors, variance_floors
 from decoders.model.emissions.regression import Design
+from decoders.model.kernels.frequencies import NOTHING, relative_frequencies, sum_logarithms
 from decoders.model.kernels.moments import Weighted, add_moments, add_symbols
 from decoders.model.observations.columns import each_sequence
 from decoders.model.observations.covariates import CovariateNames
@@ -258,14 +259,16 @@ class RowEstimator(Estimator):
 def ratio(top: Floats, bottom: Floats, otherwise: Floats | float) -> Floats:
     """top / bottom, and `otherwise` where there is nothing to divide by."""
     quotients = np.full(top.shape, otherwise)
-    np.divide(top, bottom, quotients, where=bottom > 1e-200)
+    np.divide(top, bottom, quotients, where=bottom > NOTHING)
     return quotients
 
 
-def distributions(counts: Floats, pseudocount: Floats | float, previous: Floats) -> Floats:
+def distributions(counts: Floats, pseudocount: float, previous: Floats) -> Floats:
     """Rows of relative frequencies with the zeros of `previous`, which fills any empty row."""
-    counts = np.where(previous > 0, counts + pseudocount, 0.0)
-    return ratio(counts, counts.sum(axis=-1, keepdims=True), previous)
+    table, size = np.array(counts, np.float64, order="C"), counts.shape[-1]
+    old = np.ascontiguousarray(previous, np.float64).reshape(-1, size)
+    relative_frequencies(table.reshape(-1, size), float(pseudocount), old)
+    return table
 
 
 def log_dirichlet(table: Floats, pseudocount: float) -> Floats | float:
@@ -275,8 +278,9 @@ def log_dirichlet(table: Floats, pseudocount: float) -> Floats | float:
     """
     if not pseudocount:
         return 0.0
-    logs: Floats = np.log(np.where(table > 0, table, 1.0)).reshape(len(table), -1)
-    return pseudocount * logs.sum(axis=1)
+    sums = np.empty(len(table))
+    sum_logarithms(np.ascontiguousarray(table).reshape(len(table), -1), float(pseudocount), sums)
+    return sums
 
 
 def free_entries(allowed: Array) -> int:
