@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import decoders
-from decoders.common.arrays import Floats, Ints
+from decoders.common.arrays import Ints
 
 Random = np.random.Generator
 
@@ -29,7 +29,7 @@ def path(random: Random, states: int, steps: int = 600, stay: int = 15) -> Ints:
     return runs.repeat(4 + random.geometric(1 / (stay - 4), len(runs)))[:steps]
 
 
-def levels(random: Random, means: Floats | list[float], deviations: Any) -> Series:
+def levels(random: Random, means: Any, deviations: Any) -> Series:
     truth = path(random, len(means))
     values = random.normal(np.take(means, truth), np.take(deviations, truth))
     return Series("gaussian", values.round(3), truth)

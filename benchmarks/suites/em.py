@@ -1,5 +1,6 @@
 """Iterations of EM from one starting model, as whole calls of `fit`."""
 
+import logging
 from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
@@ -20,6 +21,7 @@ TARGETS = {2: 12, 3: 12, 4: 12, 5: 8, 8: 8}  # by Q, on long input
 def races(random: np.random.Generator) -> Iterator[Race]:
     if not installed("hmmlearn"):
         return
+    logging.getLogger("hmmlearn").setLevel(logging.ERROR)  # it warns of short input
     for law in ("categorical", "Gaussian"):
         for states, target in TARGETS.items():
             yield _race(random, law, states, 1, int(random.integers(20_000, 120_000)), target)

@@ -180,6 +180,6 @@ def _reach(run: EMRun, iterations: int) -> Floats:
     first, before, now = run.objectives[-3:]
     gain = now - before
     shrinking = np.maximum(before - first - gain, 1e-300)
-    return now + gain * np.minimum(
-        iterations, GENEROSITY * gain.clip(0, 1e6 * shrinking) / shrinking
-    )
+    multiples = GENEROSITY * gain.clip(0, iterations * shrinking) / shrinking
+    reach: Floats = now + gain * np.minimum(multiples, iterations)
+    return reach

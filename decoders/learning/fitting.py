@@ -163,13 +163,15 @@ def _with_start(request: FitRequest, budget: Budget) -> FitRequest:
     if request.restarts not in (None, 1):
         raise REQUEST.at("restarts").refuse("Remove 'restarts': 'start' is the only start.")
     try:
-        document = _named(document, request) | ({"normalize": True} if request.generative else {})
-        model = load(document, limits=budget.limits, admit=budget.admit)
+        named = _named(document, request)
+        if isinstance(start, dict) or named is not document:
+            start = named | ({"normalize": True} if request.generative else {})
+        model = load(start, limits=budget.limits, admit=budget.admit)
     except InvalidModel as error:
         raise error.within("start") from None
     asked = request.kind, request.emission.type, request.size or model.n_states
-    named = request.states is None or len(request.states) == model.n_states
-    if not named or asked != (model.kind, model.emission.type, model.n_states):
+    sized = request.states is None or len(request.states) == model.n_states
+    if not sized or asked != (model.kind, model.emission.type, model.n_states):
         raise REQUEST.at("start").refuse(
             f"Ask for the starting model's kind, emission and states: {quoted(model.kind)}, "
             f"{quoted(model.emission.type)} and {model.n_states}."
@@ -201,7 +203,7 @@ def _named(document: dict[str, Any], request: FitRequest) -> dict[str, Any]:
         if emission.get(field) not in (None, given, tuple(given)):
             detail = f"Remove {field!r}, or list them as the starting model does."
             raise REQUEST.at("emission", field).refuse(detail)
-    return document | {"emission": emission | names}
+    return document | {"emission": emission | names} if names else document
 
 
 def _with_columns(request: FitRequest) -> FitRequest:

@@ -86,7 +86,8 @@ class NormalScorer(TileScorer):
         self.n_states = len(weights)
         self.slopes = np.empty((len(weights), width, 0)) if slopes is None else slopes
         moves = np.ascontiguousarray(self.slopes).reshape(len(weights) * width, -1)
-        head = log(weights), means.reshape(-1, width), moves
+        log_weights = log(weights) if weights.shape[1] > 1 else np.zeros(weights.shape)
+        head = log_weights, means.reshape(-1, width), moves
         if self.full:
             matrices = spreads.reshape(-1, width, width)
             self.roots = np.asarray(np.linalg.cholesky(matrices), np.float64)
@@ -94,8 +95,8 @@ class NormalScorer(TileScorer):
             self.gappy_laws = Normals(*head, matrices, FACTORED)
         else:
             variances = spreads.reshape(-1, width)
-            self.roots = np.sqrt(variances)
-            terms = np.stack([1 / variances, log(math.tau * variances)], axis=-1)
+            terms = np.empty((*variances.shape, 2))
+            terms[:, :, 0], terms[:, :, 1] = 1 / variances, np.log(math.tau * variances)
             self.laws = Normals(*head, terms, DIAGONAL)
         self.cells = tile_cells(self.laws)
         each = 2 + moves.shape[1] + self.full * width**2 // 12
@@ -123,7 +124,7 @@ class NormalScorer(TileScorer):
         noise = random.standard_normal((len(path), self.rows.axis.size))
         means = self.laws.means[laws] + self.shifts(path)
         if not self.full:
-            return means + noise * self.roots[laws]
+            return means + noise * np.sqrt(self.spreads.reshape(self.laws.means.shape)[laws])
         order = laws.argsort(kind="stable")
         drawn, starts = np.unique(laws[order], return_index=True)
         for law, steps in zip(drawn, np.split(order, starts[1:]), strict=False):
