@@ -27,6 +27,7 @@ from decoders.inference.forward_backward.posteriors import (
     Sums,
 )
 from decoders.inference.forward_backward.recursion import LOG_LIKELIHOOD
+from decoders.inference.forward_backward.stretches import in_stretches
 from decoders.inference.forward_backward.underflow import proved
 
 __all__ = ["Counts", "Output", "Posteriors", "Runs", "by_label", "chosen", "forward_backward"]
@@ -47,6 +48,8 @@ def forward_backward(
     """
     weights = None if weights is None else np.ascontiguousarray(weights, np.float64)
     sums = Sums(factors, emissions, offsets, wanted, weights)
+    if found := in_stretches(sums, threads):
+        return found
     found = Posteriors(sums, np.empty(len(offsets) - 1))
     rest = None
     if "log_marginals" not in wanted:
