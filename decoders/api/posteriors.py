@@ -8,7 +8,7 @@ import numpy as np
 from decoders.api.problem import Problem
 from decoders.common.arrays import Array, Floats
 from decoders.common.cost import Cost, Size
-from decoders.inference.forward_backward import by_label, chosen, forward_backward
+from decoders.inference.forward_backward import by_label, forward_backward, marginals_along
 from decoders.inference.forward_backward.passes import BLOCK_CELLS
 
 # Against a pass of Viterbi: the dearest is one in log space, after both scaled ones have failed.
@@ -27,7 +27,9 @@ def confidence_blocks(problem: Problem, path: Array) -> Iterator[tuple[int, Floa
     factors = problem.factors
     found = forward_backward(factors, problem.emissions, problem.offsets, ["confidence"])
     for first, gamma in found.marginal_blocks():
-        yield first, chosen(factors, gamma, path[first : first + len(gamma)].astype(np.int64))
+        labels, confidence = path[first : first + len(gamma)].astype(np.int64), np.empty(len(gamma))
+        marginals_along(gamma, factors.n_labels, labels, confidence)
+        yield first, confidence
 
 
 def cost(size: Size, passes: int, tables: int, blocks: int = 8) -> Cost:

@@ -17,7 +17,7 @@ import numpy as np
 from decoders.common.arrays import Bools, Floats, Ints
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
-from decoders.inference.forward_backward.confidence import Runs, by_label, chosen
+from decoders.inference.forward_backward.confidence import Runs, by_label, marginals_along
 from decoders.inference.forward_backward.passes import BackwardPass, ForwardPass
 from decoders.inference.forward_backward.posteriors import (
     SMOOTHING,
@@ -30,7 +30,15 @@ from decoders.inference.forward_backward.recursion import LOG_LIKELIHOOD
 from decoders.inference.forward_backward.stretches import in_stretches
 from decoders.inference.forward_backward.underflow import proved
 
-__all__ = ["Counts", "Output", "Posteriors", "Runs", "by_label", "chosen", "forward_backward"]
+__all__ = [
+    "Counts",
+    "Output",
+    "Posteriors",
+    "Runs",
+    "by_label",
+    "forward_backward",
+    "marginals_along",
+]
 
 
 def forward_backward(

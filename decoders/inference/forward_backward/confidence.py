@@ -33,6 +33,9 @@ from decoders.inference.paths import Spans
 from decoders.inference.split import Split
 from decoders.simd.jit import Floats2, Floats3, Ints1, OutFloats1, OutFloats2, inline, kernel
 from decoders.simd.lanes import item, lane_at, splat
+from decoders.simd.vector import LANES
+
+NOTHING = np.empty(0)
 
 
 class Runs(NamedTuple):
@@ -67,8 +70,12 @@ def along_path(
     entities: Runs | None,
 ) -> Confidence:
     """`path` is over the factors' states. A semi-Markov one needs its `segments`."""
-    counts = [0 if segments is None else len(segments), len(entities.kinds) if entities else 0]
-    found = Confidence(*map(np.zeros, [len(path), len(offsets) - 1, *counts]))
+    found = Confidence(
+        np.empty(len(path)),
+        np.zeros(len(offsets) - 1),
+        NOTHING if segments is None else np.zeros(len(segments)),
+        np.zeros(len(entities.kinds)) if entities else NOTHING,
+    )
     labels, states = factors.labels(path), factors.n_states
     chain_runs = [(entities, found.entities)] if entities else []
     if segments is not None:  # those of a chain are runs of one label
@@ -76,10 +83,10 @@ def along_path(
         runs = Runs(group, always, always, segments.state, segments.start, segments.end)
         chain_runs.append((runs, found.segments))
     # Each of these carries a product or a run over from one block to the one before it.
-    products, held = new_masses(True, 2), np.zeros((2, 2, states))
+    products, held = np.zeros((3, 2)), np.zeros((2, 2, states))
     for block in blocks:
         steps = slice(block.gamma_first, block.gamma_first + len(block.gamma))
-        found.steps[steps] += chosen(factors, block.gamma, labels[steps])
+        marginals_along(block.gamma, factors.n_labels, labels[steps], found.steps[steps])
         view = _view(block, factors, offsets)
         if factors.durations is None:
             _chain_paths(view, path, found.paths)
@@ -92,8 +99,6 @@ def along_path(
             assert len(block.steps) == len(path), "an entity's ages are not carried between blocks"
             work = new_masses(block.logs, states * (2 + min(durations.shape[2], len(path))))
             _semi_markov_runs(view, durations, entities, *_members(entities), work, found.entities)
-    for probabilities in found:
-        np.clip(probabilities, 0.0, 1.0, out=probabilities)
     return found
 
 
@@ -106,11 +111,15 @@ def by_label(factors: Factors, probabilities: Floats) -> Floats:
     return sums
 
 
-def chosen(factors: Factors, gamma: Floats, labels: Ints) -> Floats:
-    """γ[t][labels[t]] for each step."""
-    table = by_label(factors, gamma)
-    cells: Floats = table.take(np.arange(0, table.size, factors.n_labels) + labels)
-    return cells
+@kernel
+def marginals_along(gamma: Floats2, n_labels: int, labels: Ints1, out: OutFloats1) -> None:
+    """out[t] = γ[t][labels[t]], summed over the states that stand for that label."""
+    states = gamma.shape[1]
+    for t in range(len(labels)):
+        state, marginal = item(labels, t), 0.0
+        while state < states:
+            state, marginal = state + n_labels, marginal + item(gamma, t * states + state)
+        out[t] = min(marginal, 1.0)
 
 
 class BlockView(NamedTuple):
@@ -135,13 +144,13 @@ def _view(block: Smoothed, factors: Factors, offsets: Ints) -> BlockView:
     into = arcs_into(factors.transitions.block(first, stop), block.logs)
     tables = block.alpha, block.gamma, block.alpha_star, block.beta, block.beta_star, block.emitted
     return BlockView(
-        first, stop, block.logs, *tables, into, offsets, new_masses(True, factors.n_states)
+        first, stop, block.logs, *tables, into, offsets, np.empty((3, factors.n_states + LANES))
     )
 
 
 def _members(runs: Runs) -> tuple[Ints, Ints]:
     """The states by group, and where each group begins among them."""
-    return runs.group.argsort(kind="stable"), np.append(0, np.bincount(runs.group).cumsum())
+    return runs.group.argsort(kind="stable"), np.bincount(runs.group + 1).cumsum()
 
 
 @inline
@@ -171,11 +180,13 @@ def _chain_paths(block: BlockView, path: Ints1, products: OutFloats1) -> None:
                 break
             j, ratio = item(path, t), 0.0
             share = predecessors(block.logs, block.alpha, into, t - first, j, block.ratios)
-            for arc in range(into.offsets[j], into.offsets[j + 1]):
-                if target_of(into, j, arc) == item(path, t - 1):
+            if share and not len(into.targets):
+                ratio = item(block.ratios, item(path, t - 1))
+            for arc in range(into.offsets[j], into.offsets[j + 1] if len(into.targets) else 0):
+                if item(into.targets, arc) == item(path, t - 1):
                     ratio = item(block.ratios, arc - into.offsets[j])
             product *= ratio * share
-        products[n] = product
+        products[n] = min(product, 1.0)
 
 
 @kernel
@@ -205,20 +216,34 @@ def _chain_runs(
                     mass = -gamma[t - first, j] * goes_on
                 else:
                     mass = gamma[t - first, j] + now[j] * goes_on if t == end - 1 else now[j]
-                if not (mass and runs.continues[j]) or (t == start and _is_bound(block, t)):
-                    cut += mass
-                    continue
-                mass *= predecessors(
-                    block.logs, block.alpha, block.into, t - first, j, block.ratios
-                )
-                for arc in range(block.into.offsets[j], block.into.offsets[j + 1]):
-                    i = target_of(block.into, j, arc)
-                    share = mass * item(block.ratios, arc - item(block.into.offsets, j))
-                    if _carries_on(runs, kind, i):
-                        earlier[i] += share if abs(share) > 2.0**-1000 else 0.0
-                    else:
-                        cut += share
-        probabilities[n] = cut  # the block that holds its start comes last
+                cut += mass
+                if mass and runs.continues[j] and (t > start or not _is_bound(block, t)):
+                    cut -= _carry_back(block, runs, kind, group, t - first, j, mass, earlier)
+        probabilities[n] = min(max(cut, 0.0), 1.0)  # the block that holds its start comes last
+
+
+@inline
+def _carry_back(
+    block: BlockView,
+    runs: Runs,
+    kind: int,
+    group: Ints1,
+    row: int,
+    j: int,
+    mass: float,
+    earlier: OutFloats1,
+) -> float:
+    """Share a probability of j among its predecessors that carry the run on. Returns their part."""
+    into, first, carried_on = block.into, item(block.into.offsets, j), 0.0
+    mass *= predecessors(block.logs, block.alpha, into, row, j, block.ratios)
+    dense = not len(into.targets)
+    for k in range(min(item(into.offsets, j + 1) - first, len(group) if dense else 2**62)):
+        i = item(group, k) if dense else item(into.targets, first + k)
+        share = mass * item(block.ratios, i if dense else k)
+        if _carries_on(runs, kind, i) and abs(share) > 2.0**-1000:
+            earlier[i] += share
+            carried_on += share
+    return carried_on
 
 
 @inline
@@ -331,6 +356,7 @@ def _semi_markov_runs(
                 onward = _entering(block, runs, kind, True, work, last, j)
                 beta_star = read_some(logs, block.beta_star, end * states + j, 1)
                 probabilities[n] -= _meeting(logs, onward, beta_star)
+        probabilities[n] = min(max(probabilities[n], 0.0), 1.0)
 
 
 @inline
@@ -351,4 +377,4 @@ def _entering(
 def _meeting(logs: bool, forward: Split, backward: Split) -> float:
     """The probability that a forward and a backward mass make together."""
     product: float = lane_at(probability(logs, plain(logs, times(logs, forward, backward))), 0)
-    return product
+    return min(product, 1.0)

@@ -49,6 +49,8 @@ class ScoresLayout(NamedTuple):
     rows: Ints1
     peaks: Floats1
     first: int
+    low: int = 0  # a kernel runs the rows from `low` up to `high`, or the last
+    high: int = 2**62
 
 
 @derived

@@ -7,7 +7,7 @@ from the last, and recomputes each one's α from there. So memory need not grow 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,11 +17,13 @@ from decoders.factors.emission_scores import EmissionScores, block_steps
 from decoders.factors.factors import Factors
 from decoders.inference.forward_backward.layout import (
     ScoresLayout,
+    SumLayout,
     by_length,
     layout_of,
     scalable,
     scores_of,
 )
+from decoders.inference.forward_backward.narrow import is_narrow, sum_narrow_paths
 from decoders.inference.forward_backward.posteriors import FILTERING, SMOOTHING, Sums
 from decoders.inference.forward_backward.recursion import (
     FRESH,
@@ -39,10 +41,11 @@ from decoders.inference.forward_backward.smoothing import (
     count_transitions,
     normalise,
 )
-from decoders.inference.split import UNIT
+from decoders.inference.split import HUGE, UNIT
 from decoders.simd.memory import aligned, padded
 
 BLOCK_CELLS = 2**19  # of each table, where blocks are there to save memory
+PART_OPERATIONS = 2**28  # some tens of milliseconds
 NOTHING = np.empty(0)
 
 
@@ -57,6 +60,20 @@ def blocks_for(sums: Sums, logs: bool) -> list[range]:
         span = max(BLOCK_CELLS // states, 4 * math.isqrt(steps * (min(longest, steps) + 6)))
     span = max(min(span, factors.transitions.span), 1)
     return [range(first, min(first + span, steps)) for first in range(0, steps, span)]
+
+
+def _run_in_parts(layout: SumLayout, scores: ScoresLayout, *arguments: Any) -> None:
+    """Run the kernel that suits the layout over a block. The work may stop between its parts."""
+    kernel, rows = sum_narrow_paths if is_narrow(layout) else sum_paths, len(scores.rows)
+    each = layout.strips.per_step or len(layout.strips.weights)
+    span = PART_OPERATIONS // ((each + len(layout.durations) + 256) * (1 + 15 * layout.logs)) + 1
+    for low in range(0, rows, span)[:: -1 if layout.backward else 1]:
+        may_stop()
+        kernel(
+            layout,
+            scores if span >= rows else scores._replace(low=low, high=low + span),
+            *arguments,
+        )
 
 
 class ForwardBlock(NamedTuple):
@@ -82,11 +99,13 @@ class ForwardPass:
         for steps in self.blocks:
             if smooths and len(self.blocks) > 1:
                 self._checkpoints.append(self._work.copy())
-            factors, last = self._factors(steps), smooths and steps is self.blocks[-1]
-            if not (logs or scalable(factors)):
+            factors, scores = self._factors(steps), scores_of(sums.emissions, steps, logs)
+            # A huge peak above 0 could cancel one below it, and take the likelihood's digits along.
+            if not (logs or (scalable(factors) and scores.peaks.max() <= HUGE)):
                 self.outcomes[:] = np.nan  # which passes no check
                 return
-            block = self._run(steps, factors, self.outcomes, last, self.filter is not None)
+            last = smooths and steps is self.blocks[-1]
+            block = self._run(factors, scores, self.outcomes, last, self.filter is not None)
             if self.filter:
                 self.filter.add(block)
             self._latest = block if last else None
@@ -96,7 +115,11 @@ class ForwardPass:
         steps = self.blocks[number]
         if not (self._latest and self._latest.steps == steps):
             self._latest, self._work[:] = None, self._checkpoints[number]
-            self._latest = self._run(steps, self._factors(steps), self.outcomes.copy(), True, False)
+            scores, outcomes = (
+                scores_of(self.sums.emissions, steps, self.logs),
+                self.outcomes.copy(),
+            )
+            self._latest = self._run(self._factors(steps), scores, outcomes, True, False)
         return self._latest
 
     def new_work(self) -> Masses:
@@ -127,10 +150,10 @@ class ForwardPass:
         return replace(factors, transitions=factors.transitions.block(steps.start, stop))
 
     def _run(
-        self, steps: range, factors: Factors, outcomes: Floats, smooths: bool, filters: bool
+        self, factors: Factors, scores: ScoresLayout, outcomes: Floats, smooths: bool, filters: bool
     ) -> ForwardBlock:
-        may_stop()
-        wanted, chain, rows = self.sums.wanted, factors.durations is None, len(steps)
+        wanted, chain, rows = self.sums.wanted, factors.durations is None, len(scores.rows)
+        steps, scales = range(scores.first, scores.first + rows), np.empty(rows)
         spans = smooths and not chain and "confidence" in wanted
         recorded = Recorded(
             self.new_table(smooths and not chain, rows, self.chosen),
@@ -140,10 +163,9 @@ class ForwardPass:
             self.new_table(filters, rows, self.chosen),
             self.new_table(filters or spans, rows, self.chosen),
         )
-        scores, scales = scores_of(self.sums.emissions, steps, self.logs), np.empty(rows)
         begins, ends, numbers = self.sequences(steps, self.chosen)
         own, layout = outcomes[numbers], layout_of(factors, self.logs, False)
-        sum_paths(
+        _run_in_parts(
             layout, scores, begins, ends, self.floor, self._work, scales, own, recorded, NO_TALLY
         )
         outcomes[numbers] = own
@@ -218,7 +240,7 @@ class BackwardPass:
         if len(tally.marginals):
             tally = tally._replace(weights=tally.weights[numbers])
         layout, outcomes = layout_of(block.factors, self.logs, True), self.forward.outcomes[numbers]
-        sum_paths(
+        _run_in_parts(
             layout, block.scores, begins, ends, 0.0, self._work, block.scales, outcomes, recorded,
             tally,
         )  # fmt: skip

@@ -210,10 +210,10 @@ def sum_paths(
 @inline
 def steps_of(scores: ScoresLayout, begin: int, end: int, backward: bool) -> tuple[int, range]:
     """The row at which a pass enters a sequence, and the numbers of its steps within the block."""
-    first, stop = scores.first, scores.first + len(scores.rows)
+    first, stop = scores.first + scores.low, scores.first + min(scores.high, len(scores.rows))
     if backward:
-        return end - 1 - first, range(max(end - stop, 0), end - max(begin, first))
-    return begin - first, range(max(first - begin, 0), min(end, stop) - begin)
+        return end - 1 - scores.first, range(max(end - stop, 0), end - max(begin, first))
+    return begin - scores.first, range(max(first - begin, 0), min(end, stop) - begin)
 
 
 @inline

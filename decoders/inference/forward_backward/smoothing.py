@@ -14,6 +14,7 @@ import numpy as np
 
 from decoders.common.arrays import Floats
 from decoders.common.memo import derived
+from decoders.common.stopping import may_stop
 from decoders.factors.transitions import DenseTransitions, Transitions
 from decoders.inference.arcs import Arcs, arcs_of, target_of, weight_of
 from decoders.inference.forward_backward.semiring import (
@@ -37,7 +38,7 @@ from decoders.inference.forward_backward.semiring import (
 )
 from decoders.inference.split import Split, add, difference, split
 from decoders.simd.jit import Floats1, Floats2, Ints1, OutFloats1, OutFloats2, inline, kernel
-from decoders.simd.lanes import item, load_some, maximum, splat, store_some, total
+from decoders.simd.lanes import item, load_some, maximum, splat, store, store_some, total
 from decoders.simd.vector import LANES
 
 
@@ -101,7 +102,13 @@ def count_transitions(
     sources, targets, flat = (part.flatten() for part in arcs)
     span = LANES * min(256 // states | 1, 31)  # odd, so that rows share no cache sets
     columns, counts = new_masses(logs, 2 * states * span), np.zeros(len(flat))
-    _count_arcs(logs, alpha, beta_star, weights, sources, targets, flat, span, columns, counts)
+    part = (2**24 // (len(flat) * span + 1) + 1) * span
+    for first in range(0, len(weights), part):
+        may_stop()
+        own = weights[first : first + part]
+        _count_arcs(
+            logs, alpha, beta_star, first, own, sources, targets, flat, span, columns, counts
+        )
     return (counts if logs else counts * np.exp(flat)).reshape(factors.shape)
 
 
@@ -110,6 +117,7 @@ def _count_arcs(
     logs: bool,
     alpha: Masses,
     beta_star: Masses,
+    skipped: int,
     weights: Floats1,
     sources: Ints1,
     targets: Ints1,
@@ -128,9 +136,9 @@ def _count_arcs(
         for plane in range(len(columns)):
             for j in range(states):
                 for k in range(some):
-                    columns[plane, j * span + k] = alpha[plane, (first + k) * states + j]
+                    columns[plane, j * span + k] = alpha[plane, (skipped + first + k) * states + j]
                     columns[plane, (states + j) * span + k] = beta_star[
-                        plane, (first + k) * states + j
+                        plane, (skipped + first + k) * states + j
                     ]
         for arc in range(len(factors)):
             factor, terms = splat(item(factors, arc)), splat(0.0)
@@ -163,6 +171,13 @@ def predecessors(logs: bool, alpha: Masses, into: Arcs, row: int, j: int, ratios
     """
     states, first, whole = len(into.offsets) - 1, item(into.offsets, j), 0.0
     count = item(into.offsets, j + 1) - first
+    if count and not (logs or len(into.targets)):  # a dense matrix
+        for at in range(0, states, LANES):
+            factors = load_some(into.weights, row * into.per_step + first + at, states - at, 0.0)
+            terms = load_some(alpha, row * states + at, states - at, 0.0) * factors
+            store(ratios, at, terms)
+            whole += total(terms)
+        count = 0
     for k in range(count):
         at, factor = row * states + target_of(into, j, first + k), weight_of(into, row, first + k)
         if logs:
@@ -183,7 +198,9 @@ def add_xi(block: Smoothed, transitions: Transitions, steps: range, xi: Floats) 
     rows = slice(skipped * states, (skipped + len(steps)) * states)
     into = arcs_into(transitions.block(steps.start, steps.stop), block.logs)
     alpha, gamma = np.ascontiguousarray(block.alpha[:, rows]), block.gamma[skipped:][: len(steps)]
-    _add_xi(block.logs, alpha, gamma, into, new_masses(True, states), xi.reshape(-1, states))
+    _add_xi(
+        block.logs, alpha, gamma, into, new_masses(True, states + LANES), xi.reshape(-1, states)
+    )
 
 
 @kernel

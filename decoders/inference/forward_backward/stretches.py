@@ -15,6 +15,7 @@ stretches are joined likewise, so they can go to several cores. All bounds depen
 Where the chain does not forget, or the first check of `underflow` fails, `passes` takes over.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -32,10 +33,10 @@ from decoders.inference.forward_backward.posteriors import SMOOTHING, Posteriors
 from decoders.inference.forward_backward.semiring import NO_MASSES
 from decoders.inference.forward_backward.smoothing import Smoothed, normalise
 from decoders.inference.forward_backward.underflow import AMPLE
-from decoders.inference.split import LARGEST
+from decoders.inference.split import HUGE, LARGEST
 from decoders.inference.stretches import scores_in_lanes, stretch_length
 from decoders.simd.elementary import exp, log
-from decoders.simd.jit import Floats1, Ints1, OutFloats1, OutFloats2, inline, kernel
+from decoders.simd.jit import Floats1, Ints1, OutFloats1, OutFloats2, OutFloats3, inline, kernel
 from decoders.simd.lanes import (
     any_lane,
     item,
@@ -44,6 +45,7 @@ from decoders.simd.lanes import (
     maximum,
     minimum,
     multiply_add,
+    reinterpret,
     smallest,
     splat,
     store,
@@ -59,8 +61,11 @@ NEGLIGIBLE = -554.0  # a smaller log b is taken as 0, which loses less than the 
 TOGETHER = 4  # sums that share each load of a vector
 CELLS = 2**17  # of a block, unless it then has fewer than `FEWEST_STEPS`
 FEWEST_STEPS = 2**11
+SHORT = 256  # fewer steps are not padded
+MOST_STATES = 1024  # with more, a block would take too long to stop in time
 REPAIRS = 2  # how often blocks are run again before `passes` takes over
-NO_TABLE, NOTHING = np.empty((0, 0)), np.empty(0)
+COUNTED_ROWS = 33  # at a time; odd, so that the states share no cache sets
+NO_TABLE, NOTHING, LANE_NUMBERS = np.empty((0, 0)), np.empty(0), np.arange(LANES)
 
 
 class ChainLayout(NamedTuple):
@@ -81,19 +86,16 @@ class Stretches(NamedTuple):
     offsets: Ints1  # of the sequences that reach into the block
     weights: Floats1  # theirs, or empty
     smooths: bool  # whether β is needed
-    rounds: int  # the most runs of each pass
+    runs: int  # the most runs of each pass
 
 
-class BlockOutputs(NamedTuple):
-    """Those that are empty are left out."""
+class StepTables(NamedTuple):
+    """Each has a row for every step, or is empty and left out."""
 
-    joins: OutFloats2  # 6×Q, by the names below
-    log_likelihoods: OutFloats1  # each sequence's part
-    counts: OutFloats2  # Σ_t ξ[t][i][j] / a[i][j]
-    gamma: OutFloats2
-    alpha: OutFloats2
-    alpha_star: OutFloats2
-    step_log_likelihoods: OutFloats2  # one column
+    gamma: OutFloats2 = NO_TABLE
+    alpha: OutFloats2 = NO_TABLE
+    alpha_star: OutFloats2 = NO_TABLE
+    log_likelihoods: OutFloats2 = NO_TABLE  # one column
 
 
 # The rows of `joins`: the α before a block and the β* after it, which it is given; those that it
@@ -103,24 +105,30 @@ ALPHA_IN, BETA_IN, ALPHA_OUT, BETA_OUT, ALPHA_MIDDLE, BETA_MIDDLE = range(6)
 
 def in_stretches(sums: Sums, threads: int | None) -> Posteriors | None:
     """None where `passes` has to do the work, or would be quicker."""
-    factors, steps, states = sums.factors, sums.emissions.steps, sums.factors.n_states
-    if not (steps and _takes(factors)) or "log_marginals" in sums.wanted:
+    steps, states = sums.emissions.steps, sums.factors.n_states
+    if not (steps and _suits(sums.factors)) or "log_marginals" in sums.wanted:
         return None
-    count = -(-steps // max(CELLS // states, FEWEST_STEPS))
-    length = stretch_length(-(-steps // count))
-    rounds = min(max(1024 // states**2, 2), LANES)  # a run costs more, the more states there are
-    if rounds * length < min(steps // (len(sums.offsets) - 1), 128) or (
-        states > 16 and steps < 256
-    ):
+    blocks = -(-steps // max(CELLS // states, FEWEST_STEPS))
+    length = -(-steps // LANES) if steps < SHORT else stretch_length(-(-steps // blocks))
+    # With `LANES` runs a block is exact, whatever the chain. Each costs more with more states.
+    runs = min(max(1024 // states**2, 2), LANES if blocks == 1 else 6)
+    if steps < SHORT and states <= LANES:
+        runs = LANES
+    elif steps < SHORT or runs * length < min(steps // (len(sums.offsets) - 1), 128):
         return None
-    run = StretchRun(sums, length, rounds)
+    run = StretchRun(sums, length, runs)
     return run.posteriors() if run.settle(threads) else None
 
 
-def _takes(factors: Factors) -> bool:
-    transitions = factors.transitions
-    dense = isinstance(transitions, DenseTransitions) and not transitions.per_step
-    return dense and factors.durations is None and scalable(factors)
+@derived
+def _suits(factors: Factors) -> bool:
+    """A state that no other leads to, as in a left-to-right chain, is never forgotten."""
+    transitions, states = factors.transitions, factors.n_states
+    if not isinstance(transitions, DenseTransitions) or transitions.per_step or factors.durations:
+        return False
+    allowed = transitions.weights[0] > -np.inf
+    refilled = allowed.all() or (allowed.sum(axis=0) > allowed.diagonal()).all()
+    return bool(refilled) and states <= MOST_STATES and scalable(factors)
 
 
 @derived
@@ -136,33 +144,36 @@ def _chain_layout(factors: Factors) -> ChainLayout:
 class StretchRun:
     """The blocks of a batch, with what each has given so far."""
 
-    def __init__(self, sums: Sums, length: int, rounds: int) -> None:
-        self.sums, self.length, self.rounds = sums, length, rounds
+    def __init__(self, sums: Sums, length: int, runs: int) -> None:
+        self.sums, self.length, self.runs, self.failed = sums, length, runs, False
         steps, states, wanted = sums.emissions.steps, sums.factors.n_states, sums.wanted
-        self.span, self.states, self.failed = length * LANES, states, False
-        self.blocks = range(-(-steps // self.span))
-        self.smooths = sums.wants(SMOOTHING) or "confidence" in wanted
+        gamma, confidence = sums.wants(SMOOTHING), "confidence" in wanted
+        self.smooths, self.span = gamma or confidence, length * LANES
         # For confidence alone, long tables are not kept: `smoothed` runs each block again.
-        small = "confidence" in wanted and steps * states <= BLOCK_CELLS
-        gamma = small or sums.wants(SMOOTHING)
-        alpha = "filtered" in wanted or "xi" in wanted or (gamma and "confidence" in wanted)
-        self.gamma = np.empty((steps, states)) if gamma else NO_TABLE
-        self.alpha = np.empty((steps + 1, states)) if alpha else NO_TABLE
-        self.alpha_star = np.empty((steps, states)) if "predicted" in wanted else NO_TABLE
-        self.steps = np.empty((steps, 1)) if "step_log_likelihoods" in wanted else NO_TABLE
-        self.joins = np.ones((len(self.blocks), 6, states))
-        self.counts = np.empty((len(self.blocks), states * ("counts" in wanted), states))
-        self.parts: list[tuple[slice, Floats]] = [(slice(0), NOTHING)] * len(self.blocks)
+        gamma = gamma or (confidence and steps * states <= BLOCK_CELLS)
+        alpha = "filtered" in wanted or "xi" in wanted or (gamma and confidence)
+        self.alpha = np.empty((steps + 1, states)) if alpha else NO_TABLE  # from step -1 on
+        self.tables = StepTables(
+            np.empty((steps, states)) if gamma else NO_TABLE,
+            self.alpha[1:] if alpha else NO_TABLE,
+            np.empty((steps, states)) if "predicted" in wanted else NO_TABLE,
+            np.empty((steps, 1)) if "step_log_likelihoods" in wanted else NO_TABLE,
+        )
+        blocks = -(-steps // self.span)
+        self.joins = np.zeros((blocks, 6, states))
+        self.counts = np.empty((blocks, states * ("counts" in wanted), states))
+        self.parts: list[tuple[int, Floats]] = [(0, NOTHING)] * blocks
 
     def settle(self, threads: int | None) -> bool:
         """Run the blocks until each starts where its neighbours end. Returns whether they do."""
-        joins, pending = self.joins, list(self.blocks)
-        if len(pending) == 1:
+        joins = self.joins
+        if len(joins) == 1:
             self._run_block(0)
             return not self.failed
+        pending, work = list(range(len(joins))), self._run_block
         spread(self._guess, pending[1:], threads)
         for _ in range(1 + REPAIRS):
-            spread(self._run_block, pending, threads)
+            spread(work, pending, threads)
             if self.failed:
                 break
             again = np.zeros(len(joins), bool)
@@ -174,82 +185,106 @@ class StretchRun:
         return False
 
     def posteriors(self) -> Posteriors:
-        sums, wanted = self.sums, self.sums.wanted
-        log_likelihoods = self.parts[0][1]
-        if len(log_likelihoods) < len(sums.offsets) - 1 or len(self.parts) > 1:
+        sums, log_likelihoods = self.sums, self.parts[0][1]
+        if len(self.parts) > 1:
             log_likelihoods = np.zeros(len(sums.offsets) - 1)
-            for numbers, part in self.parts:
-                with np.errstate(over="ignore"):
-                    log_likelihoods[numbers] = (log_likelihoods[numbers] + part).clip(
-                        -LARGEST, LARGEST
-                    )
-        found = Posteriors(sums, log_likelihoods, self.gamma, sources=[self.smoothed])
-        if len(self.alpha):
-            self.alpha[0], found.filtered = 0.0, self.alpha[1:]
-        if "predicted" in wanted:
-            found.predicted = table = self.alpha_star
-            normalise(False, table.reshape(1, -1), NO_MASSES, False, table, NO_MASSES)
-        if "step_log_likelihoods" in wanted:
-            found.step_log_likelihoods = self.steps[:, 0]
-        if "counts" in wanted:
-            weights = sums.factors.transitions.weights[0]
-            found.add_counts(self.counts.sum(axis=0) * np.exp(weights), None)
+            with np.errstate(over="ignore"):
+                for number, part in self.parts:
+                    log_likelihoods[number : number + len(part)] += part
+            log_likelihoods = log_likelihoods.clip(-LARGEST, LARGEST)
+        gamma, filtered, predicted, steps = self.tables
+        found = Posteriors(sums, log_likelihoods, gamma, filtered=filtered, predicted=predicted)
+        found.sources.append(self.smoothed)
+        if len(filtered):
+            self.alpha[0] = 0.0
+        if len(predicted):
+            normalise(False, predicted.reshape(1, -1), NO_MASSES, False, predicted, NO_MASSES)
+        if len(steps):
+            found.step_log_likelihoods = steps[:, 0]
+        if "counts" in sums.wanted:
+            found.add_counts(
+                self.counts.sum(axis=0) * np.exp(sums.factors.transitions.weights[0]), None
+            )
         return found
 
     def smoothed(self, reverse: bool) -> Iterator[Smoothed]:
-        steps = self.sums.emissions.steps
-        if len(self.gamma):
-            yield Smoothed(range(steps), False, self.alpha.reshape(1, -1), self.gamma, 0)
+        steps, states = self.sums.emissions.steps, self.sums.factors.n_states
+        if len(self.tables.gamma):
+            yield Smoothed(range(steps), False, self.alpha.reshape(1, -1), self.tables.gamma, 0)
             return
-        for number in self.blocks[::-1] if reverse else self.blocks:
-            block = range(number * self.span, min((number + 1) * self.span, steps))
-            gamma, alpha = (
-                np.empty((len(block), self.states)),
-                np.empty((len(block) + 1, self.states)),
-            )
-            alpha[0] = self.joins[number, ALPHA_IN]
-            self._run(block.start, self.length, self.joins[number], NO_TABLE, gamma, alpha[1:])
-            yield Smoothed(block, False, alpha.reshape(1, -1), gamma, block.start)
+        for number in range(len(self.joins))[:: -1 if reverse else 1]:
+            first, joins = number * self.span, self.joins[number]
+            block = range(first, min(first + self.span, steps))
+            gamma, alpha = np.empty((len(block), states)), np.empty((len(block) + 1, states))
+            alpha[0], tables = joins[ALPHA_IN], StepTables(gamma, alpha[1:])
+            self._run(first, self.length, self.runs, joins, NO_TABLE, tables)
+            yield Smoothed(block, False, alpha.reshape(1, -1), gamma, first)
 
     def _guess(self, number: int) -> None:
-        """Guess the α and β* at a block's first step from a short block around it."""
-        length, joins = max(self.length // 256, 1) * 8 | 8, np.ones((6, self.states))
-        self._run(number * self.span - length * LANES // 2, length, joins, guesses=True)
+        """Guess the α and β* at a block's first step, from the middle of a short block around it.
+
+        That is made longer until its ends are forgotten within half of its stretches.
+        """
+        joins, length = np.ones(self.joins.shape[1:]), self.length // 64 | 8
+        while not self.failed:
+            first = number * self.span - length * LANES // 2
+            if self._run(first, length, LANES // 2, joins, NO_TABLE, None):
+                break
+            self.failed |= length == self.length
+            length = min(4 * length, self.length)
         self.joins[number, ALPHA_IN] = joins[ALPHA_MIDDLE]
         self.joins[number - 1, BETA_IN] = joins[BETA_MIDDLE]
 
     def _run_block(self, number: int) -> None:
-        rows = slice(number * self.span, (number + 1) * self.span)
-        tables = self.gamma[rows], self.alpha[1:][rows], self.alpha_star[rows], self.steps[rows]
-        if not self.failed:
-            joins, counts = self.joins[number], self.counts[number]
-            self.parts[number] = self._run(rows.start, self.length, joins, counts, *tables)
+        if self.failed:
+            return
+        first, tables = number * self.span, self.tables
+        if len(self.parts) > 1:
+            tables = StepTables._make(table[first : first + self.span] for table in tables)
+        joins, counts = self.joins[number], self.counts[number]
+        if part := self._run(first, self.length, self.runs, joins, counts, tables):
+            self.parts[number] = part
+        else:
+            self.failed = True
 
     def _run(
-        self, first: int, length: int, joins: Floats, *tables: Floats, guesses: bool = False
-    ) -> tuple[slice, Floats]:
-        """Fill `joins` and the first `BlockOutputs`. Returns the sequences' log-likelihoods here."""
+        self,
+        first: int,
+        length: int,
+        runs: int,
+        joins: Floats,
+        counts: Floats,
+        tables: StepTables | None,
+    ) -> tuple[int, Floats] | None:
+        """Run a block; without `tables`, only for its `joins`. None if it is not shown to be exact.
+
+        Else gives the number of its first sequence, and its part of each one's log-likelihood.
+        """
         may_stop()
-        sums, firsts = self.sums, LANE_NUMBERS * length
-        steps = range(first, min(first + length * LANES, sums.emissions.steps))
-        low, high = 1, len(sums.offsets) - 1
-        if len(self.blocks) > 1:
-            low, high = sums.offsets.searchsorted((steps.start, steps.stop - 1), "right")
-        weights = NOTHING if sums.weights is None else sums.weights[low - 1 : high]
-        rounds = max(self.rounds, LANES // 2) if guesses else self.rounds
+        factors, emissions, offsets, _, weights = self.sums
+        steps, low = range(first, min(first + length * LANES, emissions.steps)), 1
+        if len(self.parts) > 1:
+            low, high = offsets.searchsorted((steps.start, steps.stop - 1), "right")
+            offsets, weights = (
+                offsets[low - 1 : high + 1],
+                None if weights is None else weights[low - 1 :],
+            )
+        firsts, part = LANE_NUMBERS * length, np.zeros(len(offsets) - 1 if tables else 0)
         block = Stretches(
-            first, firsts, length, sums.offsets[low - 1 : high + 1], weights, self.smooths, rounds
+            first,
+            firsts,
+            length,
+            offsets,
+            NOTHING if weights is None else weights,
+            self.smooths,
+            runs,
         )
-        part = NOTHING if guesses else np.zeros(high - low + 1)
-        outputs = BlockOutputs(joins, part, *tables, *[NO_TABLE] * (5 - len(tables)))
-        b = scores_in_lanes(sums.emissions, steps, firsts, length).reshape(-1)
-        work = np.empty(LANES * (2 * (length + 4) * (self.states + 2) + 3 * SIDE))
-        if not (_forward_backward(_chain_layout(sums.factors), block, b, work, outputs) or guesses):
-            self.failed = True
-        return slice(low - 1, high), part
-
-
-LANE_NUMBERS = np.arange(LANES)
+        b = scores_in_lanes(emissions, steps, firsts, length)
+        work = np.empty(work_cells(length, factors.n_states, counts.size > 0))
+        exact = _forward_backward(
+            _chain_layout(factors), block, b, work, joins, part, counts, tables or StepTables()
+        )
+        return (low - 1, part) if exact else None
 
 
 def _taken_over(guesses: Floats, arrivals: Floats) -> Floats:
@@ -268,47 +303,62 @@ class Tiles(NamedTuple):
     step_levels: int
     alpha: int  # α*, and later α. The row before it has the α from which each stretch starts.
     beta: int  # β, and later β*. The row after it has the β* from which each stretch starts.
-    spare: int  # three rows
+    spare: int  # three rows, and the room that `_count` needs
+
+
+def work_cells(length: int, states: int, counts: bool) -> int:
+    counting = counts * COUNTED_ROWS * (2 * states + TOGETHER)
+    return int(LANES * (2 * (length + 4) * (states + 2) + counting + SIDE))
 
 
 @kernel
 def _forward_backward(
-    chain: ChainLayout, block: Stretches, b: OutFloats1, work: OutFloats1, out: BlockOutputs
+    chain: ChainLayout,
+    block: Stretches,
+    b: OutFloats3,
+    work: OutFloats1,
+    joins: OutFloats2,
+    log_likelihoods: OutFloats1,
+    counts: OutFloats2,
+    tables: StepTables,
 ) -> bool:
-    """`b` holds the emission scores at first, and γ at last. Returns whether all is exact."""
+    """Run one block. Returns whether all that it gives is exact, if its `joins` are.
+
+    b                 holds the emission scores at first, and γ at last.
+    log_likelihoods   takes each sequence's part. If it is empty, only `joins` are computed.
+    counts            takes Σ_t ξ[t][i][j] / a[i][j], unless it is empty.
+    """
     states, length = len(chain.start), block.length
     at, column, row = first_aligned(work), (length + 1) * LANES, states * LANES
     alpha = at + 4 * column + row
     beta = alpha + length * row
-    tiles = Tiles(
-        at, at + column, at + 2 * column, at + 3 * column, alpha, beta, beta + (length + 1) * row
-    )
+    spare = beta + (length + 1) * row
+    tiles = Tiles(at, at + column, at + 2 * column, at + 3 * column, alpha, beta, spare)
     _mark_sequences(block, work, tiles)
-    _scale_scores(states, length, b, work, tiles)
-    for backward in range(1 + block.smooths):
-        if not _settle(bool(backward), chain, block, b, work, tiles, out.joins):
-            return False
-    if not len(out.log_likelihoods):
-        return True
-    _export(work, tiles.alpha, block, out.alpha_star)
-    if not _combine(chain, block, b, work, tiles, len(out.counts) > 0):
+    _scale_scores(b, work, tiles)
+    if not _settle(False, chain, block, b, work, tiles, joins):
         return False
-    _export(b, 0, block, out.gamma)
-    _export(work, tiles.alpha, block, out.alpha)
-    _export(work, tiles.step_levels, block, out.step_log_likelihoods)
-    _count(length, work, tiles, out.counts)
-    for n in range(len(out.log_likelihoods)):  # from its last step in each stretch
-        t, end = (
-            max(block.offsets[n] - block.first, 0),
-            min(block.offsets[n + 1] - block.first, length * LANES),
-        )
+    if block.smooths and not _settle(True, chain, block, b, work, tiles, joins):
+        return False
+    if not len(log_likelihoods):
+        return True
+    _export(work, tiles.alpha, block, tables.alpha_star)
+    if not _combine(chain, block, b, work, tiles, len(counts) > 0, tables):
+        return False
+    _export(b, 0, block, tables.gamma)
+    _export(work, tiles.alpha, block, tables.alpha)
+    _export(work, tiles.step_levels, block, tables.log_likelihoods)
+    if len(counts):
+        _count(length, work, tiles, counts)
+    for n in range(len(log_likelihoods)):  # from the sequence's last step in each stretch
+        t, level = max(block.offsets[n] - block.first, 0), 0.0
+        end = min(block.offsets[n + 1] - block.first, length * LANES)
         while t < end:
             lane = t // length
             t = min((lane + 1) * length, end)
-            level = (
-                out.log_likelihoods[n] + work[tiles.levels + (t - 1 - lane * length) * LANES + lane]
-            )
-            out.log_likelihoods[n] = min(max(level, -LARGEST), LARGEST)
+            level += work[tiles.levels + (t - 1 - lane * length) * LANES + lane]
+            level = min(max(level, -LARGEST), LARGEST)
+        log_likelihoods[n] = level
     return True
 
 
@@ -331,8 +381,9 @@ def _mark_sequences(block: Stretches, work: OutFloats1, tiles: Tiles) -> None:
 
 
 @inline
-def _scale_scores(states: int, length: int, b: OutFloats1, work: OutFloats1, tiles: Tiles) -> None:
+def _scale_scores(b: OutFloats3, work: OutFloats1, tiles: Tiles) -> None:
     """b[t][j] = exp(score[t][j] - the peak of that row), so a huge score goes at its own step."""
+    length, states, _ = b.shape
     for t in range(length):
         row, peak = t * states * LANES, splat(-LARGEST)
         for at in range(row, row + states * LANES, LANES):
@@ -348,7 +399,7 @@ def _settle(
     backward: bool,
     chain: ChainLayout,
     block: Stretches,
-    b: OutFloats1,
+    b: OutFloats3,
     work: OutFloats1,
     tiles: Tiles,
     joins: OutFloats2,
@@ -363,8 +414,12 @@ def _settle(
     outer, inner = (LANES - 1, 0) if backward else (0, LANES - 1)
     opens = load(work, tiles.firsts + backward * length * LANES) > 0.0
     for j in range(states):
-        store(work, starts + j * LANES, splat(joins[ALPHA_IN + backward, j]))
-    for run in range(block.rounds):
+        store(
+            work,
+            starts + j * LANES,
+            where(lane_numbers() == outer, joins[ALPHA_IN + backward, j], 1.0),
+        )
+    for run in range(block.runs):
         if not _run_pass(backward, run > 0, chain, length, b, work, tiles, starts, ends):
             return False
         settled = True
@@ -387,7 +442,7 @@ def _run_pass(
     again: bool,
     chain: ChainLayout,
     length: int,
-    b: OutFloats1,
+    b: OutFloats3,
     work: OutFloats1,
     tiles: Tiles,
     starts: int,
@@ -451,82 +506,100 @@ def _differ(new: Vector, old: Vector) -> Vector:
 def _combine(
     chain: ChainLayout,
     block: Stretches,
-    b: OutFloats1,
+    b: OutFloats3,
     work: OutFloats1,
     tiles: Tiles,
     counts: bool,
+    tables: StepTables,
 ) -> bool:
     """Make γ, α and the log-likelihoods; for `counts`, also a β* with which α[t-1] · a gives ξ.
 
-    Returns whether every c and z is ample. An ample z shows that β has lost nothing that counts.
+    Returns whether every c and z is ample, and no peak huge. An ample z shows that β has lost
+    nothing that counts.
     """
-    states, least, level = len(chain.start), splat(1.0), splat(0.0)
-    left = block.offsets[-1] - block.first - load(block.firsts, 0)
+    states, least, level, product = len(chain.start), splat(1.0), splat(0.0), splat(1.0)
+    left = block.offsets[-1] - block.first - load(block.firsts, 0)  # steps, up to the last
     for t in range(block.length):
-        row = t * states * LANES
-        first, last = (
-            load(work, tiles.firsts + t * LANES) > 0.0,
-            load(work, tiles.firsts + (t + 1) * LANES) > 0.0,
-        )
+        row, mark = t * states * LANES, tiles.firsts + t * LANES
+        first, last = load(work, mark) > 0.0, load(work, mark + LANES) > 0.0
         c = z = splat(2.0**-1000)
         for j in range(states):
             at = row + j * LANES
-            if not block.smooths:
-                store(work, tiles.beta + j * LANES, where(last, item(chain.end, j), 1.0))
             joint = load(work, tiles.alpha + at) * load(b, at)
-            c, z = (
-                c + joint,
-                multiply_add(joint, load(work, tiles.beta + row * block.smooths + j * LANES), z),
+            beta = (
+                load(work, tiles.beta + at)
+                if block.smooths
+                else where(last, item(chain.end, j), 1.0)
             )
-        least = minimum(where(left > t, minimum(c, z), 1.0), least)
-        by_c, by_z = 1.0 / c, 1.0 / z
+            c, z = c + joint, multiply_add(joint, beta, z)
+        peak = load(work, tiles.levels + t * LANES)
+        least = minimum(where(left > t, where(peak > HUGE, 0.0, minimum(c, z)), 1.0), least)
+        keeps_alpha = counts or len(tables.alpha) > 0
+        by_c, by_z = 1.0 / c if keeps_alpha else c, 1.0 / z
         weight = load(work, tiles.weights + t * LANES) if len(block.weights) else splat(1.0)
         weight = where(first, 0.0, weight * by_z)
         for at in range(row, row + states * LANES, LANES):
             alpha_star, emitted = load(work, tiles.alpha + at), load(b, at)
-            store(work, tiles.alpha + at, alpha_star * emitted * by_c)
+            if keeps_alpha:
+                store(work, tiles.alpha + at, alpha_star * emitted * by_c)
             if block.smooths:
                 beta_star = emitted * load(work, tiles.beta + at)
-                store(b, at, alpha_star * beta_star * by_z)
+                store(b, at, minimum(alpha_star * beta_star * by_z, 1.0))
                 if counts:
                     store(work, tiles.beta + at, beta_star * weight)
-        peak, step = load(work, tiles.levels + t * LANES), log(c)
-        store(work, tiles.step_levels + t * LANES, peak + step)
-        if any_lane(last & (left > t)):
-            step = where(last, log(z), step)  # there z is Σ_j α* · b · end
-        level = where(first, 0.0, level) + (peak + step)
-        store(work, tiles.levels + t * LANES, level)
+
+        # The likelihood is Π c, but for z at the last step, where that is Σ_j α* · b · end.
+        bits = reinterpret(where(first, 1.0, product) * where(last, z, c))
+        exponent = (bits >> 52) - 1023  # it goes to the level, which spares most logarithms
+        product = reinterpret(bits - (exponent << 52))
+        level = where(first, 0.0, level) + multiply_add(exponent, math.log(2), peak)
+        if t + 1 == block.length or any_lane(last & (left > t)):
+            store(work, tiles.levels + t * LANES, level + log(product))
+        if len(tables.log_likelihoods):
+            store(work, tiles.step_levels + t * LANES, peak + log(c))
     return bool(smallest(least) >= AMPLE)
 
 
 @inline
 def _count(length: int, work: OutFloats1, tiles: Tiles, counts: OutFloats2) -> None:
-    """counts[i][j] = Σ_t α[t-1][i] · β*[t][j], over some rows at a time, which stay in the cache."""
-    states = len(counts)
-    row = states * LANES
+    """counts[i][j] = Σ_t α[t-1][i] · β*[t][j]: a product of matrices.
+
+    Some rows at a time are copied out state by state, so that the sums read straight on.
+    """
+    states, pitch = len(counts), COUNTED_ROWS * LANES
+    alphas, betas = tiles.spare, tiles.spare + states * pitch
     for i in range(states):
         for j in range(states):
             counts[i, j] = 0.0
-    for begin in range(0, length * row, 32 * row + (not states)):
+    for begin in range(0, length, COUNTED_ROWS):
+        cells = min(COUNTED_ROWS, length - begin) * LANES
+        for at in range(0, cells, LANES):
+            row = (begin * LANES + at) * states
+            for j in range(states):
+                alpha = load(work, tiles.alpha + row + (j - states) * LANES)
+                store(work, alphas + j * pitch + at, alpha)
+                store(work, betas + j * pitch + at, load(work, tiles.beta + row + j * LANES))
         for j in range(0, states, TOGETHER):
             for i in range(states):
                 first = second = third = fourth = splat(0.0)
-                for at in range(begin, min(begin + 32 * row, length * row), row):
-                    alpha, onward = (
-                        load(work, tiles.alpha + at - row + i * LANES),
-                        tiles.beta + at + j * LANES,
-                    )
-                    first = multiply_add(alpha, load(work, onward), first)
-                    second = multiply_add(alpha, load(work, onward + LANES), second)
-                    third = multiply_add(alpha, load(work, onward + 2 * LANES), third)
-                    fourth = multiply_add(alpha, load(work, onward + 3 * LANES), fourth)
+                for at in range(0, cells, LANES):
+                    alpha, beta = load(work, alphas + i * pitch + at), betas + j * pitch + at
+                    first = multiply_add(alpha, load(work, beta), first)
+                    second = multiply_add(alpha, load(work, beta + pitch), second)
+                    third = multiply_add(alpha, load(work, beta + 2 * pitch), third)
+                    fourth = multiply_add(alpha, load(work, beta + 3 * pitch), fourth)
                 sums = total(first), total(second), total(third), total(fourth)
-                for k in range(min(TOGETHER, states - j)):
-                    counts[i, j + k] += sums[k]
+                for k in range(TOGETHER):
+                    if j + k < states:
+                        counts[i, j + k] += sums[k]
 
 
 @inline
 def _export(tile: OutFloats1, at: int, block: Stretches, table: OutFloats2) -> None:
-    """Write a tile as the rows of `table`, in the order of the steps."""
-    for column in range(0, block.length * table.shape[1] * (len(table) > 0), SIDE):
+    """Write a tile as the rows of `table`, in the order of the steps.
+
+    It goes from the last cells, so that what spills from a stretch into the next is overwritten.
+    """
+    cells = block.length * table.shape[1] if len(table) else 0
+    for column in range((cells - 1) // SIDE * SIDE, -1, -SIDE):
         lanes_to_columns(tile, at + column * LANES, table, block.firsts, column)
