@@ -25,7 +25,9 @@ def confidence_blocks(problem: Problem, path: Array) -> Iterator[tuple[int, Floa
     `path` has the model's states, as integers of any size. Memory does not grow with its length.
     """
     factors = problem.factors
-    found = forward_backward(factors, problem.emissions, problem.offsets, ["confidence"])
+    found = forward_backward(
+        factors, problem.emissions, problem.offsets, ["confidence"], None, problem.threads
+    )
     for first, gamma in found.marginal_blocks():
         labels, confidence = path[first : first + len(gamma)].astype(np.int64), np.empty(len(gamma))
         marginals_along(gamma, factors.n_labels, labels, confidence)

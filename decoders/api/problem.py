@@ -56,8 +56,9 @@ class Problem:
     def posteriors(self) -> Posteriors:
         """The sums over all paths, which are computed once."""
         if self._posteriors is None:
-            wanted = self.query.outputs
-            self._posteriors = forward_backward(self.factors, self.emissions, self.offsets, wanted)
+            self._posteriors = forward_backward(
+                self.factors, self.emissions, self.offsets, self.query.outputs, None, self.threads
+            )
         return self._posteriors
 
     def by_sequence(self, numbers: Floats | Ints) -> Any:
