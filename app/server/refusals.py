@@ -1,11 +1,13 @@
 """The errors that each route can give. Each example comes from the code that really raises it."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 import decoders
+from app.files import jobs
 from app.files.access import File
-from app.files.options import Layout
+from app.files.options import DecodeOptions, FitOptions, Layout
 from app.files.query import from_query
 from app.registry.database import UNAVAILABLE
 from app.registry.ids import check_id
@@ -16,9 +18,10 @@ from app.server.handling.service import Service
 from app.server.runtime.settings import Settings
 from app.server.schemas.bodies import example
 from app.server.schemas.requests import DecodeRequest
+from app.server.wire.forms import UNNAMED
 from app.server.wire.reading import BodyReader
 from app.server.wire.transport import check_body_size, gunzipped, is_gzipped, stalled
-from decoders import FitRequest, StatepathError
+from decoders import FitRequest, Model, StatepathError
 from decoders.client.errors import (
     Forbidden,
     ModelNotFound,
@@ -32,9 +35,13 @@ from decoders.common.schema import parse
 WEATHER = example("weather")["model"]
 MISSPELT = WEATHER | {"kind": "hm"}
 # Its one state may not follow itself, so no path has two steps.
-STUCK = {"kind": "crf", "transitions": [[None]], "emission": {"type": "log_scores"}}
+STUCK = {
+    "kind": "crf",
+    "transitions": [[None]],
+    "emission": {"type": "categorical", "symbols": ["a"], "probabilities": [[1]]},
+}
 # Its second state has no way on.
-LURE = STUCK | {"transitions": [[0, None], [None, None]]}
+LURE = {"kind": "crf", "transitions": [[0, None], [None, None]], "emission": {"type": "log_scores"}}
 COUNTS = {"kind": "hmm", "n_states": 2, "emission": {"type": "poisson"}}
 
 
@@ -54,7 +61,7 @@ def refusals(
         yield StoreUnavailable(UNAVAILABLE)
         if path != "/models" and method != "PUT":
             yield ModelNotFound.under("wether")
-    yield from _of_route(method, path)
+    yield from _of_routes().get(f"{method} {path}", ())
 
 
 def _of_access(method: str, path: str, service: Service) -> Iterator[StatepathError]:
@@ -79,55 +86,63 @@ def _of_bodies(settings: Settings, reads_json: bool) -> Iterator[StatepathError]
     yield _raised(is_gzipped, b"br")
 
 
-def _of_route(method: str, path: str) -> list[StatepathError]:
-    weather, stuck = decoders.load(WEATHER), decoders.load(STUCK)
-    no_model = _raised(parse, DecodeRequest, {"observations": []})
-    of_model = [no_model, _raised(decoders.load, MISSPELT).within("model")]
+@cache
+def _of_routes() -> dict[str, list[StatepathError]]:
+    """The errors that are particular to a route."""
+    weather, stuck, lure = map(decoders.load, (WEATHER, STUCK, LURE))
+    bad_document, bad_id = _raised(decoders.load, MISSPELT), _raised(check_id, "my model")
+    bad_model = _raised(decoders.load, MISSPELT).within("model")
+    of_model = [_raised(parse, DecodeRequest, {"observations": []}), bad_model]
     of_steps = [
         _raised(decoders.decode, weather, ["dry", "wet"]),
-        _raised(decoders.decode, stuck, [0, 0]),
+        _raised(decoders.decode, stuck, ["a", "a"]),
     ]
     no_ranking = _raised(decoders.decode, weather, [], algorithm="posterior", n_best=2)
+    dead_end = _raised(decoders.decode, lure, [[0, 9], [0, 0]], algorithm="longest_path")
+    no_alignment = _raised(decoders.decode_stream, weather, [], transcript=["sunny"])
     changed = _raised(Precondition(["stale"], None).require, "weather", weather.digest)
-    of_file = [_raised(File, "the file", b""), _raised(from_query, [("seperator", ";")], Layout)]
-    match method, path:
-        case "POST", "/files/columns":
-            return of_file
-        case "POST", "/files/read":
-            return [*of_file, of_model[1]]
-        case "POST", "/files/fit":
-            return [*of_file, of_steps[0]]
-        case "POST", "/files/decode":
-            return [*of_file, of_model[1], *of_steps, no_ranking]
-        case "POST", "/models/{id}/decode":
-            return [*of_file, *of_steps, no_ranking]
-        case "POST", "/decode":
-            lure = decoders.load(LURE)
-            dead_end = _raised(decoders.decode, lure, [[0, 9], [0, 0]], algorithm="longest_path")
-            return [*of_model, *of_steps, no_ranking, dead_end]
-        case "POST", "/decode/batch":
-            return [*of_model, no_ranking]
-        case "POST", "/decode/stream":
-            return [*of_model, *of_steps]
-        case "POST", "/sample":
-            return [*of_model, _raised(decoders.sample, stuck, 2)]
-        case "POST", "/fit":
-            counts = COUNTS | {"sequences": [{"observations": [1, -2]}]}
-            return [
-                _raised(parse, FitRequest, COUNTS),
-                _raised(decoders.fit, **counts),
-                _raised(decoders.fit, **counts, start=MISSPELT),
-                _raised(decoders.fit, **counts, l2=1.0),
-            ]
-        case "POST", "/models":
-            return [_raised(decoders.load, MISSPELT)]
-        case "GET", "/models":
-            return [_raised(check_id, "my model")]
-        case "PUT", "/models/{id}":
-            return [changed, _raised(check_id, "my model"), _raised(decoders.load, MISSPELT)]
-        case "DELETE", "/models/{id}":
-            return [changed]
-    return []
+    counts = COUNTS | {"sequences": [{"observations": [1, -2]}]}
+
+    def decode_file(content: bytes, model: Model, **options: Any) -> StatepathError:
+        file = File(UNNAMED, content)
+        return _raised(jobs.decode_file, file, model, Layout(), DecodeOptions(**options))
+
+    of_file = [_raised(File, UNNAMED, b""), _raised(from_query, [("seperator", ";")], Layout)]
+    of_rows = [
+        decode_file(b"seaweed\ndry\nwet\n", weather),
+        decode_file(b"letter\na\na\n", stuck),
+        decode_file(b"seaweed\ndry\n", weather, algorithm="posterior", n_best=2),
+    ]
+    negative = (
+        File(UNNAMED, b"count\n1\n-2\n"),
+        Layout(),
+        FitOptions(emission=["poisson"], n_states="2"),
+    )
+    return {
+        "POST /decode": [*of_model, *of_steps, no_ranking, dead_end],
+        "POST /decode/batch": [*of_model, no_ranking],
+        "POST /decode/stream": [*of_model, *of_steps, no_alignment],
+        "POST /sample": [
+            *of_model,
+            _raised(decoders.sample, stuck, 2),
+            _raised(decoders.sample, lure, 2),
+        ],
+        "POST /fit": [
+            _raised(parse, FitRequest, COUNTS),
+            _raised(decoders.fit, **counts),
+            _raised(decoders.fit, **counts, start=MISSPELT),
+            _raised(decoders.fit, **counts, l2=1.0),
+        ],
+        "POST /models": [bad_document],
+        "GET /models": [bad_id],
+        "PUT /models/{id}": [changed, bad_id, bad_document],
+        "DELETE /models/{id}": [changed],
+        "POST /models/{id}/decode": [*of_rows, *of_file],
+        "POST /files/decode": [*of_rows, *of_file, bad_model],
+        "POST /files/fit": [_raised(jobs.fit_file, *negative, decoders.fit), *of_file],
+        "POST /files/columns": of_file,
+        "POST /files/read": [*of_file, bad_model],
+    }
 
 
 def _raised(attempt: Callable[..., object], /, *args: Any, **options: Any) -> StatepathError:

@@ -23,7 +23,9 @@ from decoders import (
 )
 from decoders.api.answers import ANSWERS
 from decoders.client.errors import ServiceError
-from decoders.common.arrays import is_packed, pack, unpack
+from decoders.common.arrays import is_packed, pack, unpack, unwrap
+from decoders.errors import REQUEST
+from decoders.model.observations.columns import columns_of, is_by_column
 
 ModelOrId = Model | Mapping[str, Any] | str
 LONGEST_WAIT = 60.0
@@ -63,13 +65,10 @@ class Client:
         return _result(answer, answer)
 
     def decode_batch(
-        self, model: ModelOrId, sequences: Sequence[Any], **options: Any
+        self, model: ModelOrId, sequences: Sequence[Any] | None = None, **options: Any
     ) -> list[Result | StatepathError]:
         """As `decoders.decode_batch`: a sequence that fails holds its error in its place."""
-        items = [
-            x if isinstance(x, Mapping) and not is_packed(x) else {"observations": x}
-            for x in sequences
-        ]
+        items = None if sequences is None else list(map(_item, sequences))
         answer = self._decode("/decode/batch", model, sequences=items, **options)
         return [
             _error(item["error"]) if "error" in item else _result(item, answer)
@@ -96,9 +95,11 @@ class Client:
         self.request("DELETE", _model_path(id))
 
     def request(self, method: str, path: str, body: Any = None) -> Any:
-        """The parsed answer of any route. NumPy arrays may stand anywhere in `body`."""
+        """The parsed answer of any route. Arrays and data frames may stand anywhere in `body`."""
         # orjson would write NaN as null, which the service could take for "forbidden".
-        content = b"" if body is None else to_json(body, inf_nan_mode="constants", fallback=_packed)
+        content = (
+            b"" if body is None else to_json(body, inf_nan_mode="constants", fallback=_sendable)
+        )
         headers = {"Content-Type": "application/json"}
         for retries_left in range(self._retries, -1, -1):
             try:
@@ -138,9 +139,23 @@ def _plain(model: ModelOrId) -> Any:
     return model.document() if isinstance(model, Model) else model
 
 
-def _packed(value: Any) -> Any:
-    array = np.asarray(value)
-    return pack(array) if array.ndim and array.dtype.kind in "biuf" else array.tolist()
+def _item(sequence: Any) -> Any:
+    has_fields = isinstance(sequence, Mapping) and not (
+        is_packed(sequence) or is_by_column(sequence)
+    )
+    return sequence if has_fields else {"observations": sequence}
+
+
+def _sendable(value: Any) -> Any:
+    """An array of numbers goes packed, and a data frame by its columns' names."""
+    if (table := columns_of(value)) is not None:
+        columns = {name: table[name] for name in table.names}
+        # The library takes a frame's only column whatever its name.
+        return {"columns": columns} if len(columns) > 1 else table[table.names[0]]
+    array = unwrap(value if hasattr(value, "__array__") else np.asarray(value), REQUEST)
+    if not isinstance(array, np.ndarray):
+        return array
+    return pack(array) if array.dtype.kind in "biuf" else array.tolist()
 
 
 def _retry_after(response: httpx.Response) -> float | None:
@@ -194,6 +209,6 @@ def _result(item: dict[str, Any], about: dict[str, Any]) -> Result:
                 result.alternatives = [
                     Alternative(*path(other), segments(other.get("segments"))) for other in value
                 ]
-            case _ if part in (*ANSWERS, "durations", "path_probability"):
+            case _ if part in (*ANSWERS, "durations", "path_probability", "missing_covariates"):
                 setattr(result, part, unpack(value) if is_packed(value) else value)
     return result

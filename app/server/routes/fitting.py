@@ -28,6 +28,27 @@ EXAMPLES = {
         "n_states": 2,
         "sequences": [{"observations": [2, 1, 3, 2, 14, 11, 16, 12, 1, 2, 0, 3]}],
     },
+    "a table of mixed columns": {
+        "kind": "hmm",
+        "n_states": [1, 2],
+        "emission": {
+            "type": "independent",
+            "parts": [
+                {"type": "gamma", "features": ["step"]},
+                {"type": "von_mises", "features": ["angle"]},
+            ],
+        },
+        "sequences": [
+            {
+                "observations": {
+                    "columns": {
+                        "step": [0.2, 0.4, 0.1, 0.3, 5.1, 6.4, 4.2, 7.0, 0.3, 0.2, None, 0.5],
+                        "angle": [2.9, -2.4, 1.8, 3.0, 0.1, -0.2, 0.3, 0.0, -2.8, 2.2, 2.6, -3.1],
+                    }
+                }
+            }
+        ],
+    },
 }
 
 

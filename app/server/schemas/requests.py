@@ -50,7 +50,8 @@ class ModelRequest(Schema):
 
 class SequenceFields(Schema):
     observations: Observations = Field(
-        description="The sequence, in the form that the model's emission takes. A null is missing."
+        description="The sequence, in the form that the model's emission takes, or by column as "
+        '`{"columns": {"name": values}}`. A null is missing.'
     )
     allowed_states: AllowedStates = None
     step_transitions: OptionalTable = Field(

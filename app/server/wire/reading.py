@@ -18,8 +18,8 @@ from decoders.errors import TooLarge
 PIECE_BYTES = 2**16
 GZIP_MAGIC = b"\x1f\x8b"
 
-# Long runs of numbers under these keys become arrays, a fifth the size of Python's lists.
-NUMERIC_KEYS = ("observations", "step_transitions")
+# Long runs of numbers anywhere under these keys become arrays, a fifth the size of Python's lists.
+NUMERIC_KEYS = ("observations", "step_transitions", "columns")
 
 # What Python's objects take, at most, beside the text of strings.
 VALUE_BYTES = 56
@@ -91,7 +91,7 @@ class BodyReader:
                 item, end = self._container(lead.end(), depth + 1, numeric)
                 return (item[np.newaxis] if isinstance(item, np.ndarray) else [item]), end
             key = self._parse(*lead.span(1))
-            item, end = self._container(lead.end(), depth + 1, key in NUMERIC_KEYS)
+            item, end = self._container(lead.end(), depth + 1, numeric or key in NUMERIC_KEYS)
             return {key: item}, end
         if end < 0:  # A long string, as a rule. It is parsed whole, from a copy.
             stop = len(self._text)

@@ -1,13 +1,19 @@
+import subprocess
+import sys
 import threading
+from datetime import date
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 
 import decoders
 from decoders.api.answers import ANSWERS
 from decoders.client import Client, ModelNotFound, ServiceError
+from tests.app.test_cases import CASES
 from tests.support.http import example
 from tests.support.server import free_port, serving
 
@@ -30,6 +36,53 @@ def test_results_are_those_of_the_library(service, name):
     for result in (single, batched):
         for field in fields:
             np.testing.assert_equal(getattr(result, field), getattr(expected, field), field)
+
+
+def test_tables_and_transcripts_come_back_as_the_library_gives_them(service):
+    requests = [c["request"] for c in CASES if "route" not in c and c.get("status", 200) == 200]
+    assert any("transcript" in request for request in requests)
+    for request in requests:
+        fields = {name: value for name, value in request.items() if name != "arrays"}
+        fields["model"] = decoders.load(request["model"])
+        got, expected = service.decode(**fields), decoders.decode(**fields)
+        for field in ("path", "score", "include", "missing_covariates", *expected.include):
+            np.testing.assert_equal(getattr(got, field), getattr(expected, field), field)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_data_frame_goes_by_the_names_of_its_columns(service, frame):
+    level = {"type": "gaussian", "features": ["level"], "means": [0, 9], "variances": [1, 1]}
+    sky = {"type": "categorical", "features": ["sky"], "symbols": ["blue", "grey"]}
+    sky["probabilities"] = [[0.9, 0.1], [0.1, 0.9]]
+    chain = {"kind": "hmm", "transitions": [[0.5, 0.5]] * 2}
+    model = chain | {"emission": {"type": "independent", "parts": [level, sky]}}
+    days = [date(2024, 5, day) for day in (1, 2, 3)]
+    table = frame({"sky": ["grey", None, "grey"], "day": days, "level": [0.0, 0.0, np.nan]})
+    assert service.decode(model, table).path.tolist() == [0, 0, 1]
+    by_column = {"columns": {"level": np.array([9.0]), "sky": ["blue"]}}
+    batch = service.decode_batch(model, [table, by_column])
+    assert [result.path.tolist() for result in batch] == [[0, 0, 1], [1]]
+    lone = frame({"any name": [9.0, 0.0]})
+    assert service.decode(chain | {"emission": level}, lone).path.tolist() == [1, 0]
+
+
+def test_a_padded_batch(service):
+    padded = {"observations": np.array([[3, 0], [0, 9]]), "mask": np.array([[1, 1], [1, 0]]) == 1}
+    results = service.decode_batch(example("weather")["model"], **padded)
+    assert [result.path.tolist() for result in results] == [[2, 0], [0]]
+
+
+def test_long_columns_are_read_as_the_library_reads_them(service):
+    emission = {"type": "poisson", "features": ["a", "b"], "rates": [[1, 9], [9, 1]]}
+    model = decoders.load({"kind": "hmm", "transitions": [[0.5, 0.5]] * 2, "emission": emission})
+    a, b = np.random.default_rng(0).poisson(5, (2, 100_000)).tolist()
+    table = {"columns": {"b": b, "a": [*a[1:], None]}}
+    np.testing.assert_equal(service.decode(model, table).path, decoders.decode(model, table).path)
+
+
+def test_the_client_needs_nothing_of_the_service_and_the_core_nothing_of_the_client():
+    script = "import sys, decoders; assert 'httpx' not in sys.modules; import decoders.client; "
+    subprocess.run([sys.executable, "-c", script + "assert 'app' not in sys.modules"], check=True)
 
 
 def test_arrays_travel_packed_so_that_minus_infinity_and_nan_survive(service):
