@@ -113,11 +113,8 @@ def _of_routes() -> dict[str, list[StatepathError]]:
         decode_file(b"letter\na\na\n", stuck),
         decode_file(b"seaweed\ndry\n", weather, algorithm="posterior", n_best=2),
     ]
-    negative = (
-        File(UNNAMED, b"count\n1\n-2\n"),
-        Layout(),
-        FitOptions(emission=["poisson"], n_states="2"),
-    )
+    counting = from_query([("emission", "poisson"), ("n-states", "2")], Layout, FitOptions)
+    negative = _raised(jobs.fit_file, File(UNNAMED, b"count\n1\n-2\n"), *counting, decoders.fit)
     return {
         "POST /decode": [*of_model, *of_steps, no_ranking, dead_end],
         "POST /decode/batch": [*of_model, no_ranking],
@@ -139,7 +136,7 @@ def _of_routes() -> dict[str, list[StatepathError]]:
         "DELETE /models/{id}": [changed],
         "POST /models/{id}/decode": [*of_rows, *of_file],
         "POST /files/decode": [*of_rows, *of_file, bad_model],
-        "POST /files/fit": [_raised(jobs.fit_file, *negative, decoders.fit), *of_file],
+        "POST /files/fit": [negative, *of_file],
         "POST /files/columns": of_file,
         "POST /files/read": [*of_file, bad_model],
     }

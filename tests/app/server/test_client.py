@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from datetime import date
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -24,11 +25,16 @@ def service(server):
         yield client
 
 
+def applies(model, part):
+    with suppress(decoders.Unsupported):
+        return decoders.decode(model, [], include=[part])
+
+
 @pytest.mark.parametrize("name", ["weather", "activity", "entities", "phrases"])
 def test_results_are_those_of_the_library(service, name):
     request = example(name)
     model = decoders.load(request["model"])
-    include = [part for part in ANSWERS if part != "entities" or model.tag_scheme]
+    include = [part for part in ANSWERS if applies(model, part)]
     expected = decoders.decode(model, request["observations"], include=include, n_best=2)
     single = service.decode(model, request["observations"], include=include, n_best=2)
     [batched] = service.decode_batch(model, [request["observations"]], include=include, n_best=2)

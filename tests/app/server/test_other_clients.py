@@ -67,10 +67,13 @@ def test_a_generated_python_client_has_every_operation(server, tmp_path, monkeyp
     document = server.client.get("/openapi.json").json()
     (tmp_path / "openapi.json").write_text(json.dumps(document))
     (tmp_path / "config.json").write_text('{"post_hooks": []}')
-    options = "--path openapi.json --config config.json --meta none --fail-on-warning"
+    options = "--path openapi.json --config config.json --meta none"
     command = [system_program("openapi-python-client"), "generate", *options.split()]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
+    # It cannot send a file as text/csv, and sends it as application/octet-stream.
+    output = run.stdout + run.stderr
+    assert output.count("WARNING") == output.count("Unsupported content type text/csv"), output
     generated = list(tmp_path.glob("statepath_client/api/*/[a-z]*.py"))
     assert len(generated) == sum(map(len, document["paths"].values()))
 
