@@ -113,7 +113,7 @@ def span_of(emission: Scorer) -> int:
         return 2**62
     modelled = [name for part in table.parts for name in part.scorer.columns]
     lags = [lag for name in modelled for lag in table.reader.lags.get(name, ()) if lag]
-    return min(lags, default=max(BLOCK_CELLS // table.operations, 1))
+    return min([*lags, max(BLOCK_CELLS // table.operations, 1)])
 
 
 def cost(emission: Scorer, steps: int) -> Cost:

@@ -85,7 +85,7 @@ class TransitionSlopes:
 
     def missing(self, data: Readings, offsets: Ints) -> Ints:
         """For each sequence, the steps after its first at which a covariate is missing."""
-        sources = {term[:2] for term in self.covariates.terms}
+        sources = {term.source for term in self.covariates.terms}
         gaps = np.flatnonzero(np.any([np.isnan(data.arrays[key]) for key in sources], axis=0))
         counts: Ints = gaps.searchsorted(offsets[1:]) - gaps.searchsorted(offsets[:-1], "right")
         return np.maximum(counts, 0)

@@ -9,7 +9,8 @@ import numpy as np
 
 from decoders.common.arrays import Floats, Ints
 from decoders.common.schema import Schema
-from decoders.errors import REQUEST, StatepathError, Unsupported
+from decoders.common.stopping import may_stop
+from decoders.errors import REQUEST, InvalidObservation, Unsupported
 from decoders.factors.emission_scores import Block, in_order
 from decoders.model.emissions.estimation import Estimator, FitContext
 from decoders.model.kernels.tiles import Tiling
@@ -31,6 +32,7 @@ class Scorer(ABC):
     """Reads, scores and draws observations. It is immutable, so threads may share it."""
 
     type: str
+    n_states: int  # of a family with a law
     symbols: tuple[str, ...] | None = None
     alphabet: Symbols | None = None  # what reads them
     features: tuple[str, ...] | None = None
@@ -76,12 +78,15 @@ class Scorer(ABC):
         """As `read`, but other threads get the GIL between the slices of a long list."""
         if type(observations) is not list:
             return self.read(observations, lenient)
-        span = SLICE_CELLS // (16 if self.sparse else min(self.width or 1, 64))
+        width = 16 if self.sparse else self.width or 1
+        span = max(min(SLICE_CELLS // min(width, 64), 32 * SLICE_CELLS // width), 1)
         if len(observations) > span:
-            starts = range(0, len(observations), span)
-            with suppress(StatepathError):  # read whole, the fault is found at its true step
-                slices = (observations[start : start + span] for start in starts)
-                return self.join([self.read(steps, lenient) for steps in slices])
+            with suppress(InvalidObservation):  # read whole, the fault is found at its true step
+                slices = []
+                for start in range(0, len(observations), span):
+                    may_stop()
+                    slices.append(self.read(observations[start : start + span], lenient))
+                return self.join(slices)
         return self.read(observations, lenient)
 
     def read_joined(self, observations: Any, offsets: Ints, lenient: bool) -> Any:
@@ -142,7 +147,6 @@ class TileScorer(RowScorer):
     """A family with a law, which a kernel scores a tile of steps at a time."""
 
     predicts = True
-    n_states: int
     slopes: Floats  # Q×N×C, where C may be 0
 
     @abstractmethod

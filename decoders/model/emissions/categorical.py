@@ -1,17 +1,15 @@
 """One symbol at each step."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, StrictStr
 
-from decoders.common.arrays import Array, Floats, Ints, log
+from decoders.common.arrays import Floats, Ints, log
 from decoders.common.schema import Names, Table
 from decoders.errors import REQUEST, Place, quoted
-from decoders.factors.emission_scores import Block, block_steps, in_order
+from decoders.factors.emission_scores import BLOCK_CELLS, Block, in_order
 from decoders.model.emissions.base import Scorer, draw
 from decoders.model.emissions.estimation import (
     Estimator,
@@ -54,7 +52,7 @@ class Categorical(WithCovariates):
         alphabet = _alphabet(symbols, self.missing_symbols, self.features, reader.place)
         if (slopes := self.read_slopes(symbols, reader)) is None:
             return CategoricalScorer(alphabet, table)
-        reader.reserve(3 * LANES * table.size)
+        reader.reserve(3 * LANES * table.size + BLOCK_CELLS)  # and a table over levels
         return SoftmaxScorer(alphabet, table, slopes)
 
     @classmethod
@@ -73,7 +71,7 @@ class CategoricalScorer(Scorer):
             alphabet.axis.names,
             alphabet.features,
         )
-        self.probabilities = probabilities
+        self.probabilities, self.n_states = probabilities, len(probabilities)
         self.table = np.zeros((alphabet.size + 1, len(probabilities)))  # the last row is missing
         self.table[:-1] = log(probabilities.T)
 
@@ -110,26 +108,13 @@ class SoftmaxScorer(CategoricalScorer):
         self.logits, self.slopes = log(probabilities), slopes
         self.operations = 30 + alphabet.size * (20 + slopes.shape[2])
 
-    def _along(self, pick: Callable[[Floats, slice], Array]) -> Any:
-        """`pick(the n×Q×M log-probabilities, their steps)` for each block of steps, end to end."""
-        span = block_steps(self.logits.size)
-        blocks = [slice(t, t + span) for t in range(0, self.covariates.shape[1] or 1, span)]
-        laws = partial(log_probabilities, self.logits, self.slopes)
-        return np.concatenate([pick(laws(self.covariates[:, steps]), steps) for steps in blocks])
-
     def score(self, data: Ints) -> Block:
-        symbols = np.minimum(data, self.alphabet.size - 1)
-        table = self._along(lambda logs, steps: logs[np.arange(len(logs)), :, symbols[steps]])
-        table[(data != symbols) | np.isnan(self.covariates).any(axis=0)] = 0.0
-        return in_order(np.ascontiguousarray(table))
+        return in_order(log_probabilities(self.logits, self.slopes, self.covariates, data))
 
     def _draw(self, path: Ints, random: np.random.Generator) -> Ints:
-        def drawn(logs: Floats, steps: slice) -> Ints:
-            rows = np.arange(len(logs))
-            return draw(np.exp(logs[rows, path[steps]]), rows, random)
-
-        indices: Ints = self._along(drawn)
-        return indices
+        steps = np.arange(len(path))
+        logs = log_probabilities(self.logits, self.slopes, self.covariates)[steps, path]
+        return draw(np.exp(logs), steps, random)
 
 
 class CategoricalEstimator(Estimator):

@@ -58,7 +58,7 @@ def fitted_covariates(
         if (
             terms
             and started
-            and {t[:2] for t in terms} != {t[:2] for t in (given.terms if given else ())}
+            and {t.source for t in terms} != {t.source for t in (given.terms if given else ())}
         ):
             raise place.refuse("Remove these covariates, or list those of the starting model.")
         listed = given or _with_levels(terms, tables, features, place)
@@ -141,9 +141,9 @@ def _free(covariates: Covariates, named: list[Covariate], values: Floats) -> Boo
     """All numbers, and the levels that occur and were asked for; but one level is the reference."""
     terms = covariates.terms
     free = np.array([term.level is None for term in terms])
-    for source in {term[:2] for term in terms if term.level is not None}:
-        asked = {term.level for term in named if term[:2] == source}
-        occurring = [c for c, term in enumerate(terms) if term[:2] == source and values[c].any()]
+    for source in {term.source for term in terms if term.level is not None}:
+        asked = {term.level for term in named if term.source == source}
+        occurring = [c for c, term in enumerate(terms) if term.source == source and values[c].any()]
         chosen = [c for c in occurring if not asked or {None, terms[c].level} & asked]
         free[chosen[len(chosen) == len(occurring) :]] = True
     return free

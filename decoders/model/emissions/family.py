@@ -9,7 +9,7 @@ from decoders.common.arrays import FINITE, PROBABILITY, Floats
 from decoders.common.schema import Names, OptionalTable
 from decoders.model.emissions.base import Emission, Scorer
 from decoders.model.emissions.estimation import Estimator, FitContext
-from decoders.model.emissions.law import Law, LawScorer, with_zero
+from decoders.model.emissions.law import Law, LawScorer, lookup_cells, with_zero
 from decoders.model.emissions.law_fitting import LawEstimator
 from decoders.model.emissions.table import Part, TableScorer
 from decoders.model.observations.covariates import Centres, CovariateNames, Covariates
@@ -103,7 +103,8 @@ class LawEmission(Emission):
         tables = {name: getattr(self, name) for name in self.law.domains}
         features = reader.axis("feature", self.features, tables.values(), optional=True)
         axes, cell = [reader.states, features], self.law.cell
-        reader.reserve(CELLS_PER_TERM * self.law.size * reader.states.size * features.size)
+        laws = reader.states.size * features.size
+        reader.reserve(CELLS_PER_TERM * self.law.size * laws + lookup_cells(self.law, laws))
         parameters = {name: self.read(name, axes, reader) for name in tables}
         zeros = slopes = None
         if isinstance(self, WithZeros) and self.zero_probabilities is not None:

@@ -3,15 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import scipy
 
 from decoders.common.arrays import POSITIVE, Domain, Floats, Ints
-from decoders.model.emissions.base import TileScorer, mixed
+from decoders.model.emissions.base import NO_COVARIATES, TileScorer, mixed
 from decoders.model.emissions.regression import WeightedValues
-from decoders.model.kernels.densities import Densities, density_scores
+from decoders.model.kernels.densities import POISSON, Densities, density_scores
 from decoders.model.kernels.tiles import Tiling
 from decoders.model.observations.rows import Cell, Rows
 from decoders.simd.vector import LANES
@@ -23,6 +24,8 @@ AMOUNT = Cell(
 # Float64 holds every count that such a rate can give.
 RATE = Domain("a rate from 0 to 1e15", 0.0, 1e15)
 SHAPE = POSITIVE._replace(wording="a positive number from 1e-100 to 1e18", high=1e18)
+LOOKED_UP = 512  # counts below this are scored from a table
+NO_LOOKUP = np.empty((0, 0))
 RAREST = 1e-10  # a fit leaves no rate or probability nearer to impossible than this
 
 
@@ -115,6 +118,11 @@ def with_zero(cell: Cell) -> Cell:
     return replace(cell, wording=wording, low=0.0)
 
 
+def lookup_cells(law: Law | type[Law], laws: int) -> int:
+    """The size of the table of small counts for so many laws. A large one would not pay."""
+    return LOOKED_UP * laws if law.density >= POISSON and laws <= 128 else 0
+
+
 class LawScorer(TileScorer):
     """A feature's factor is z·[x = 0] + (1 - z)·f(x), where f is the law and z is in `zeros`."""
 
@@ -135,13 +143,27 @@ class LawScorer(TileScorer):
         self.slopes = np.empty((self.n_states, width, 0)) if slopes is None else slopes
         count = self.slopes.shape[2]
         rows_of_slopes = np.ascontiguousarray(self.slopes).reshape(self.n_states * width, count)
-        self.densities = Densities(law.density, terms, rows_of_slopes, zeros is not None)
+        self.densities = Densities(law.density, terms, rows_of_slopes, zeros is not None, NO_LOOKUP)
         self.cells = LANES * (width + count + self.n_states + 1)
         each = law.operations + 10 * (zeros is not None) + (20 + count) * (count > 0)
         self.operations = 8 + width * each
 
     def score_into(self, tiling: Tiling, out: Floats) -> None:
-        density_scores(tiling, self.densities, np.empty(self.cells), out)
+        laws = self._tabulated if tiling.tiles * LANES > 2 * LOOKED_UP else self.densities
+        density_scores(tiling, laws, np.empty(self.cells), out)
+
+    @cached_property
+    def _tabulated(self) -> Densities:
+        """For long input: with the kernel's own scores of small counts, which it then looks up."""
+        laws, count = self.densities, len(self.densities.slopes)
+        if self.slopes.size or not lookup_cells(self.law, count):
+            return laws
+        counts, lookup = np.arange(float(LOOKED_UP))[:, None], np.empty((LOOKED_UP, count))
+        apart = laws._replace(terms=laws.terms.reshape(count, 1, -1))
+        density_scores(
+            Tiling.of(counts, NO_COVARIATES), apart, np.empty(LANES * (count + 2)), lookup
+        )
+        return laws._replace(lookup=lookup)
 
     def sample(self, path: Ints, random: np.random.Generator) -> Any:
         law, cell = self.law.map(lambda array: array[path]), self.law.cell

@@ -21,7 +21,7 @@ from decoders.model.emissions.estimation import (
     log_dirichlet,
     ratio,
 )
-from decoders.model.emissions.law import COUNT, halved
+from decoders.model.emissions.law import COUNT, NO_LOOKUP, halved
 from decoders.model.kernels import densities
 from decoders.model.kernels.densities import Densities, density_scores
 from decoders.model.kernels.tiles import Tiling
@@ -64,7 +64,7 @@ class MultinomialScorer(TileScorer):
         terms = np.zeros((self.n_states, width, 5))
         terms[:, :, 2], terms[:, :, 3] = probabilities, log(probabilities)
         terms[:, 0, 4] = probabilities.sum(axis=1) - 1
-        self.densities = Densities(densities.MULTINOMIAL, terms, NO_COVARIATES, False)
+        self.densities = Densities(densities.MULTINOMIAL, terms, NO_COVARIATES, False, NO_LOOKUP)
 
     def score_into(self, tiling: Tiling, out: Floats) -> None:
         cells = np.empty(LANES * (sum(self.probabilities.shape) + 1))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from decoders.common.arrays import Bools, Floats
+from decoders.common.arrays import Bools, Floats, Ints
 from decoders.common.stopping import may_stop
 from decoders.model.kernels.softmax import log_softmax
 from decoders.simd.vector import LANES
@@ -144,10 +144,17 @@ def newton_step(gradient: Floats, curvature: Floats, penalty: Floats | float = 0
     return np.linalg.solve(curvature, gradient[:, :, None])[:, :, 0]
 
 
-def log_probabilities(logits: Floats, slopes: Floats, covariates: Floats) -> Floats:
-    """T×Q×M: ln softmax(logits + slopes·x), from Q×M logits, Q×M×C slopes and C×T covariates."""
-    count, steps = covariates.shape
-    out, cells = np.empty((steps, logits.size)), np.empty(LANES * (count + logits.size + 1))
-    arrays = logits, slopes.reshape(logits.size, count), covariates
-    log_softmax(*map(np.ascontiguousarray, arrays), cells, out)  # type: ignore[call-arg]
-    return out.reshape(steps, *logits.shape)
+def log_probabilities(
+    logits: Floats, slopes: Floats, covariates: Floats, symbols: Ints | None = None
+) -> Floats:
+    """T×Q×M: ln softmax(logits + slopes·x), from Q×M logits, Q×M×C slopes and C×T covariates.
+
+    With T `symbols`, T×Q: those of each step's own, and 0 where it or a covariate is missing.
+    """
+    (count, steps), rows = covariates.shape, len(logits)
+    out = np.empty((steps, logits.size if symbols is None else rows))
+    picks = np.empty(0) if symbols is None else symbols.astype(np.float64)
+    logits, slopes, covariates = map(np.ascontiguousarray, (logits, slopes, covariates))
+    cells = np.empty(LANES * (count + logits.size + 1))
+    log_softmax(logits, slopes.reshape(logits.size, count), covariates, picks, cells, out)
+    return out.reshape(steps, *logits.shape) if symbols is None else out

@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from decoders.common.arrays import Floats, Ints
 from decoders.errors import DOCUMENT, quoted
-from decoders.factors.emission_scores import Block, in_order
+from decoders.factors.emission_scores import BLOCK_CELLS, Block, in_order
 from decoders.model.emissions.base import RowScorer, Scorer, feature_index
 from decoders.model.observations.columns import (
     Columns,
@@ -19,8 +20,10 @@ from decoders.model.observations.columns import (
     columns_of,
     is_keyed,
 )
-from decoders.model.observations.covariates import CovariateReader, Covariates, as_source
+from decoders.model.observations.covariates import CovariateReader, Covariates, Source, as_source
 from decoders.model.observations.steps import steps_of
+
+LONG = 2048  # from so many steps on, a `Lookup` pays
 
 
 class Part(NamedTuple):
@@ -41,6 +44,20 @@ class Readings:
 
     def __getitem__(self, steps: slice) -> "Readings":
         return Readings({key: array[steps] for key, array in self.arrays.items()})
+
+
+class Lookup(NamedTuple):
+    """The scores in every case of a symbol that depends on levels alone, as on earlier symbols."""
+
+    table: Floats
+    sources: list[Source]
+    shape: list[int]  # of the cases: each source's levels and then the symbols, missing included
+
+    def rows(self, data: Readings, symbols: Ints) -> Ints:
+        rows: Any = 0.0
+        for source, (size, inner) in zip(self.sources, pairwise(self.shape), strict=True):
+            rows = (rows + np.fmin(data.arrays[source], size - 1)) * inner
+        return symbols + np.asarray(rows, np.int64)
 
 
 class TableScorer(Scorer):
@@ -175,22 +192,44 @@ class TableScorer(Scorer):
             }
         )
 
+    def _given(self, part: Part, data: Readings) -> Scorer:
+        """A part's scorer for these steps."""
+        if part.covariates is None:
+            return part.scorer
+        return part.scorer.given(self.reader.values(part.covariates, data.arrays))
+
     def _each(self, data: Readings) -> list[tuple[Scorer, Any]]:
-        """Each part's scorer, given the covariates of these steps, and its own data."""
-        return [
-            (scorer.given(self.reader.values(covariates, data.arrays)) if covariates else scorer,
-             data.arrays[number])
-            for number, (scorer, covariates) in enumerate(self.parts)
-        ]  # fmt: skip
+        return [(self._given(part, data), data.arrays[n]) for n, part in enumerate(self.parts)]
+
+    @cached_property
+    def _lookups(self) -> list[Lookup | None]:
+        return [self._lookup(part) for part in self.parts]
+
+    def _lookup(self, part: Part) -> Lookup | None:
+        terms, alphabet = part.covariates.terms if part.covariates else (), part.scorer.alphabet
+        if not (alphabet and terms and all(term.level is not None for term in terms)):
+            return None
+        sources = {term.source: self.reader.alphabets[term.column] for term in terms}
+        shape = [levels.size + 1 for levels in (*sources.values(), alphabet)]
+        if math.prod(shape) * (part.scorer.n_states + len(terms)) > BLOCK_CELLS:
+            return None
+        *codes, symbols = np.indices(shape).reshape(len(shape), -1)
+        cases = Readings(dict(zip(sources, map(as_source, codes, sources.values()), strict=True)))
+        return Lookup(self._given(part, cases).score(symbols)[0], list(sources), shape)
+
+    def _block(self, number: int, data: Readings) -> tuple[Floats, Ints | None]:
+        """One part's scores: a fixed table with each step's row of it, or a new T×Q table."""
+        part, own = self.parts[number], data.arrays[number]
+        if len(own) >= LONG and (lookup := self._lookups[number]):
+            return lookup.table, lookup.rows(data, own)
+        table, rows = self._given(part, data).score(own)
+        return table, rows if part.scorer.tabulated else None
 
     def score(self, data: Readings) -> Block:
-        blocks = [scorer.score(own) for scorer, own in self._each(data)]
-        if len(blocks) == 1:
-            return blocks[0]
-        tables = [
-            table.take(rows, axis=0) if part.scorer.tabulated else table
-            for part, (table, rows) in zip(self.parts, blocks, strict=True)
-        ]
+        blocks = [self._block(number, data) for number in range(len(self.parts))]
+        if len(blocks) == 1 and blocks[0][1] is not None:
+            return blocks[0][0], blocks[0][1]
+        tables = [table if rows is None else table.take(rows, axis=0) for table, rows in blocks]
         for table in tables[1:]:
             tables[0] += table
         return in_order(tables[0])

@@ -117,7 +117,7 @@ def _options_of_parts(options: Any, start: TableScorer | None) -> list[EmissionO
 
 def modelled_columns(columns: Sequence[str], *covariates: Sequence[Any] | None) -> list[str]:
     """A fit's features by default: the columns that are no covariates at the same step."""
-    given = {covariate_of(name, columns)[:2] for names in covariates for name in names or ()}
+    given = {covariate_of(name, columns).source for names in covariates for name in names or ()}
     return [name for name in columns if (name, 0) not in given]
 
 

@@ -62,6 +62,7 @@ class Densities(NamedTuple):
     terms: Floats3  # Q×N×(a constant, the probability z of a further zero, the family's own…)
     slopes: Floats2  # QN×C
     has_zeros: bool
+    lookup: Floats2  # K×QN: the scores of the counts below K, if they have been tabulated
 
 
 @shared
@@ -79,13 +80,14 @@ def log_peak(k: Floats1) -> Floats1:
 
 
 @inline
-def _table_index(count: Vector) -> Vector:
-    return reinterpret(minimum(count, TABULATED - 1) + ROUNDER) & 0xFF
+def _table_index(count: Vector, size: int) -> Vector:
+    """The count as an integer, or some other index of the table if it is too large or NaN."""
+    return reinterpret(minimum(maximum(count, 0.0), size - 1) + ROUNDER) & 0xFFFF
 
 
 @inline
 def _log_peak(count: Vector, log_count: Vector) -> Vector:
-    peak = gather(PEAKS, _table_index(count))
+    peak = gather(PEAKS, _table_index(count, TABULATED))
     if any_lane(count >= TABULATED):
         peak = where(count < TABULATED, peak, _stirling(count, log_count))
     return peak
@@ -183,10 +185,16 @@ def _negative_binomial(
     excess = (mean - x) * (r / (mean + r))
     deviance = _deviance(x, excess, log_x - item(terms, at + 1) - shift - log_scale)
     deviance += _deviance(r, 0.0 - excess, 0.0 - log_scale)
-    rest = gather(terms, _table_index(x) + (at + 4))
+    rest = gather(terms, _table_index(x, TABULATED) + (at + 4))
     if any_lane(x >= TABULATED):
         rest = where(x < TABULATED, rest, _stirling(x + r, log_n) + log_n)
     return 0.0 - deviance - rest
+
+
+@inline
+def _add(tile: OutFloats1, at: int, seen: Vector, score: Vector) -> None:
+    before = load(tile, at)
+    store(tile, at, where(seen, before + score, before))
 
 
 @kernel
@@ -196,7 +204,7 @@ def density_scores(tiling: Tiling, laws: Densities, cells: OutFloats1, out: OutF
     A multinomial is scored as Poisson counts with the means total·p, given their total.
     `cells` holds N + C + Q + 1 vectors.
     """
-    family, terms, slopes, has_zeros = laws
+    family, terms, slopes, has_zeros, lookup = laws
     (states, width, size), shifted = terms.shape, slopes.shape[1] > 0
     tile, scores = cells[first_aligned(cells) :], (width + slopes.shape[1]) * LANES
     for number in range(tiling.tiles):
@@ -212,6 +220,11 @@ def density_scores(tiling: Tiling, laws: Densities, cells: OutFloats1, out: OutF
         for n in range(width):
             x = load(tile, n * LANES)
             seen = x + total == x + total
+            if len(lookup) and not any_lane(x >= len(lookup)):
+                row = _table_index(x, len(lookup)) * (states * width) + n
+                for state in range(states):
+                    _add(tile, scores + state * LANES, seen, gather(lookup, row + state * width))
+                continue
             log_x = log(x) if family >= LOGNORMAL else x
             log_rest = log(1.0 - x) if family == BETA else x
             peak = _log_peak(x, log_x) if family >= POISSON else splat(0.0)
@@ -247,7 +260,5 @@ def density_scores(tiling: Tiling, laws: Densities, cells: OutFloats1, out: OutF
                         mass = exp(score) + z if family >= POISSON else splat(z)
                         score = where(x == 0.0, log(mass), score)
                 # The maximum turns the NaN of an overflow into minus infinity.
-                before = load(tile, scores + state * LANES)
-                after = before + maximum(score, -math.inf)
-                store(tile, scores + state * LANES, where(seen, after, before))
+                _add(tile, scores + state * LANES, seen, maximum(score, -math.inf))
         store_scores(tiling, number, states, tile, scores, out)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from decoders.model.kernels.tiles import log_sum, shift_of, store_tile
 from decoders.simd.elementary import exp, log
-from decoders.simd.jit import Floats2, OutFloats1, OutFloats2, inline, kernel
+from decoders.simd.jit import Floats1, Floats2, OutFloats1, OutFloats2, inline, kernel
 from decoders.simd.lanes import (
     item,
     load,
@@ -25,27 +25,40 @@ TILES = 16  # of steps, whose products are summed before the lanes are
 
 @kernel
 def log_softmax(
-    logits: Floats2, slopes: Floats2, covariates: Floats2, cells: OutFloats1, out: OutFloats2
+    logits: Floats2,
+    slopes: Floats2,
+    covariates: Floats2,
+    picks: Floats1,
+    cells: OutFloats1,
+    out: OutFloats2,
 ) -> None:
     """out[t][i·M + m] = ln softmaxₘ(logits[i][m] + slopes[i·M + m]·covariates[:, t]).
 
-    `logits` is Q×M, `slopes` QM×C and `covariates` C×T. `cells` holds C + QM + 1 vectors. A row
-    that is all minus infinity stays so, and a NaN among the covariates gives minus infinity.
+    `logits` is Q×M, `slopes` QM×C and `covariates` C×T. A row that is all minus infinity stays so.
+    With T `picks`, out[t][i] holds only that of m = picks[t]; or 0, if that is M or a covariate is
+    NaN. `cells` holds C + QM + 1 vectors.
     """
     (count, steps), (rows, size) = covariates.shape, logits.shape
     tile = cells[first_aligned(cells) :]
     for first in range(0, steps, LANES):
+        pick = load_some(picks, first, steps - first, 0.0) if len(picks) else splat(0.0)
         for c in range(count):
-            store(tile, c * LANES, load_some(covariates, c * steps + first, steps - first, 0.0))
+            covariate = load_some(covariates, c * steps + first, steps - first, 0.0)
+            store(tile, c * LANES, covariate)
+            pick = where(covariate == covariate, pick, size)
         for row in range(rows):
-            at = (count + row * size) * LANES
+            at, picked = (count + row * (1 if len(picks) else size)) * LANES, splat(0.0)
             for m in range(size):
                 cell = row * size + m
                 store(tile, at + m * LANES, item(logits, cell) + shift_of(slopes, cell, tile, 0))
             level = log_sum(tile, at, size)
             for m in range(size):
                 logit = load(tile, at + m * LANES)
-                store(tile, at + m * LANES, where(logit > -math.inf, logit - level, -math.inf))
+                score = where(logit > -math.inf, logit - level, -math.inf)
+                store(tile, at + m * LANES, score)
+                picked = where(pick == m, score, picked)
+            if len(picks):
+                store(tile, at, picked)
         store_tile(tile, count * LANES, first, out)
 
 

@@ -25,10 +25,8 @@ from decoders.simd.lanes import (
     store,
     where,
 )
+from decoders.simd.transpose import REGISTER, SIDE, _transposed
 from decoders.simd.vector import LANES, Emitter, Vector, primitive
-
-SIDE = LANES // 2  # one register
-ROW = ir.VectorType(ir.DoubleType(), SIDE)
 
 
 @primitive(lambda *operands: types.none)
@@ -47,15 +45,14 @@ def _transpose(emit: Emitter, source: Any, origin: Any, target: Any, goal: Any, 
         address = emit.address(array, builder.add(first, builder.mul(index, stride)), length)
         bits = builder.trunc(builder.sub(builder.shl(I64(1), length), I64(1)), ir.IntType(SIDE))
         mask = builder.bitcast(bits, ir.VectorType(ir.IntType(1), SIDE))
-        return builder.bitcast(address, ROW.as_pointer()), I32(8), mask
+        return builder.bitcast(address, REGISTER.as_pointer()), I32(8), mask
 
     loads = (access(source, origin, row, rows, columns) for row in range(SIDE))
-    block = [emit.call(f"llvm.masked.load.v{SIDE}f64.p0", ROW, *one, ROW(None)) for one in loads]
-    zipped = [lane + side for lane in range(SIDE) for side in (0, SIDE)]
-    halves = [ir.VectorType(I32, SIDE)(lanes) for lanes in (zipped[:SIDE], zipped[SIDE:])]
-    for _ in range(SIDE.bit_length() - 1):
-        pairs = zip(block[: SIDE // 2], block[SIDE // 2 :], strict=True)
-        block = [builder.shuffle_vector(*pair, half) for pair in pairs for half in halves]
+    block = [
+        emit.call(f"llvm.masked.load.v{SIDE}f64.p0", REGISTER, *one, REGISTER(None))
+        for one in loads
+    ]
+    block = _transposed(emit, block)
     for row in reversed(range(SIDE)):  # so the true last row overwrites its stand-ins
         operands = access(target, goal, row, columns, rows)
         emit.call(f"llvm.masked.store.v{SIDE}f64.p0", ir.VoidType(), block[row], *operands)

@@ -57,6 +57,10 @@ class Covariate(NamedTuple):
         return cls(column, lag, level if has_level else None)
 
     @property
+    def source(self) -> Source:
+        return self.column, self.lag
+
+    @property
     def name(self) -> str:
         level = "" if self.level is None else f"={self.level}"
         return self.column + f"[-{self.lag}]" * (self.lag > 0) + level
@@ -163,7 +167,7 @@ class CovariateReader:
 
     def values(self, covariates: Covariates, sources: Mapping[Any, Any]) -> Floats:
         """C×T: each covariate less its centre, and NaN where it is missing."""
-        steps = len(sources[covariates.terms[0][:2]])
+        steps = len(sources[covariates.terms[0].source])
         table = np.empty((len(covariates.terms), steps))
         for row, term, centre in zip(table, covariates.terms, covariates.centres, strict=True):
             source = sources[term.column, term.lag]
@@ -190,6 +194,8 @@ class CovariateReader:
         after, first = [np.empty(0)], 0
         for name, depth in self.depths.items():
             before, values = history[first : first + depth], sources[name, 0]
+            if alphabet := self.alphabets.get(name):  # it comes from a cursor, and is not trusted
+                before = np.where(np.isin(before, range(alphabet.size)), before, math.nan)
             for lag in self.lags[name] - {0}:
                 sources[name, lag][:lag] = before[depth - lag :][: len(values)]
             after.append(np.concatenate([before, values[-depth:]])[-depth:])

@@ -169,6 +169,17 @@ def test_a_markov_emission_reads_a_string():
         assert_allclose(scores(model, form), expected)
 
 
+def test_a_long_sequence_of_symbols_and_levels_is_looked_up():
+    random = np.random.default_rng(0)
+    names = [*(f"x[-{lag}]={s}" for lag in (1, 2) for s in "abc"), "day=Mon", "day=Tue"]
+    part = tables.random_part("categorical", ["x"], 2, random, names)
+    columns = tables.random_columns({"emission": part}, 2100, random)
+    model = model_of(part)
+    table, rows = model.emission.score(model.emission.read({"columns": columns}, False))
+    assert len(table) == 4 * 4 * 3 * 4
+    assert_allclose(table[rows], tables.log_scores(part, columns), atol=1e-15)
+
+
 def test_a_vector_autoregression_marginalises_missing_features():
     covariances, slopes = [[[2, 1], [1, 3]]], [[[0.5], [-1]]]
     emission = {"type": "gaussian", "features": ["a", "b"], "means": [[1, 2]]}

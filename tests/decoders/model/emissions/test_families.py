@@ -47,6 +47,17 @@ def test_scores_are_scipys_whatever_the_neighbours(variant, size):
     assert_array_equal(table[rows], alone)
 
 
+@pytest.mark.parametrize("zeros", [False, True])
+@pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
+def test_counts_that_are_looked_up_score_the_same(family, zeros):
+    emission, columns = case(family, zeros, None, 3, 2, 1500)
+    columns["x1"][100:120] = range(500, 520)
+    model, data = model_of(emission), np.array([*columns.values()], float).T
+    assert_array_equal(
+        scores(model, data), np.vstack([scores(model, part) for part in np.split(data, 3)])
+    )
+
+
 @pytest.mark.parametrize("law", [*laws.LAWS[3:], *ALL[1:-2], "multinomial"])
 def test_steps_in_lanes_score_the_same(law):
     random = np.random.default_rng(0)
@@ -64,29 +75,26 @@ def test_steps_in_lanes_score_the_same(law):
 
 def exact(family, x, a, b=None, c=None):
     """The textbook's log density, with a hundred digits."""
-    ln, lgamma = mpmath.log, mpmath.loggamma
+    ln, lg = mpmath.log, mpmath.loggamma
+    formulas = {
+        "poisson": lambda: x * ln(a) - a - lg(x + 1),
+        "negative_binomial": lambda: (
+            lg(x + b) - lg(b) - lg(x + 1) + b * ln(b / (a + b)) + x * ln(a / (a + b))
+        ),
+        "gamma": lambda: (a - 1) * ln(x) - x / b - lg(a) - a * ln(b),
+        "beta": lambda: (a - 1) * ln(x) + (b - 1) * ln(1 - x) + lg(a + b) - lg(a) - lg(b),
+        "von_mises": lambda: b * mpmath.cos(x - a) - ln(2 * mpmath.pi * mpmath.besseli(0, b)),
+        "student_t": lambda: (
+            lg((c + 1) / 2)
+            - lg(c / 2)
+            - ln(c * mpmath.pi * b * b) / 2
+            - (c + 1) / 2 * ln(1 + ((x - a) / b) ** 2 / c)
+        ),
+        "multinomial": lambda: lg(x + b + 1) - lg(x + 1) - lg(b + 1) + x * ln(a) + b * ln(1 - a),
+    }
     with mpmath.workdps(100):
         x, a, b, c = (mpmath.mpf(number or 0) for number in (x, a, b, c))
-        return float(
-            {
-                "poisson": lambda: x * ln(a) - a - lgamma(x + 1),
-                "negative_binomial": lambda: (
-                    lgamma(x + b) - lgamma(b) - lgamma(x + 1) + b * ln(b / (a + b)) + x * ln(a / (a + b))
-                ),
-                "gamma": lambda: (a - 1) * ln(x) - x / b - lgamma(a) - a * ln(b),
-                "beta": lambda: (
-                    (a - 1) * ln(x) + (b - 1) * ln(1 - x) + lgamma(a + b) - lgamma(a) - lgamma(b)
-                ),
-                "von_mises": lambda: b * mpmath.cos(x - a) - ln(2 * mpmath.pi * mpmath.besseli(0, b)),
-                "student_t": lambda: (
-                    lgamma((c + 1) / 2) - lgamma(c / 2) - ln(c * mpmath.pi) / 2 - ln(b)
-                    - (c + 1) / 2 * ln(1 + ((x - a) / b) ** 2 / c)
-                ),
-                "multinomial": lambda: (
-                    lgamma(x + b + 1) - lgamma(x + 1) - lgamma(b + 1) + x * ln(a) + b * ln(1 - a)
-                ),
-            }[family]()
-        )  # fmt: skip
+        return float(formulas[family]())
 
 
 @pytest.mark.parametrize("size", [30.0, 1000.0, 1100.0, 1e6, 1e13, 9e14])
