@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from app.cli.terminal import aligned
+from app.cli.terminal import aligned, printable
 from decoders import Fit, FitReport
 from decoders.common.arrays import Floats, unwrap
 from decoders.errors import DOCUMENT
@@ -28,6 +28,7 @@ def summary(fitted: Fit) -> str:
         _candidates(report, model.n_states),
         _by_state(states, _figures(document, report)),
         _transitions(states, document, report.standard_errors or {}),
+        _centres(document),
         _collapse(report.collapsed_states),
     ]
     return "\n\n".join(filter(None, blocks))
@@ -87,7 +88,7 @@ def _figures(document: dict[str, Any], report: FitReport) -> Iterator[Line]:
 def _parameters(part: dict[str, Any], errors: dict[str, Any]) -> Iterator[Line]:
     """A line for each entry of each table that has a row for each state."""
     features, symbols = part.get("features") or (), part.get("symbols")
-    for field, value in part.items():
+    for field, value in sorted(part.items(), key=lambda item: item[0] == "slopes"):
         if field in ("type", "features", "symbols", "missing_symbols", "covariates", "centres"):
             continue
         table = _table(value)
@@ -132,6 +133,22 @@ def _transitions(states: list[str], document: dict[str, Any], errors: dict[str, 
         for (c, name), (i, state) in islice(pairs, LINES):
             rows.append([f"{state}, slope on {_covariate(name)}", *slopes[i, :, c]])
     return aligned(rows)
+
+
+def _centres(document: dict[str, Any]) -> str:
+    """Where the covariates stand when the other parameters hold as they are listed."""
+    emission = document.get("emission", {})
+    sets = [
+        (part.get("covariates"), part.get("centres")) for part in emission.get("parts", [emission])
+    ]
+    sets.append((document.get("transition_covariates"), document.get("transition_centres")))
+    centres = {
+        f"{_covariate(name)} = {_number(centre, 4)}": None
+        for names, values in sets
+        for name, centre in zip(names or (), values or (), strict=False)
+        if centre
+    }
+    return printable(f"Slopes are measured from {', '.join(centres)}.") if centres else ""
 
 
 def _collapse(states: Sequence[str | int]) -> str:

@@ -28,7 +28,6 @@ PLAIN = (
     "pseudocount",
     "l1",
     "l2",
-    "l1",
     "restarts",
     "seed",
     "max_iterations",

@@ -16,8 +16,8 @@ from decoders.learning.durations import DurationLaw
 from decoders.learning.generative import GenerativeFit, Parameters
 from decoders.learning.kernels.small_fits import (
     SAFE,
-    Chains,
-    Sums,
+    SmallChains,
+    SmallSums,
     one_start,
     side_by_side,
     work_cells,
@@ -73,9 +73,9 @@ def _side_by_side(
     table, rows = scores.whole()
     gamma, xi = np.empty((scores.steps, q * starts)), np.zeros(matrices.shape)
     outcomes, work = np.empty((2, starts)), np.empty(work_cells(fit.corpus.longest, q))
-    chains = Chains(chain.initial.T.copy(), matrices, fit.final, table, rows)
+    chains = SmallChains(chain.initial.T.copy(), matrices, fit.final, table, rows)
     run = one_start if starts == len(matrices) == 1 and q <= LANES else side_by_side
-    run(chains, offsets, work, Sums(gamma, xi.reshape(-1), outcomes))
+    run(chains, offsets, work, SmallSums(gamma, xi.reshape(-1), outcomes))
     moves, moments = xi[0], chain.slopes
     if len(covariates := fit.chain.covariates):
         moves, moments = xi.sum(axis=0), np.tensordot(covariates, xi, 1).T.reshape(moments.shape)

@@ -48,7 +48,7 @@ SAFE = 1e-140
 FAINT = 1e-30  # `one_start` scales α only once all of it has sunk below this
 
 
-class Chains(NamedTuple):
+class SmallChains(NamedTuple):
     initial: Floats2  # Q×S probabilities
     transitions: Floats3  # 1×Q²×S, or T×Q²×S with matrix t leading into step t
     final: Floats1  # Q
@@ -56,7 +56,7 @@ class Chains(NamedTuple):
     rows: Ints1
 
 
-class Sums(NamedTuple):
+class SmallSums(NamedTuple):
     gamma: OutFloats2  # T×(Q·S)
     xi: OutFloats1  # zeros, shaped like the transitions; a single matrix gets the sum over steps
     outcomes: OutFloats2  # 2×S: the log-likelihood, and the least prediction, to compare with SAFE
@@ -69,7 +69,7 @@ def work_cells(longest: int, states: int) -> int:
 
 @inline
 def _forward(
-    chains: Chains, lane: int, begin: int, end: int, work: OutFloats1, at: int
+    chains: SmallChains, lane: int, begin: int, end: int, work: OutFloats1, at: int
 ) -> tuple[Vector, Vector]:
     """Writes each step's α and then its b/c from `at` on. Gives log p and the least prediction."""
     q, width = chains.initial.shape
@@ -107,7 +107,7 @@ def _forward(
 
 @inline
 def _backward(
-    chains: Chains, lane: int, begin: int, end: int, work: OutFloats1, xi: int, sums: Sums
+    chains: SmallChains, lane: int, begin: int, end: int, work: OutFloats1, xi: int, sums: SmallSums
 ) -> None:
     """From `xi` on, `work` holds the running sums of ξ, then β, then what `_forward` wrote."""
     q, width = chains.initial.shape
@@ -137,7 +137,7 @@ def _backward(
 
 
 @kernel
-def side_by_side(chains: Chains, offsets: Ints1, work: OutFloats1, sums: Sums) -> None:
+def side_by_side(chains: SmallChains, offsets: Ints1, work: OutFloats1, sums: SmallSums) -> None:
     """A start in each lane. Sequence n has the steps from `offsets[n]` up to `offsets[n + 1]`."""
     (q, width), xi = chains.initial.shape, first_aligned(work)
     for lane in range(0, width, LANES):
@@ -156,7 +156,7 @@ def side_by_side(chains: Chains, offsets: Ints1, work: OutFloats1, sums: Sums) -
 
 
 @kernel
-def one_start(chains: Chains, offsets: Ints1, work: OutFloats1, sums: Sums) -> None:
+def one_start(chains: SmallChains, offsets: Ints1, work: OutFloats1, sums: SmallSums) -> None:
     """The same for a single start with a single matrix, and with a state in each lane.
 
     `work` holds the rows of A, its columns, the sums of α_{t-1}(i)·b_t·β_t, and each α and b/c.

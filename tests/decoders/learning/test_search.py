@@ -11,8 +11,8 @@ from decoders.common.stopping import stopped_by
 from decoders.learning import em_run, starts
 from decoders.learning.kernels.small_fits import (
     SAFE,
-    Chains,
-    Sums,
+    SmallChains,
+    SmallSums,
     one_start,
     side_by_side,
     work_cells,
@@ -114,8 +114,8 @@ def test_the_small_kernels_equal_the_sums_over_all_paths(kernel, q, width, per_s
     )
     table[3] += 2000
     moves *= 1e-20  # so that α has to be scaled
-    sums = Sums(np.empty((6, q * width)), np.zeros(moves.size), np.empty((2, width)))
-    chains = Chains(
+    sums = SmallSums(np.empty((6, q * width)), np.zeros(moves.size), np.empty((2, width)))
+    chains = SmallChains(
         initial, moves.reshape(-1, q * q, width), final, table.reshape(6, -1), np.arange(6)
     )
     kernel(chains, offsets, np.empty(work_cells(5, q)), sums)
