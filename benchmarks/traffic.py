@@ -15,8 +15,8 @@ def random_document(n_states, rng):
 
 
 def post(path, document):
-    """The bytes of a request."""
-    body = json.dumps(document).encode()
+    """The bytes of a request. The document may be JSON already."""
+    body = document if isinstance(document, bytes) else json.dumps(document).encode()
     head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
     return f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
 

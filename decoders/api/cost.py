@@ -175,5 +175,5 @@ def _of_scores(model: Model, steps: int, passes: int) -> Cost:
     total = Cost(scoring, 16 * steps * _width(model), steps=steps)
     if model.transition_slopes:  # each pass makes the matrices anew, a block at a time
         arcs, each = model.n_states**2, 60 + 4 * len(model.transition_slopes.covariates.terms)
-        total += Cost(6 * steps * arcs * each) + STEP_ARC * min(steps * arcs, 2**16 + 2 * arcs)
+        total += Cost(6 * steps * arcs * each) + STEP_ARC * (min(steps * arcs, 2**16) + 2 * arcs)
     return total

@@ -17,6 +17,7 @@ from decoders.api import cost
 from decoders.api.algorithms import ALGORITHMS
 from decoders.api.answers import ANSWERS
 from tests.support.strategies import EMISSIONS, KINDS, SEMI_MARKOV, Dice
+from tests.support.tables import random_columns, random_table_model
 
 PATTERN = 50  # Observations repeat after so many steps.
 WORK = 2 * 10**6  # cells, arcs and durations over all steps of a case
@@ -52,7 +53,11 @@ class Case:
         family, missing = self.pick(families), self.pick([0, 0, 0.1])
         emission, self.pattern = self.dice.emission(family, q, PATTERN, missing)
         self.document = {"kind": kind, "transitions": self.dice.factors(q, q), "emission": emission}
-        if kind in SEMI_MARKOV:
+        self.by_column = self.random.random() < 0.4
+        if self.by_column:
+            self.document = random_table_model(kind, q, self.random)
+            self.pattern = random_columns(self.document, PATTERN, self.random)
+        elif kind in SEMI_MARKOV:
             self.document["duration"] = self.dice.duration("gamma", q, self.pick([1, 7, 300]))
             self.document["censoring"] = self.pick(["none", "both"])
         elif q < 9 and self.sometimes():
@@ -60,7 +65,7 @@ class Case:
         if self.sometimes():
             names = [f"{'BI'[state % 2]}-{state // 2}" for state in range(q)]
             self.document |= {"states": names, "tag_scheme": "bio"}
-        if family == "gaussian" and self.sometimes():
+        if family == "gaussian" and not self.by_column and self.sometimes():
             self.pattern[7] = [1e12] * len(self.pattern[7] or emission["means"][0])
         self.model = decoders.load(self.document)
         size = self.model.factors.size(10**6)
@@ -74,8 +79,15 @@ class Case:
         return self.random.random() < 0.25
 
     def observations(self, steps):
+        if self.by_column:
+            return {
+                "columns": {name: self.repeated(one, steps) for name, one in self.pattern.items()}
+            }
+        return self.repeated(self.pattern, steps)
+
+    def repeated(self, pattern, steps):
         """As an array where they are plain numbers, half of the time."""
-        listed = (self.pattern * (steps // PATTERN + 1))[:steps]
+        listed = (pattern * (steps // PATTERN + 1))[:steps]
         with suppress(ValueError):
             if (array := np.array(listed)).dtype.kind in "if" and self.pick([False, True]):
                 return array
@@ -144,7 +156,11 @@ def test_a_stream(seed):
 def test_a_sample(seed):
     case = Case(seed)
     estimate = cost.of_sample(case.model, case.steps)
-    check(lambda: decoders.sample(case.model, case.steps, seed=0), estimate)
+    columns = None
+    if case.by_column:
+        given = {"u": np.zeros(case.steps), "day": ["Mon"] * case.steps}
+        columns = {name: given[name] for name in given.keys() & case.pattern.keys()} or None
+    check(lambda: decoders.sample(case.model, case.steps, seed=0, columns=columns), estimate)
 
 
 @pytest.mark.parametrize("kind", ["dense", "sparse", "second_order", "semi_markov"])
