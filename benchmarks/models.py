@@ -1,5 +1,6 @@
 """Random models to measure on, and sequences drawn from them."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,3 +48,35 @@ def drawn(random: np.random.Generator, model: decoders.Model, steps: int) -> Any
 def steps_for(states: int) -> int:
     """A length at which the slowest peer still answers within about a second."""
     return int(np.clip(10**8 // states**2, 300, 100_000))
+
+
+def tracks(
+    random: np.random.Generator, steps: int, states: int, candidates: int = 10
+) -> tuple[dict[str, Any], list[Any], list[Any]]:
+    """Map matching: a model, keyed scores for each step's candidates, and arcs between them all."""
+    firsts = random.integers(states - 10 * candidates, size=(steps, 1))
+    roads = (firsts + random.integers(1, 10, (steps, candidates)).cumsum(1)).astype(str).tolist()
+
+    def scored(names: list[str]) -> dict[str, float]:
+        return dict(zip(names, (-9 * random.random(candidates)).round(1).tolist(), strict=True))
+
+    moves = [{road: scored(after) for road in before} for before, after in pairwise(roads)]
+    document = {"kind": "crf", "initial": np.zeros(states), "emission": {"type": "log_scores"}}
+    return document, list(map(scored, roads)), moves
+
+
+SPEECH: dict[str, Any] = {
+    "kind": "crf",
+    "states": ["<pad>", "<s>", "</s>", "<unk>", *"|ETAONIHSRDLUMWCFGYPBVK'XJQZ"],
+    "emission": {"type": "log_scores"},
+}
+
+
+def speech(random: np.random.Generator, frames: int, letters: int) -> tuple[np.ndarray, str]:
+    """Log-probabilities as an acoustic model gives them, with a spike for most letters."""
+    tokens, logits = random.integers(4, 32, letters), random.normal(0, 2, (frames, 32))
+    heard = np.zeros(frames, np.int64)
+    heard[np.sort(random.choice(frames, letters, replace=False))] = tokens
+    logits[np.arange(frames), heard] += 10 * (random.random(frames) < 0.95)
+    logits -= np.logaddexp.reduce(logits, axis=1, keepdims=True)
+    return logits.astype(np.float32), "".join(SPEECH["states"][token] for token in tokens)

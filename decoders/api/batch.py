@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from decoders.api import candidates
 from decoders.api.algorithms.viterbi import result_of
 from decoders.api.answers import ANSWERS
 from decoders.api.batch_items import Items, items_of
@@ -67,7 +68,8 @@ def _decode(model: Model, items: Items, first: int, stop: int, options: Options)
     if stop - first < 2 or not batches:
         return [_alone(model, items, index, options) for index in range(first, stop)]
     with suppress(StatepathError):
-        if (observations := items.joined(first, stop)) is not None:
+        observations = items.joined(first, stop)
+        if observations is not None and not candidates.may_list(model, observations):
             return _together(model, items, first, stop, observations, options)
     # Halving sets apart the items that are bad or have options, and keeps the rest together.
     half = (first + stop) // 2

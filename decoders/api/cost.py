@@ -13,7 +13,7 @@ from weakref import ref
 
 import numpy as np
 
-from decoders.api import sample, transcripts
+from decoders.api import candidates, sample, transcripts
 from decoders.api.algorithms import ALGORITHMS
 from decoders.api.answers import ANSWERS
 from decoders.api.options import Options, options_of
@@ -52,6 +52,8 @@ def cost(
 def of_sequence(model: Model, options: Options, fields: Mapping[str, Any]) -> Cost:
     """`fields` holds the `observations`, and whatever else `decode` takes for one sequence."""
     steps = length(fields.get("observations"))
+    if listed := _of_candidates(model, options, fields):
+        return listed
     if fields.get("transcript") is None is fields.get("step_transitions"):
         return _of_plain(model, options, steps, workspaces=1)
     return _of_alone(model, options, steps, fields) + _workspace(model, steps)
@@ -65,11 +67,14 @@ def of_batch(
     if not isinstance(items, list):
         items, lengths[length(items, axis=1)] = [], length(items)
     for item in items:
-        fields = item if isinstance(item, dict) and "observations" in item else None
-        if fields and len(fields) > 1 + ("id" in fields):
+        whole = isinstance(item, dict) and "observations" in item
+        fields = item if whole else {"observations": item}
+        if listed := _of_candidates(model, options, fields):
+            total += listed
+        elif len(fields) > 1 + ("id" in fields):
             total += _of_alone(model, options, length(fields["observations"]), fields)
         else:
-            lengths[length(fields["observations"] if fields else item)] += 1
+            lengths[length(fields["observations"])] += 1
     each = (_of_plain(model, options, steps or 1) * n for steps, n in lengths.items())
     plain = sum(each, Cost())
     if not options.n_best:  # Sequences that are decoded end to end share their checkpoints.
@@ -130,6 +135,19 @@ def _of_alone(model: Model, options: Options, steps: int, fields: Mapping[str, A
     total += _of_scores(model, steps, 2)  # `step_scores` scores again
     total += ALGORITHMS[options.algorithm].cost(size)
     return sum((ANSWERS[part].cost(size) for part in options.query(model).include), total)
+
+
+def _of_candidates(model: Model, options: Options, fields: Mapping[str, Any]) -> Cost | None:
+    """That of a sequence that is decoded as a lattice; None for any other."""
+    if fields.get("transcript") is not None or options.blank is not None:
+        return None
+    given = map(fields.get, ("observations", "allowed_states", "step_transitions"))
+    if (listing := candidates.listing_of(model, options, *given)) is None:
+        return None
+    total = candidates.cost(model, options, listing)
+    if listing.keyed:
+        return total + Cost(steps=listing.steps)
+    return total + _of_scores(model, listing.steps, 1) + _workspace(model, listing.steps)
 
 
 def _of_plain(model: Model, options: Options, steps: int, workspaces: int = 0) -> Cost:

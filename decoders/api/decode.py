@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from decoders.api import transcripts
+from decoders.api import candidates, transcripts
 from decoders.api.algorithms.viterbi import bare_path, bare_steps
 from decoders.api.options import Options, options_of
 from decoders.api.posing import pose
@@ -48,8 +48,12 @@ def decode_sequence(
     transcript: Any = None,
     threads: int | None = 1,
 ) -> Result:
+    aligns = transcript is not None or options.blank is not None
+    given = observations, allowed_states, step_transitions
+    if not aligns and (listing := candidates.listing_of(model, options, *given)):
+        return candidates.decode(model, options, listing, observations, allowed_states)
     data = model.emission.read_in_slices(observations, options.unknown_symbols == "missing")
-    if transcript is not None or options.blank is not None:
+    if aligns:
         problem = pose(model, data, options, allowed_states, step_transitions)
         return transcripts.align(model, problem, transcript, options)
     # A short call has only some microseconds to spend, so its commonest form goes straight there.

@@ -44,9 +44,7 @@ def align(model: Model, problem: Problem, entries: Any, options: Options) -> Res
         return unrolled.result_of(aligner, *unrolled.best_path(aligner), query, problem.tags)
     # With no steps there are no entries either, and any one position will do.
     transcript = transcript if steps else Transcript(transcript.entries, 0)
-    result = _by_positions(problem, transcript, options)
-    result.missing_covariates = problem.missing_covariates()
-    return result
+    return _by_positions(problem, transcript, options)
 
 
 def _check_applies(model: Model, query: Query) -> None:
@@ -89,6 +87,7 @@ def _by_positions(problem: Problem, transcript: Transcript, options: Options) ->
     tags = problem.tags and problem.tags.over(labels)
     result = solve(Problem(factors, problem.emissions.over(labels), _over_positions(options), tags))
     result.path, result.include = labels[result.path], include
+    result.missing_covariates = problem.missing_covariates()
     if result.marginals is not None:
         marginals = _by_label(result.marginals, transcript, problem.emissions.n_states)
         result.marginals = marginals if "marginals" in include else None

@@ -50,7 +50,7 @@ def result_of(
         result.log_likelihood = smoothed.log_likelihood if smoothed else unrolled.log_likelihood()
     if smoothed and "confidence" in include:
         result.confidence = smoothed.confidence
-        result.path_probability = math.exp(min(score - smoothed.log_likelihood, 0.0))
+        result.path_probability = smoothed.path_probability
         if result.segments is not None:
             result.segments = replace(result.segments, probability=smoothed.segments)
     return result

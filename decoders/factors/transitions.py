@@ -23,6 +23,7 @@ class Transitions(ABC):
     targets: Ints
     weights: Floats
     per_step = False  # whether the weights have one matrix for each step
+    refusal: Callable[[], None] | None = None  # raises, where the states are too many for `weights`
     span = 2**62  # the most steps that a pass should ask `block` for at a time
 
     @abstractmethod
@@ -53,8 +54,7 @@ class Transitions(ABC):
 
     def only(self, allowed: Callable[[Ints, Ints], Bools]) -> "Transitions":
         """Forbid the arcs that `allowed(sources, targets)` turns down."""
-        kept = allowed(self.sources, self.targets)
-        return self.with_weights(np.where(kept, self.weights, -np.inf))
+        return self.map(lambda old: np.where(allowed(self.sources, self.targets), old, -np.inf))
 
 
 class DenseTransitions(Transitions):
@@ -82,12 +82,14 @@ class DenseTransitions(Transitions):
 class FreeTransitions(DenseTransitions):
     """Any move, with a log factor of 0. The matrix is only made if a pass over all states asks."""
 
-    def __init__(self, n_states: int) -> None:
-        self.n_states, self.targets = n_states, np.arange(n_states)
+    def __init__(self, n_states: int, refusal: Callable[[], None] | None = None) -> None:
+        self.n_states, self.targets, self.refusal = n_states, np.arange(n_states), refusal
         self.sources = self.targets[:, None]
 
     @cached_property
     def weights(self) -> Floats:  # type: ignore[override]
+        if self.refusal:
+            self.refusal()
         return np.zeros((1, self.n_states, self.n_states))
 
     def between(self, sources: Ints | int, targets: Ints | int) -> Floats:

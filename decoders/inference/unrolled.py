@@ -19,6 +19,7 @@ class Smoothed(NamedTuple):
     log_likelihood: float
     marginals: Floats | None  # T×Q, over the model's states
     confidence: Floats  # T: the marginal of the path's state
+    path_probability: float
     segments: Floats  # for each of the path's segments, the probability of just those bounds
 
 

@@ -19,17 +19,7 @@ def restricted(
     emissions: EmissionScores, allowed_states: Any, states: Axis, first: int = 0
 ) -> EmissionScores:
     """Forbid all but the allowed states at their steps, which count from `first`."""
-    place = REQUEST.at("allowed_states")
-    if not isinstance(allowed_states, dict):
-        raise place.refuse('Give an object from steps to lists of states, as in {"0": ["A"]}.')
-    allowed: dict[int, set[int]] = {}
-    for key, names in allowed_states.items():
-        step = _step(key, first, emissions.steps, place)
-        indices = _states(names, states, place.at(str(key)))
-        allowed[step] = allowed.get(step, indices) & indices  # -1 and T - 1 are one step
-    steps = np.array(sorted(allowed), np.int64)
-    cells = np.array([(t, j) for t in steps.tolist() for j in allowed[t]], np.int64).reshape(-1, 2)
-    cell_steps, cell_states = np.ascontiguousarray(cells.T)
+    steps, cell_steps, cell_states = read_allowed(allowed_states, states, emissions.steps, first)
 
     def forbid(block: range, table: Floats) -> Floats:
         inside = slice(*cell_steps.searchsorted([block.start, block.stop]))
@@ -40,6 +30,24 @@ def restricted(
         return table
 
     return emissions.changed(forbid, emissions.n_states)
+
+
+def read_allowed(
+    allowed_states: Any, states: Axis, count: int, first: int = 0
+) -> tuple[Ints, Ints, Ints]:
+    """Which of `count` steps are limited; and the step and state of each cell that they allow."""
+    place = REQUEST.at("allowed_states")
+    if not isinstance(allowed_states, dict):
+        raise place.refuse('Give an object from steps to lists of states, as in {"0": ["A"]}.')
+    allowed: dict[int, set[int]] = {}
+    for key, names in allowed_states.items():
+        step = _step(key, first, count, place)
+        indices = _states(names, states, place.at(str(key)))
+        allowed[step] = allowed.get(step, indices) & indices  # -1 and T - 1 are one step
+    steps = np.array(sorted(allowed), np.int64)
+    cells = np.array([(t, j) for t in steps.tolist() for j in allowed[t]], np.int64).reshape(-1, 2)
+    cell_steps, cell_states = np.ascontiguousarray(cells.T)
+    return steps, cell_steps, cell_states
 
 
 def _step(key: Any, first: int, steps: int, place: Place) -> int:
@@ -55,6 +63,8 @@ def _states(names: Any, states: Axis, place: Place) -> set[int]:
     names = unwrap(names, place)
     if not isinstance(names, list | tuple | set | np.ndarray):
         raise place.refuse(f"Give a list of states, not {quoted(names)}.")
+    with suppress(KeyError, TypeError):  # all are names
+        return set(map(states.positions.__getitem__, names))
     return {_state(name, states, place.at(index)) for index, name in enumerate(names)}
 
 

@@ -2,29 +2,37 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from decoders.common.arrays import MASS, WEIGHT, Floats, is_packed, log, numbers
-from decoders.errors import REQUEST
+from decoders.common.arrays import MASS, WEIGHT, Domain, Floats, Ints, is_packed, log, numbers
+from decoders.common.stopping import may_stop
+from decoders.errors import REQUEST, Place
+from decoders.factors.lattice import StepArcs
 from decoders.factors.transitions import (
     SPARSE_SHARE,
     SPARSE_STATES,
-    DenseTransitions,
+    FreeTransitions,
     SparseTransitions,
     Transitions,
     transitions_of,
 )
+from decoders.model.observations.steps import lengths_of
 from decoders.model.tables.axes import Axis
-from decoders.model.tables.distributions import NonZeros, check_rows, normalized
+from decoders.model.tables.distributions import NonZeros, check_rows, normalized, valid_rows
 from decoders.model.tables.reader import Reader, read_table
 from decoders.simd.vector import LANES
 
 # Cells of memory for each arc, in all the layouts that the algorithms may ask for.
 CELLS_PER_DENSE_ARC = 12
 CELLS_PER_SPARSE_ARC = 48
+SLICE_MOVES = 256  # keyed matrices that are read at a time
+STEP_ADVICE = "For factors that are not probabilities, use the kind 'crf' with their logarithms."
+
+Keyed: TypeAlias = dict[Any, dict[Any, Any]]  # {from: {to: number}}
 
 
 def read_transitions(value: Any, exits: Floats, reader: Reader) -> Transitions:
@@ -34,10 +42,13 @@ def read_transitions(value: Any, exits: Floats, reader: Reader) -> Transitions:
         raise reader.place.at("transitions").refuse("Add 'transitions': this kind needs them.")
     if _is_sparse(value, reader):
         return _read_arcs(value, exits, reader)
+    if value is None and q > reader.limits.dense_states:  # it serves candidates and transcripts
+        what = "Except for candidates and transcripts, this takes a full matrix. Its states number"
+        return FreeTransitions(q, partial(reader.limits.check, "dense_states", q, what))
     reader.limits.check("dense_states", q, "The number of states with a full matrix is")
     reader.reserve(CELLS_PER_DENSE_ARC * q * (q + LANES))
     if value is None:
-        return DenseTransitions(np.zeros((q, q)))
+        return FreeTransitions(q)
     return transitions_of(_read_dense("transitions", value, [reader.states] * 2, exits, reader))
 
 
@@ -52,9 +63,33 @@ def read_step_transitions(value: Any, count: int, states: Axis, exits: Floats | 
     if exits is None:
         return read_table(value, axes, WEIGHT, place)
     table = read_table(value, axes, MASS, place)
-    advice = "For factors that are not probabilities, use the kind 'crf' with their logarithms."
-    check_rows(table, value, axes, place, exits=exits, advice=advice)
+    check_rows(table, value, axes, place, exits=exits, advice=STEP_ADVICE)
     return log(table)
+
+
+def keyed_moves(value: Any, count: int) -> list[Keyed] | None:
+    """`step_transitions` as a list, if it has `count` matrices, all keyed at both levels."""
+    if isinstance(value, dict) and len(value) == count:
+        value = [value.get(str(move), value.get(move)) for move in range(count)]
+    listed = isinstance(value, list | tuple) and len(value) == count
+    return list(value) if listed and all(map(_is_keyed, value)) else None
+
+
+def read_step_arcs(moves: list[Keyed], states: Axis, exits: Floats | None) -> StepArcs:
+    """As `read_step_transitions`, but only the arcs that `keyed_moves` list."""
+    place, q = REQUEST.at("step_transitions"), states.size
+    places = [place.at(move) for move in range(len(moves))]
+    move, sources, targets, values = _listed(
+        moves, states, WEIGHT if exits is None else MASS, places
+    )
+    if exits is None:
+        return StepArcs(move + 1, sources, targets, values)
+    keys, rows = np.unique(move * q + sources, return_inverse=True)
+    valid = valid_rows(NonZeros(rows, targets, values), len(keys), exits[keys % q])
+    for wrong in (keys[~valid][:1] // q).tolist():
+        own = NonZeros(*(column[move == wrong] for column in (sources, targets, values)))
+        check_rows(own, moves[wrong], [states] * 2, places[wrong], exits=exits, advice=STEP_ADVICE)
+    return StepArcs(move + 1, sources, targets, log(values))
 
 
 def _read_dense(
@@ -71,29 +106,67 @@ def _read_dense(
 
 def _is_sparse(value: Any, reader: Reader) -> bool:
     """Whether `value` is keyed at both levels, and would be better off without a Q×Q table."""
-    if not isinstance(value, dict) or is_packed(value) or reader.states.size < SPARSE_STATES:
-        return False
-    if not all(isinstance(row, dict) and not is_packed(row) for row in value.values()):
+    if reader.states.size < SPARSE_STATES or not _is_keyed(value):
         return False
     return sum(map(len, value.values())) <= SPARSE_SHARE * reader.states.size**2
 
 
-def _read_arcs(rows: dict[Any, dict[Any, Any]], exits: Floats, reader: Reader) -> Transitions:
-    states, place = reader.states, reader.place.at("transitions")
-    domain = MASS if reader.generative else WEIGHT
-    counts = list(map(len, rows.values()))
-    reader.reserve(CELLS_PER_SPARSE_ARC * sum(counts))
-    sources = states.indices(rows, place).repeat(counts)
-    values = numbers(list(chain.from_iterable(map(dict.values, rows.values()))), domain.null)
-    keys = map(str, chain.from_iterable(rows.values()))
-    targets = None
+def _is_keyed(matrix: Any) -> bool:
+    if not isinstance(matrix, dict):
+        return False
+    return all(isinstance(row, dict) and not is_packed(row) for row in matrix.values())
+
+
+def _listed(
+    matrices: list[Keyed], states: Axis, domain: Domain, places: list[Place]
+) -> tuple[Ints, Ints, Ints, Floats]:
+    """For each arc of some keyed matrices: the number of its matrix, its two ends and its value."""
+    parts = [(*np.empty((3, 0), np.int64), np.empty(0))]
+    for first in range(0, len(matrices), SLICE_MOVES):
+        may_stop()
+        some, where = matrices[first : first + SLICE_MOVES], places[first : first + SLICE_MOVES]
+        rows = list(chain.from_iterable(map(dict.values, some)))
+        sources, targets = (_indices(keyed, states) for keyed in (some, rows))
+        values = numbers(list(chain.from_iterable(map(dict.values, rows))), domain.null)
+        sound = values is not None and values.ndim == 1 and domain.holds(values)
+        if sources is None or targets is None or values is None or not sound:
+            sources, targets, values = _arc_by_arc(some, states, domain, where)
+        owners, counts = (
+            np.arange(first, first + len(some)).repeat(lengths_of(some)),
+            lengths_of(rows),
+        )
+        parts.append((owners.repeat(counts), sources.repeat(counts), targets, values))
+    owners, sources, targets, values = map(np.concatenate, zip(*parts, strict=True))
+    return owners, sources, targets, values
+
+
+def _indices(keyed: Sequence[dict[Any, Any]], states: Axis) -> Ints | None:
+    """The states of the keys of all these objects; None if one is unknown."""
     with suppress(KeyError):
-        targets = np.fromiter(map(states.positions.__getitem__, keys), np.int64)
-    if targets is None or values is None or values.ndim > 1 or not domain.holds(values):
-        # Arc by arc, which finds the place of the fault.
-        cells = [(place.at(str(i), str(j)), j, row[j]) for i, row in rows.items() for j in row]
-        targets = np.array([states.index(j, at) for at, j, _ in cells], np.int64)
-        values = np.array([read_table(cell, [], domain, at) for at, _, cell in cells])
+        keys = map(str, chain.from_iterable(keyed))
+        return np.fromiter(map(states.positions.__getitem__, keys), np.int64)
+    return None
+
+
+def _arc_by_arc(
+    matrices: list[Keyed], states: Axis, domain: Domain, places: list[Place]
+) -> tuple[Ints, Ints, Floats]:
+    """Slowly, which finds the place of a fault: the source of each row, and the arcs."""
+    sources, targets, values = [], [], []
+    for matrix, place in zip(matrices, places, strict=True):
+        for source, row in matrix.items():
+            sources.append(states.index(source, place.at(str(source))))
+            for target, value in row.items():
+                targets.append(states.index(target, at := place.at(str(source), str(target))))
+                values.append(read_table(value, [], domain, at))
+    return np.array(sources, np.int64), np.array(targets, np.int64), np.array(values)
+
+
+def _read_arcs(rows: Keyed, exits: Floats, reader: Reader) -> Transitions:
+    states, place = reader.states, reader.place.at("transitions")
+    reader.reserve(CELLS_PER_SPARSE_ARC * sum(map(len, rows.values())))
+    domain = MASS if reader.generative else WEIGHT
+    _, sources, targets, values = _listed([rows], states, domain, [place])
     if reader.generative:
         if reader.normalize:
             sums = np.bincount(sources, values, states.size)

@@ -245,16 +245,17 @@ class Smoothing(NamedTuple):
 
 
 @kernel
-def smooth(moves: Moves, band: Band, out: Smoothing) -> None:
+def smooth(moves: Moves, band: Band, out: Smoothing) -> float:
     """Carry γ back over a band: γ[i-1][a] = Σ_b γ[i][b] · (the share of a in α[i][b]).
 
-    An entry has its bounds if it is left after the last step, stays before that, and is entered.
+    An entry has its bounds if it is entered, stays, and is left after its last step. The product
+    of the shares along the path is returned.
     """
-    gamma, shares = out.gamma, band.shares
+    gamma, shares, product = out.gamma, band.shares, 1.0
     for row in range(band.last, band.first, -1):
         low, high, earlier, later = out.window[0], out.window[1], out.cells[row - 1], out.cells[row]
         chosen = moves.labels[later >> 1] if later & ENTRY else moves.blank
-        lowest, highest, kept = high, low, 0.0
+        lowest, highest, kept, followed = high, low, 0.0, 0.0
         for pair in range(low, high + 1):
             blank, entry = gamma[2 * pair], gamma[2 * pair + 1]
             if blank + entry < NEGLIGIBLE:
@@ -271,11 +272,15 @@ def smooth(moves: Moves, band: Band, out: Smoothing) -> None:
             gamma[2 * pair + 1] = entry * stay
             if earlier == 2 * pair - 1 != later:
                 out.bounds[pair - 1] = blank * leave + entry * skip
-            if later == 2 * pair + 1:
+            if later >> 1 == pair:
                 kept = stay if earlier == later else skip + enter
+                term = (STAY if later & ENTRY else REST) - (later - earlier)
+                followed = shares[at + term * LANES]
+        product *= followed
         if later & ENTRY:
             out.bounds[later >> 1] *= kept
         out.window[0], out.window[1] = max(lowest - 1, 1), highest
+    return product
 
 
 @inline

@@ -155,18 +155,17 @@ class Aligner(Unrolled):
             np.zeros(steps),
             np.zeros(self.end + 1),
         )
-        out.gamma[-1], total = 1.0, -math.inf
+        out.gamma[-1], total, whole = 1.0, -math.inf, 1.0
         bands = forward.backward(
             forward.start(), 0, self.last, lambda _: tuple(out.window.tolist())
         )
         for band, top in bands:
             total = top if band.last == self.last else total
-            kernels.smooth(self.moves, band, out)
+            whole *= kernels.smooth(self.moves, band, out)
         for table in (out.marginals, out.confidence, out.bounds):
             np.minimum(table, 1.0, out=table)
-        return Smoothed(
-            total, out.marginals if marginals else None, out.confidence, out.bounds[1:-1]
-        )
+        by_state = out.marginals if marginals else None
+        return Smoothed(total, by_state, out.confidence, whole, out.bounds[1:-1])
 
     def first_unreachable(self) -> int:
         """Bisects. Each probe resumes from the last row that had a path, so all take one pass."""

@@ -57,11 +57,7 @@ def check_rows(
                 "This matrix is transposed: its columns sum to 1 and its rows do not. "
                 f"Give one row for each {axes[0].noun}."
             )
-    valid = _explained(table.rows, table.values, count)
-    if exits is not None:
-        rows = np.concatenate([table.rows, np.arange(count)])
-        values = np.concatenate([table.values, np.resize(exits, count)])
-        valid |= (sums == 0) | _explained(rows, values, count)
+    valid = valid_rows(table, count, exits)
     if not valid.all():
         row = int(valid.argmin())
         index = [int(i) for i in np.unravel_index(row, shape)] if shape else []
@@ -70,6 +66,18 @@ def check_rows(
         advice = advice if sums[row] else "Give it a positive entry."
         place = place.at(*keys_to(written, axes, index))
         raise place.refuse(f"{subject} sums to {sums[row]:.8g}, not 1. {advice}")
+
+
+def valid_rows(table: NonZeros, count: int, exits: Floats | None) -> Bools:
+    """Whether each of `count` rows passes `check_rows`. `exits` repeat to cover them."""
+    valid = _explained(table.rows, table.values, count)
+    if exits is not None:
+        rows = np.concatenate([table.rows, np.arange(count)])
+        values = np.concatenate([table.values, np.resize(exits, count)])
+        valid |= (np.bincount(table.rows, table.values, count) == 0) | _explained(
+            rows, values, count
+        )
+    return valid
 
 
 def normalized(table: Floats) -> Floats:

@@ -37,7 +37,7 @@ def lasting(n_states, longest):
 
 PAST = {
     "MAX_STEPS": {"model": coin(2), "observations": "h" * 10_000_001, "include": []},
-    "MAX_DENSE_STATES": {"model": crf(4097), "observations": []},
+    "MAX_DENSE_STATES": {"model": crf(4097) | {"transitions": {"0": []}}, "observations": []},
     "MAX_SPARSE_STATES": {"model": crf(100_001, transitions={"0": {"0": 0}}), "observations": []},
     "MAX_DURATION": {"model": lasting(2, 10_001), "observations": []},
     "MAX_MODEL_BYTES": {

@@ -230,6 +230,7 @@ def test_checkpoints_give_what_a_whole_table_gives(monkeypatch, band_bytes, blan
     ours = decoders.decode(model, scores, **given)
     assert (triples(ours.segments), ours.score) == (triples(whole.segments), whole.score + outlier)
     assert ours.segments.probability == close(whole.segments.probability)
+    assert np.log(ours.path_probability) == close(whole.score - whole.log_likelihood)
     assert ours.marginals == close(whole.marginals)
 
 

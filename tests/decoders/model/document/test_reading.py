@@ -176,7 +176,7 @@ def test_a_list_of_arcs_is_normalised_like_a_matrix():
 @pytest.mark.parametrize(
     ("document", "setting"),
     [
-        (CRF | {"states": None, "initial": {"4096": 0}}, "DENSE_STATES"),
+        (CRF | {"states": None, "initial": {"4096": 0}, "transitions": {0: []}}, "DENSE_STATES"),
         (CRF | {"states": None, "initial": {"99999999999": 0}}, "SPARSE_STATES"),
         (HMM | {"kind": "hsmm", "duration": POISSON | {"max": 10_001}}, "DURATION"),
         (CRF | {"states": None, "initial": {"999": 0}, "second_order": {}}, "MODEL_BYTES"),

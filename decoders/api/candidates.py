@@ -1,0 +1,213 @@
+"""Decoding where each step has a few candidates among many states.
+
+Keyed `log_scores` steps, `allowed_states` and keyed `step_transitions` list them. Where that pays,
+the request is decoded as a lattice of what it lists. The result is the same either way.
+"""
+
+import math
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from decoders.api import unrolled
+from decoders.api.algorithms.viterbi import lost_at
+from decoders.api.options import Options
+from decoders.api.posing import pose
+from decoders.api.problem import Query
+from decoders.api.result import Result
+from decoders.common.arrays import Ints
+from decoders.common.cost import Cost
+from decoders.common.memo import derived
+from decoders.errors import TooLarge
+from decoders.factors.lattice import Nodes, lattice_of
+from decoders.factors.transitions import (
+    SPARSE_STATES,
+    FreeTransitions,
+    SparseTransitions,
+    Transitions,
+)
+from decoders.inference.candidates.passes import Candidates
+from decoders.model.candidates import common_keys, keyed_rows, listed_at, targets_of
+from decoders.model.constraints import read_allowed
+from decoders.model.model import Model
+from decoders.model.observations.columns import count_steps
+from decoders.model.transitions import Keyed, keyed_moves, read_step_arcs
+
+DECODING = ("viterbi", "posterior", "posterior_viterbi")
+TABLES = {"backpointers": 4, "trellis": 8, "marginals": 8, "filtered": 8}  # bytes for a cell
+PARTS = unrolled.PARTS.union(TABLES)
+FREE_STATES = 4096  # with no transitions and more states, even dense scores go to a lattice
+MOST_CELLS = 2**29  # of one such table
+
+# While they are read, built and decoded.
+FIXED, STEP, NODE, ARC = Cost(4 * 10**6, 2**16), Cost(20_000, 400), Cost(3000, 240), Cost(1500, 136)
+BYTE_OPERATIONS = 10  # what a byte of memory is worth, in choosing the way
+
+
+class Listing(NamedTuple):
+    """Upper bounds on the size of a lattice, from a request that has not been read."""
+
+    steps: int
+    nodes: int
+    arcs: int
+    keyed: bool  # whether the observations are keyed `log_scores`
+    moves: list[Keyed] | None  # the `step_transitions`
+
+
+def may_list(model: Model, observations: Any) -> bool:
+    """Whether a request may go to a lattice for its observations alone."""
+    transitions = model.factors.transitions
+    vast = model.n_states > FREE_STATES or transitions.refusal is not None
+    return (vast and isinstance(transitions, FreeTransitions)) or _is_keyed(model, observations)
+
+
+def _is_keyed(model: Model, observations: Any) -> bool:
+    scores = model.n_states >= SPARSE_STATES and model.emission.type == "log_scores"
+    return scores and type(observations) is list and dict in map(type, observations)
+
+
+def listing_of(
+    model: Model, options: Options, observations: Any, allowed_states: Any, step_transitions: Any
+) -> Listing | None:
+    """The size of the request's lattice; None if it is to be decoded over all states."""
+    if allowed_states is step_transitions is None and not may_list(model, observations):
+        return None
+    steps, q, transitions = count_steps(observations), model.n_states, model.factors.transitions
+    moves = None if step_transitions is None else keyed_moves(step_transitions, steps - 1)
+    if (
+        not steps
+        or not _serves(model, options.query(model))
+        or (step_transitions is not None and moves is None)
+    ):
+        return None
+    keyed = observations if _is_keyed(model, observations) else None
+    listing = _count(model, steps, keyed, allowed_states, moves)
+    tables = q * (18 if keyed else 2) + (0 if moves is None else 80 * q * q)
+    over_all = steps * (transitions.count + 8 * q + BYTE_OPERATIONS * tables)
+    own = _of_lattice(listing)
+    pays = own.operations + BYTE_OPERATIONS * own.bytes < over_all
+    return listing if pays or transitions.refusal else None
+
+
+def _serves(model: Model, query: Query) -> bool:
+    chain = model.factors.plain_chain and model.transition_slopes is None
+    parts = PARTS.issuperset(query.include) and not unrolled.rates_entities(query)
+    return chain and parts and query.algorithm in DECODING
+
+
+def _count(
+    model: Model, steps: int, keyed: list[Any] | None, allowed: Any, moves: list[Keyed] | None
+) -> Listing:
+    q, transitions = model.n_states, model.factors.transitions
+    widths = {t: len(one) for t, one in enumerate(keyed or ()) if isinstance(one, dict)}
+    listed = (
+        sum(widths.values()) + q * sum(one is not None for one in keyed or ()) - q * len(widths)
+    )
+    for key, states in allowed.items() if isinstance(allowed, dict) else ():
+        with suppress(TypeError, ValueError, ZeroDivisionError):  # it will be refused
+            step, listed = int(key) % steps, listed + len(states)
+            widths[step] = min(widths.get(step, q), len(states))
+    arcs = 0
+    for step, rows in enumerate(moves or (), 1):
+        arcs += (count := sum(map(len, rows.values())))
+        widths[step] = min(widths.get(step, q), count)
+    nodes = sum(widths.values()) + q * (steps - len(widths))
+    if moves is None and not isinstance(transitions, FreeTransitions):
+        most, before = _most_arcs_into(transitions), widths.get
+        into = {*widths, *(step + 1 for step in widths)} - {0, steps}
+        arcs = sum(min(before(t, q) * min(before(t - 1, q), most), transitions.count) for t in into)
+        arcs += (steps - 1 - len(into)) * transitions.count
+    return Listing(steps, max(nodes, listed), arcs, keyed is not None, moves)
+
+
+@derived
+def _most_arcs_into(transitions: Transitions) -> int:
+    if isinstance(transitions, SparseTransitions):
+        return int(np.bincount(transitions.targets).max(initial=0))
+    return transitions.n_states
+
+
+def _of_lattice(listing: Listing) -> Cost:
+    return FIXED + STEP * listing.steps + NODE * listing.nodes + ARC * listing.arcs
+
+
+def cost(model: Model, options: Options, listing: Listing) -> Cost:
+    """That of `decode`, but for reading and scoring observations that are not keyed."""
+    query, steps = options.query(model), listing.steps
+    total = _of_lattice(listing) + Cost(response_numbers=steps * (1 + 4 * len(query.include)))
+    for part in _tables(query):
+        total += Cost(10, TABLES[part], 1) * (steps * model.n_states)
+    walk = 200 * (listing.arcs + listing.nodes) // max(listing.nodes // steps, 1) + 3000 * steps
+    count = query.n_best or 0
+    return total + Cost(walk + 20_000 * count, 16 * steps + 256 * count + 1024, steps + 1) * count
+
+
+def _tables(query: Query) -> list[str]:
+    nulls = () if query.algorithm == "viterbi" else ("backpointers", "trellis")
+    return [part for part in query.include if part in TABLES and part not in nulls]
+
+
+def decode(
+    model: Model, options: Options, listing: Listing, observations: Any, allowed_states: Any
+) -> Result:
+    query, tables = options.query(model), _tables(options.query(model))
+    if tables and listing.steps * model.n_states > MOST_CELLS:
+        raise TooLarge(
+            f"{tables[0]!r} would be a table of {listing.steps:,} steps by {model.n_states:,} "
+            f"states; the fixed limit is {MOST_CELLS:,} cells. Leave it out of `include`: "
+            "`include: []` gives the bare path.",
+            path=("include",),
+        )
+    candidates = _read(model, options, listing, observations, allowed_states)
+    result = unrolled.result_of(candidates, *_path(candidates, query.algorithm), query, model.tags)
+    if "backpointers" in tables:
+        result.backpointers = candidates.backpointers()
+    if "trellis" in tables:
+        result.trellis = candidates.table(candidates.forward(sums=False).values(), -np.inf)
+    if "filtered" in tables:
+        result.filtered = candidates.filtered()
+    if query.n_best:
+        result.alternatives = candidates.alternatives(query.n_best)
+    return result
+
+
+def _read(
+    model: Model, options: Options, listing: Listing, observations: Any, allowed_states: Any
+) -> Candidates:
+    states, q, steps, lists, arcs = model.state_axis, model.n_states, listing.steps, [], None
+    if listing.keyed:
+        keyed = keyed_rows(states).read(observations, False)
+        lists.append(keyed.listed)
+    else:
+        data = model.emission.read_in_slices(observations, options.unknown_symbols == "missing")
+    if allowed_states is not None:
+        limited, cell_steps, cell_states = read_allowed(allowed_states, states, steps)
+        lists.append(listed_at(limited, cell_steps * q + cell_states, steps))
+    if listing.moves is not None:
+        arcs = read_step_arcs(listing.moves, states, model.exits)
+        if model.tags:
+            arcs.weights[~model.tags.may_follow(arcs.sources, arcs.targets)] = -np.inf
+        lists.append(targets_of(arcs, steps, q))
+    keys = common_keys(lists, steps, q)
+    if listing.keyed:
+        scores = keyed.at(keys, q)
+    else:
+        scores = pose(model, data, options).emissions.at(*np.divmod(keys, q))
+    nodes = Nodes(keys[scores > -np.inf], steps, q)
+    return Candidates(nodes, lattice_of(model.factors, nodes, scores[scores > -np.inf], arcs))
+
+
+def _path(candidates: Candidates, algorithm: str) -> tuple[Ints, float]:
+    if algorithm == "viterbi":
+        return unrolled.best_path(candidates)
+    if candidates.log_likelihood() == -math.inf:
+        raise lost_at(candidates.first_unreachable(), candidates.steps)
+    if algorithm == "posterior":
+        path = candidates.likeliest()
+    else:
+        lattice = candidates.lattice
+        free = np.zeros(len(lattice.weights))
+        unweighted = lattice._replace(scores=candidates.log_marginals(), weights=free)
+        path = Candidates(candidates.nodes, unweighted).best_path()[0]
+    return path, candidates.step_scores(path).item(-1)
