@@ -15,11 +15,11 @@ BASE_BYTES, FILE_SIZES = 4, 2  # the targets: for each base of FASTA, and for a 
 
 # Each job's options, the kind of file that it reads, and its steps.
 JOBS = {
-    "table": ("gaussian.json", "csv", 3 * 10**6),
-    "table, with confidence": ("gaussian.json --include confidence", "csv", 3 * 10**6),
-    "table, 40 more columns": ("gaussian.json", "wide", 3 * 10**6),
-    "FASTA": ("categorical.json", "fa", 5 * 10**7),
-    "FASTA, with confidence": ("categorical.json --include confidence", "fa", 5 * 10**7),
+    "table": ("gaussian.json", "csv", 2 * 10**6),
+    "table, with confidence": ("gaussian.json --include confidence", "csv", 2 * 10**6),
+    "table, 40 more columns": ("gaussian.json", "wide", 2 * 10**6),
+    "FASTA": ("categorical.json", "fa", 25 * 10**6),
+    "FASTA, with confidence": ("categorical.json --include confidence", "fa", 25 * 10**6),
 }
 
 
@@ -40,7 +40,7 @@ def run(folder: Path, job: str, scale: float) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="only the jobs whose name holds this")
-    parser.add_argument("--scale", type=float, default=1, help="of the files; 5 is a chromosome")
+    parser.add_argument("--scale", type=float, default=1, help="of the files; 10 is a chromosome")
     arguments = parser.parse_args()
     with TemporaryDirectory() as name:
         write_models(folder := Path(name))

@@ -109,11 +109,10 @@ def _names(table: Table, columns: list[int]) -> tuple[pl.Series, BadCells]:
 
 def _usually_spelled(names: pl.Series) -> pl.Series:
     """Logs are typed, so names that differ in case, spaces or a last point get one spelling."""
-    names, usual = tidy(names), dict[str, str]()
     counts = names.drop_nulls().alias("name").value_counts().sort("count", "name", descending=True)
-    return names.replace(
-        {name: usual.setdefault(loose(name).rstrip("."), name) for name in counts["name"]}
-    )
+    usual: dict[str, str] = {}
+    spelled = [usual.setdefault(loose(name).rstrip("."), name) for name in tidy(counts["name"])]
+    return names if spelled == counts["name"].to_list() else names.replace(counts["name"], spelled)
 
 
 def _intervals(table: Table, first: int, second: int, named: list[int]) -> pl.DataFrame:

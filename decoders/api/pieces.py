@@ -58,9 +58,10 @@ def decode_letters(
     """
     data = Letters(model.emission, letters, on_read)
     problem = pose(model, data, options_of(include=[]), allowed_states)
+    problem.threads = threads
     factors, emissions = problem.factors, problem.emissions
     emissions.span = min(emissions.span, BLOCK_CELLS)
-    best = viterbi(factors, emissions, wanted={"narrow"})
+    best = viterbi(factors, emissions, wanted={"narrow"}, threads=threads)
     if best.scores.item() == -np.inf:
         raise no_path(factors, emissions)
     path = best.path

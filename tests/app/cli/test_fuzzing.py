@@ -39,6 +39,27 @@ SAMPLES = {
         b"t,n,v\n31/1/2024 10:00,x,ON\n1/2/2024 10:02,x,OFF\n",
     ),
     "labelled.csv": ("fit --labels k --emission poisson", b"t,n,k\n1,3,a\n2,9,b\n3,1,a\n"),
+    "gaps.csv": (
+        "decode unnamed.json --include segments --n-best 2 --bad-rows missing --to json",
+        b"year,n\n1,3\n2,45\n3,2\n4,.\n90,4\n91,50\n",
+    ),
+    "filled.csv": (
+        "decode logits.json --gaps fill --to parquet -o out",
+        b"time,O,B-X\n2024Q1,1,0\n2024Q2,0,1\n2024Q3,,\n2025Q1,1,2\n",
+    ),
+    "marked.txt": (
+        "events --seconds 1e6 --bad-rows skip",
+        b"2021-03-01 00:03:10Z M1 ON Rest begin\n2021-03-01 00:05:00Z T1 2.5\n"
+        b"2021-03-01 00:08:05Z M1 OFF Rest end\n",
+    ),
+    "aligned.txt": (
+        "events --seconds 1e6",
+        b"a\tb\tc\td\n---\t---\n2023-05-14 07:00\t\t2023-05-14 07:02\t\tDoor\tHall\t\n",
+    ),
+    "x.conllu": (
+        "evaluate --model tags.json --header id,word,l,u,pos,f,h,d,e,m",
+        b"# c\n1-2\tab" + b"\t_" * 8 + b"\n1\tthe\t_\tO" + b"\t_" * 6 + b"\n",
+    ),
     "x.fa": ("decode bases.json", b">a b\nACGT\nnnAC\n>c\nGG\n"),
     "x.conll": ("decode tags.json", b"the DT O\ncat NN B-X\n\n# # O\n"),
     "x.txt": ("decode tags.json", b"the\tDT\ncat\tNN\n\n# a\na\tDT\n"),
