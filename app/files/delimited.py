@@ -52,6 +52,7 @@ class BlockReader:
         self.cells = Cells(spill=file.limit is None)
         self.lines = pl.Series(dtype=pl.UInt32)
         self.done = skipped  # the lines before the next block
+        self.longest = 0  # the characters of the longest block so far
         self.short: dict[int, int] = {}  # for the line of each short row, its number of cells
         self.long: dict[int, int] = {}
 
@@ -59,7 +60,10 @@ class BlockReader:
         _refuse_nul(self.file, text, self.done)
         count = text.count("\n")
         cells = (count + 1) * len(self.header)
-        self.file.admit(Cost(50 * len(text) + 500 * cells, 8 * len(text) + 48 * cells))
+        # The text is kept as cells and again in the answer. Only the longest block is in hand.
+        growth, self.longest = max(len(text) - self.longest, 0), max(len(text), self.longest)
+        size = (4 if text.isascii() else 16) * len(text) + 16 * growth + 32 * cells
+        self.file.admit(Cost(50 * len(text) + 500 * cells, size))
         try:
             block = self._parsed(text)
         except pl.exceptions.PolarsError:

@@ -31,8 +31,6 @@ def time_slices(
     Those are named as `change:Fridge`. By default there is one for each feature and sensor.
     """
     logs = pl.concat([sensors] if activities is None else [sensors, activities])
-    if sensors.is_empty():
-        raise InvalidRequest("no sensor is ever ON")
     if logs["offset"].has_nulls() and (logs["offset"].to_physical() != 0).any():
         raise InvalidRequest("only some times have an offset from UTC; write all with one, or none")
     first, last = logs.select(

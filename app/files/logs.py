@@ -123,7 +123,10 @@ def _intervals(table: Table, first: int, second: int, named: list[int]) -> pl.Da
     backwards = BadCells(end < start, second, "is before the event's start")
     table.settle([no_start, no_end, nameless, backwards])
     log = pl.DataFrame({"start": start, "end": end, "name": names, "offset": offsets(table, first)})
-    return log.filter(pl.col("start") <= pl.col("end"), pl.col("name").is_not_null())
+    log = log.filter(pl.col("start") <= pl.col("end"), pl.col("name").is_not_null())
+    if log.is_empty():
+        raise table.file.error("has no row that can be read")
+    return log
 
 
 def _switches(
@@ -156,6 +159,8 @@ def _switches(
         count = f"{reading.sum():,} reading{'s' * (reading.sum() > 1)}"
         table.file.note(f"left out {count} of {meters}: only ON and OFF are sliced")
     events = log.with_columns(on=words.is_in(ON)).filter(switching & ~reading)
+    if not events.drop_nulls(["start", "name"])["on"].any():
+        raise table.file.error("nothing in it is ever ON")
     return EventLog(_paired(events), None if marked is None else _paired(marked))
 
 

@@ -22,6 +22,7 @@ from decoders.common.arrays import Floats, Ints
 from decoders.common.cost import Cost
 from decoders.errors import quoted
 
+ROW, SEQUENCE = Cost(operations=1000, bytes=64), Cost(operations=10_000, bytes=1000)
 FEATURE = Cost(operations=5000, bytes=200)  # one name that a template gives
 
 
@@ -46,9 +47,10 @@ class TableSource(Source):
                 names, keys = table.coded(column)
                 if None in names:
                     table.refuse(pl.Series(keys == names.index(None)), column, "is empty")
-        self.file.admit(Cost(1000 * len(table), 200 * len(table)))
+        self.file.admit(ROW * len(table))
         self.batch = keys is not None
         self.timeline, met = Timeline.of(len(table), keys, layout.reverse)
+        self.file.admit(SEQUENCE * len(met))
         self.ids = [names[key] for key in met.tolist()]
         self.lengths: list[int] = np.diff(self.timeline.bounds).tolist()
         self.time, self.cuts = read_clock(table, layout, self.timeline)
@@ -225,6 +227,7 @@ class TableSource(Source):
         found |= {name: self.table.find(name) for name in kinds if name not in found}
         self.read = list(found.values())
         self._refuse_empty(own)
+        self.file.admit(Cost(1000, 200) * (len(self.ids) * len(kinds)))
         numeric = [name for name, kind in kinds.items() if kind == "number"]
         rows = self.table.matrix([found[name] for name in numeric])
         if numeric:
