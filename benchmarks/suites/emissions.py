@@ -36,7 +36,7 @@ def _race(random: np.random.Generator, law: str, states: int, width: int) -> Rac
     data = drawn(random, model, STEPS[width])
     peers: dict[str, Callable[[], Any]] = {"hmmlearn": partial(estimator.predict, data)}
     if installed("dynamax"):
-        peers["dynamax"] = _dynamax(estimator, law, data)
+        peers["dynamax"] = dynamax_viterbi(estimator, law, data)
     ours = partial(decoders.decode, model, data, include=[])
     return Race(
         f"Viterbi, {law}", f"Q = {states}, N = {width}", len(data), ours, peers, _same_path, 3
@@ -47,7 +47,7 @@ def _same_path(ours: decoders.Result, path: Any) -> bool:
     return bool((ours.path == path).all())
 
 
-def _dynamax(estimator: Any, law: str, data: Any) -> Callable[[], Any]:
+def dynamax_viterbi(estimator: Any, law: str, data: Any) -> Callable[[], Any]:
     """Its own model of this law, jitted with the parameters as constants."""
     import jax
     from dynamax import hidden_markov_model as dynamax
