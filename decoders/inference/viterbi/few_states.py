@@ -48,12 +48,13 @@ from decoders.simd.lanes import (
     total,
     where,
 )
-from decoders.simd.memory import first_aligned
+from decoders.simd.memory import first_aligned, on_cache_line
 from decoders.simd.transpose import SIDE, lanes_to_columns
 from decoders.simd.vector import LANES, Vector
 
 FEWEST_STEPS = 2048  # below, the stretches are too short to pay for their checks
 MOST_ROUNDS = 6  # beyond, the sequential recursion is quicker
+LONGEST_PAUSE = 15  # pieces
 LANE_NUMBERS = np.arange(LANES)
 
 
@@ -79,6 +80,25 @@ def chain_layout(factors: Factors) -> ChainLayout | None:
     return ChainLayout(factors.start, incoming, np.arange(1, factors.n_states + 1))
 
 
+class Pause:
+    """After a piece that did not forget, more and more are not tried. Only speed depends on it."""
+
+    def __init__(self) -> None:
+        self.length = self.left = 0
+
+    def holds(self) -> bool:
+        self.left -= 1
+        return self.left >= 0
+
+    def note(self, done: bool) -> None:
+        self.length = self.left = 0 if done else min(2 * self.length + 1, LONGEST_PAUSE)
+
+
+@derived
+def _pause_of(factors: Factors) -> Pause:
+    return Pause()
+
+
 def in_stretches(
     factors: Factors, emissions: EmissionScores, steps: range, before: Frontier, path: Ints
 ) -> tuple[Frontier, Parts, Ints] | None:
@@ -88,14 +108,18 @@ def in_stretches(
     None is returned for a model or steps that forget their start too slowly.
     """
     layout, count = chain_layout(factors), len(steps)
-    if layout is None or count < FEWEST_STEPS:
+    if layout is None or count < FEWEST_STEPS or (pause := _pause_of(factors)).holds():
         return None
     length = stretch_length(count)
     firsts = LANE_NUMBERS * length
     obs = scores_in_lanes(emissions, steps, firsts, length)
     work = np.empty((length // SHORT_PERIOD + 6) * (factors.n_states + 2) * LANES)
-    words, delta = np.empty((length + SIDE) * LANES, np.int64), before.scores.copy()
+    words, delta = (
+        on_cache_line(np.empty((length + SIDE) * LANES + 8, np.int64)),
+        before.scores.copy(),
+    )
     done, centres, levels = _run(layout, obs, firsts, before.steps, delta, work, words, path)
+    pause.note(done)
     if not done:
         return None
     return Frontier(before.steps + count, delta), (centres, levels, 0.0), words[: length * LANES]
@@ -108,6 +132,7 @@ class Lanes(NamedTuple):
     firsts: Ints1  # each lane's first step in the piece
     seen: int  # the steps before the piece
     steps: int
+    last_row: int  # that of the last step
     words: OutInts1
     work: OutFloats1
     ends: int  # δ after each stretch, one lane on, so that a load finds it in the next one's lane
@@ -130,7 +155,7 @@ def _run(
     length, states, _ = obs.shape
     deltas, size = first_aligned(work), states * LANES
     places = deltas + 2 * size, deltas + 4 * size, deltas + 5 * size
-    lanes = Lanes(obs, firsts, seen, len(path), words, work, *places)
+    lanes = Lanes(obs, firsts, seen, len(path), (len(path) - 1) % length, words, work, *places)
     for step in range(len(path), length * LANES):  # so that the spare steps have no level
         for state in range(states):
             obs[step % length, state, step // length] = 0.0
@@ -150,7 +175,9 @@ def _forgets(layout: ChainLayout, lanes: Lanes, deltas: int) -> bool:
         store(lanes.work, deltas + state * LANES, splat(0.0))
         store(lanes.work, lanes.ends + state * LANES, splat(-LARGE if state else 0.0))
     for turn in range(len(lanes.obs) // SHORT_PERIOD // 4 * 2):
-        apart = _period(layout, lanes, lanes.ends if turn & 1 else deltas, turn >> 1)
+        apart = _period(
+            len(layout.start), layout, lanes, lanes.ends if turn & 1 else deltas, turn >> 1
+        )
         if turn & 1 and total(where(apart, 1.0, 0.0)) <= LANES // 4:
             return True
     return False
@@ -167,19 +194,25 @@ def _rounds(layout: ChainLayout, lanes: Lanes, deltas: int, before: OutFloats3) 
             work[ends] = before[0, 0, state]
             store(work, delta, load(work, ends))
         for period in range(len(lanes.obs) // SHORT_PERIOD):
-            if not any_lane(_period(layout, lanes, deltas, period)) and number:
+            if states == 2:  # spelled out, so that the loops over states are unrolled
+                apart = _period(2, layout, lanes, deltas, period)
+            elif states == 3:
+                apart = _period(3, layout, lanes, deltas, period)
+            else:
+                apart = _period(states, layout, lanes, deltas, period)
+            if number and not any_lane(apart):
                 return True
     return False
 
 
 @inline
-def _period(layout: ChainLayout, lanes: Lanes, deltas: int, period: int) -> Vector:
+def _period(states: int, layout: ChainLayout, lanes: Lanes, deltas: int, period: int) -> Vector:
     """Centre δ, save it, and run one period. Returns the lanes in which the old save differed.
 
     `deltas` is two places in `work`: δ before an even step, and before an odd one.
     """
-    work, size = lanes.work, len(layout.start) * LANES
-    saved, last = lanes.saved + period * (size + 2 * LANES), (lanes.steps - 1) % len(lanes.obs)
+    work, size = lanes.work, states * LANES
+    saved = lanes.saved + period * (size + 2 * LANES)
     step, top = load(lanes.firsts, 0) + period * SHORT_PERIOD, splat(-math.inf)
     for at in range(0, size, LANES):
         top = maximum(load(work, deltas + at), top)
@@ -192,8 +225,8 @@ def _period(layout: ChainLayout, lanes: Lanes, deltas: int, period: int) -> Vect
         store(work, saved + at, delta)
     for t in range(period * SHORT_PERIOD, (period + 1) * SHORT_PERIOD):
         old, new = deltas + (t & 1) * size, deltas + (~t & 1) * size
-        levels = multiply_add(_step(layout, lanes, t, old, new), 1 / UNIT, levels)
-        for at in range(0, size if t == last else 0, LANES):
+        levels = multiply_add(_step(states, layout, lanes, t, old, new), 1 / UNIT, levels)
+        for at in range(0, size if t == lanes.last_row else 0, LANES):
             store(work, lanes.last + at, load(work, new + at))
     store(work, saved + size, centre)
     store(work, saved + size + LANES, levels)
@@ -201,9 +234,9 @@ def _period(layout: ChainLayout, lanes: Lanes, deltas: int, period: int) -> Vect
 
 
 @inline
-def _step(layout: ChainLayout, lanes: Lanes, t: int, old: int, new: int) -> Vector:
+def _step(states: int, layout: ChainLayout, lanes: Lanes, t: int, old: int, new: int) -> Vector:
     """Step t of every stretch, from δ at `work[old]` to δ at `work[new]`. Returns its level."""
-    obs, work, states = lanes.obs, lanes.work, len(layout.start)
+    obs, work = lanes.obs, lanes.work
     row, top = t * states * LANES, splat(-math.inf)
     for j in range(states):
         top = maximum(load(obs, row + j * LANES), top)

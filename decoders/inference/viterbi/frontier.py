@@ -17,7 +17,12 @@ from decoders.factors.factors import Factors
 from decoders.inference.outliers import IMPOSSIBLE, Parts, plus, score_at
 from decoders.inference.split import HUGE, LARGEST, UNIT, difference
 from decoders.inference.viterbi.recursion import NO_FLOATS, Sweep
-from decoders.inference.viterbi.semi_markov import copy_rings, drop_hopeless, duration_layout
+from decoders.inference.viterbi.semi_markov import (
+    closed_and_running,
+    copy_rings,
+    drop_hopeless,
+    duration_layout,
+)
 from decoders.inference.viterbi.split_recursion import run_split
 from decoders.simd.jit import Floats1, Floats2, Floats3, kernel
 
@@ -55,7 +60,9 @@ class Frontier(NamedTuple):
         else:
             scores = self._resumed(sweep, emissions, steps)
         if durations := factors.durations:
-            ages = drop_hopeless(scores, seen, duration_layout(durations), durations.tables)
+            ages = drop_hopeless(
+                scores, seen, duration_layout(durations), closed_and_running(durations)
+            )
             scores = scores[:, : 1 + ages].copy()
         return Frontier(seen, scores), sweep
 

@@ -83,7 +83,7 @@ class LongSequence:
         if state < 0:
             return -math.inf
         best = total([*(piece.taken for piece in pieces), score])
-        if not self.split and (abs(total([score])) > HUGE or math.isnan(best)):
+        if not self.split and (abs(score[0]) > HUGE or score[1] or math.isnan(best)):
             self.split = True
             return self.decode(threads)
         ending = state, length
@@ -95,6 +95,8 @@ class LongSequence:
     def _runs(self, threads: int | None) -> list[list[slice]]:
         """The rows of each thread's pieces. Where pieces are cut depends on the length alone."""
         steps, count = len(self.steps), 1
+        if steps <= PIECE_STEPS:
+            return [[slice(0, steps)]]
         size = (-(-steps // (128 * max(round(steps / PIECE_STEPS), 1))) | 1) * 128
         rows = [slice(first, first + size) for first in range(0, steps, size)]
         if threads != 1 and len(rows) > 1:

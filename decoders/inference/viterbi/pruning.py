@@ -37,6 +37,7 @@ from decoders.simd.vector import LANES
 PRUNED_FROM = 96  # states; below, the whole matrix is cheaper than the search
 BANDS = 8
 WORD = 64  # bits, one for each of so many sources
+HALF_ULP, TINY = 2.0**-53 + 2.0**-105, 5e-324  # x + (|x|·HALF_ULP + TINY) is the next float up
 LOWEST = float(np.finfo(float).min)  # no band holds a source that is unreachable
 
 
@@ -83,10 +84,11 @@ def pruned_max_step(
     """From δ at `work[old]`, put the max over i of δ[i] + move[i][j] at `work[new]`.
 
     Their sources go to `work[spare]`, with the bounds after them. `notes` is scratch, for a band's
-    sources and then the panels' floors.
+    sources, the panels' floors, and the highest source that each panel holds.
     """
     states, size = len(strips.sources), len(bounds.ceilings)
-    floors = notes[states : states + bounds.by_panel.shape[1]].view(np.float64)
+    panels = bounds.by_panel.shape[1]
+    floors = notes[states : states + 2 * panels].view(np.float64)
     floors[:], highest = math.inf, splat(-math.inf)
     for at in range(0, size, LANES):
         score, state = load(work, old + at), lane_numbers() + at
@@ -105,10 +107,10 @@ def pruned_max_step(
         count = _select(work, spare + size, size, lower, upper, notes)
         for first in range(0, count, WORD):
             some = notes[first : min(first + WORD, count)]
-            for group in range(0, len(floors), LANES):
+            for group in range(0, panels, LANES):
                 _offer(strips, bounds.by_panel, work, (old, new, spare), some, floors, group)
         least = splat(math.inf)
-        for group in range(0, len(floors), LANES):
+        for group in range(0, panels, LANES):
             least = minimum(load(floors, group), least)
         upper, floor = lower, max(smallest(least), LOWEST)
         if floor >= lower:
@@ -130,10 +132,13 @@ def _offer(
     Each panel has a lane of `reached`, with a bit for every source that can reach its floor.
     """
     old, new, spare = vectors
-    reached, floor = splat(0), load(floors, group)
+    reached, floor, panels = splat(0), load(floors, group), by_panel.shape[1]
+    # A tie goes to the lowest source, so where all that are held are lower, it takes more.
+    above = floor + (maximum(floor, 0.0 - floor) * HALF_ULP + TINY)
+    floor = where((load(floors, panels + group) < item(sources, 0)) & (above > floor), above, floor)
     for k in range(len(sources)):
         row = item(sources, k)
-        hope = load(by_panel, row * len(floors) + group) + item(work, old + row)
+        hope = load(by_panel, row * panels + group) + item(work, old + row)
         reached = where(hope >= floor, reached | (1 << k), reached)
     for panel in range(group, min(group + LANES, len(strips.panels))):
         bits, at = lane_at(reached, panel - group), panel * LANES
@@ -148,9 +153,14 @@ def _offer(
             best, source = relax(best, source, arrival, splat(item(strips.origins, row)))
         held, holder = load(work, new + at), load(work, spare + at)
         wins = (best > held) | ((best == held) & (source < holder))
-        store(work, spare + at, where(wins, source, holder))
+        holder = where(wins, source, holder)
+        store(work, spare + at, holder)
         store(work, new + at, maximum(best, held))
         floors[panel] = smallest(maximum(best, held))
+        if len(sources) == WORD:  # only a crowded band is worth it
+            floors[panels + panel] = largest(holder)
+        else:
+            floors[panels + panel] = math.inf
 
 
 @inline

@@ -20,7 +20,7 @@ from decoders.common.memo import derived
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
 from decoders.inference.blocks import blocks
-from decoders.inference.outliers import LARGE, level_of, put_score, row_level
+from decoders.inference.outliers import LARGE, level_of, may_have_levels, put_score, row_level
 from decoders.inference.paths import duration_tables
 from decoders.inference.split import HUGE, UNIT, Split, value
 from decoders.inference.strips import MARGIN, SHARED, Strips, panel_of, strips_of
@@ -58,7 +58,7 @@ from decoders.simd.lanes import (
     where,
 )
 from decoders.simd.memory import first_aligned, on_cache_line, padded
-from decoders.simd.vector import LANES, Vector
+from decoders.simd.vector import LANES
 
 LONG = np.dtype(np.int64)
 NO_FLOATS, NO_INTS, NO_SCORES = np.empty(0), np.empty(0, LONG), np.empty((0, 0, 0))
@@ -173,6 +173,7 @@ class Steps(NamedTuple):
     stop: int
     begin: int
     end: int
+    levels: bool  # whether any of them may have a level
 
 
 @kernel
@@ -183,6 +184,7 @@ def recursion(
     kind, sources, _, _ = panel_of(layout.strips, 0, 0)
     dense = kind == SHARED and sources == len(layout.start)
     narrow = dense and sources <= LANES and not (layout.durations.longest or len(space.trellis))
+    levels = may_have_levels(table, len(rows))
     stop, panels = first + len(rows), len(layout.strips.panels)
     for panel in range(panels if layout.durations.longest else 0):
         space.notes[panel - panels] = space.slots
@@ -195,8 +197,8 @@ def recursion(
         if not layout.modest:
             space.totals[-2] = math.nan
         middle = max(low, min(high, begin + 1)) if narrow else high
-        _steps(layout, table, rows, first, Steps(low, middle, begin, end), space)
-        _narrow_steps(layout, table, rows, first, Steps(middle, high, begin, end), space)
+        _steps(layout, table, rows, first, Steps(low, middle, begin, end, levels), space)
+        _narrow_steps(layout, table, rows, first, Steps(middle, high, begin, end, levels), space)
         if end > stop:
             break
         state, score = _best_last(layout, space.work, _delta_at(layout, space, end - 1))
@@ -231,7 +233,7 @@ def _steps(
     for t in range(steps.first, steps.stop):
         old, new = _delta_at(layout, space, t - 1), _delta_at(layout, space, t)
         row = item(rows, t - first) * states
-        centre, level = 0.0, row_level(table, row)
+        centre, level = 0.0, row_level(table, row) if steps.levels else 0.0
         if is_centred_before(t - begin, layout.period):
             centre = _centre(work, old, panels)
             if layout.durations.longest:
@@ -270,18 +272,12 @@ def _steps(
 
 
 @inline
-def _centre_of(delta: Vector) -> float:
-    top: float = largest(delta)
-    return top if abs(top) <= HUGE else 0.0
-
-
-@inline
 def _centre(work: OutFloats1, delta: int, panels: int) -> float:
     """Take the centre out of δ, and return it."""
     top = splat(-math.inf)
     for at in range(delta, delta + panels * LANES, LANES):
         top = maximum(load(work, at), top)
-    centre = _centre_of(top)
+    centre: float = largest(top) if abs(largest(top)) <= HUGE else 0.0
     for at in range(delta, delta + panels * LANES, LANES):
         store(work, at, load(work, at) - centre)
     return centre
@@ -296,13 +292,18 @@ def _narrow_steps(
     score = load(space.work, _delta_at(layout, space, steps.first - 1))
     for t in range(steps.first, steps.stop):
         obs = load_some(table, item(rows, t - first) * states, states, -math.inf)
-        level = level_of(obs)
+        level = level_of(obs) if steps.levels else 0.0
         if level:
             space.totals[-2] += level / UNIT
         if is_centred_before(t - steps.begin, layout.period):
-            centre = _centre_of(score)
-            space.totals[-3] += centre
-            score = score - centre
+            top = splat(lane_at(score, 0))  # for few states this is quicker than `largest`
+            for i in range(1, LANES):
+                if i == states:
+                    break
+                top = maximum(splat(lane_at(score, i)), top)
+            if abs(lane_at(top, 0)) <= HUGE:
+                space.totals[-3] += lane_at(top, 0)
+                score = score - top
         at = (t - first) * strips.per_step
         best, source = load(strips.weights, at) + lane_at(score, 0), splat(0.0)
         for i in range(1, LANES):  # a fixed count, so that it is unrolled and each lane is known

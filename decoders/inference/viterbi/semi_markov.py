@@ -69,6 +69,12 @@ def duration_layout(durations: Durations) -> DurationLayout:
     return DurationLayout(laid, np.arange(1.0, longest + 1), longest)
 
 
+@derived
+def closed_and_running(durations: Durations) -> Floats3:
+    """4×Q×D: the tables of a first and of a later segment, if it is closed and if it runs on."""
+    return np.stack([*durations.closed, *durations.running])
+
+
 def _gains(table: Floats2) -> Floats2:
     """For each l, a bound on dur[l + k] - dur[1 + k] over all k: the most that a segment of l steps
     can gain on one of a single step, by its length alone.
@@ -226,7 +232,9 @@ def _gain(
         panel, lane = divmod(state, LANES)
         gains = GAINS * len(tables) // (GAINS + 1) + panel * longest * LANES + lane
         gain = item(tables, gains + (length - rival) * LANES)
-    for more in range(-1, longest - length if opening else -1):  # no bounds are kept for its table
-        if lengths[0, state, length + more] > -math.inf:
-            gain = max(gain, lengths[0, state, length + more] - lengths[1, state, rival + more])
+    for table in range(0, len(lengths) if opening else 0, 2):  # no bounds are kept for its tables
+        for more in range(-1, longest - length):
+            own = lengths[table, state, length + more]
+            if own > -math.inf:
+                gain = max(gain, own - lengths[table + 1, state, rival + more])
     return gain

@@ -18,6 +18,7 @@ from decoders.model.observations.rows import Rows
 from decoders.model.observations.symbols import Symbols
 from decoders.model.tables.axes import Axis
 from decoders.model.tables.reader import Reader
+from decoders.simd.memory import on_cache_line
 from decoders.simd.vector import LANES
 
 # A slice takes a millisecond or two. Much shorter ones starve the other threads: a kernel call
@@ -159,10 +160,10 @@ class TileScorer(RowScorer):
         return in_order(out)
 
     def score_lanes(self, tiles: Floats) -> Floats:  # type: ignore[override]
-        out = np.empty((len(tiles), self.n_states, LANES))
+        out = on_cache_line(np.empty(len(tiles) * self.n_states * LANES + 8))
         tiling = Tiling(tiles.reshape(-1, LANES), NO_COVARIATES, len(tiles), True)
         self.score_into(tiling, out.reshape(-1, LANES))
-        return out
+        return out.reshape(-1, self.n_states, LANES)
 
     def shifts(self, path: Ints | None = None) -> Floats:
         """slopes·covariates: T×Q×N, or T×N along a path. The first axis is 1 without covariates."""

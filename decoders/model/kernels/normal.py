@@ -117,6 +117,14 @@ def normal_scores(tiling: Tiling, laws: Normals, cells: OutFloats1, out: OutFloa
     Returns whether a step may have some features but not all, which `WHITENED` does not score.
     """
     (states, components), width = laws.log_weights.shape, laws.means.shape[1]
+    if tiling.tiled and laws.form == DIAGONAL and components == 1:  # it needs no workspace
+        for number in range(tiling.tiles):
+            for state in range(states):
+                deviance = _diagonal(laws, state, tiling.values[number * width :])
+                store(
+                    out, (number * states + state) * LANES, maximum(0.0 - 0.5 * deviance, -math.inf)
+                )
+        return False
     scores = (width + laws.slopes.shape[1]) * LANES
     parts = scores + states * LANES
     tile, free, partial = cells[first_aligned(cells) :], parts + components * LANES, False
