@@ -175,7 +175,7 @@ def _workspace(model: Model, steps: int) -> Cost:
     states, durations = model.factors.n_states, model.factors.durations
     block = min(steps, block_steps(states)) * (states + _width(model))
     running = 0 if durations is None else (states + LANES) * (durations.longest + LANES)
-    return Cost(bytes=2**15 + 8 * (BLOCK_TABLES * block + 64 * states + 6 * running))
+    return Cost(bytes=2**15 + 8 * (BLOCK_TABLES * block + 64 * states + 12 * running))
 
 
 def _width(model: Model) -> int:

@@ -20,9 +20,8 @@ from decoders.inference.streaming import Stream
 from decoders.inference.viterbi.frontier import Frontier
 from decoders.model.model import Model
 
-HEADER = struct.Struct(
-    "<B16sQII"
-)  # parts of a score, digest, steps seen, rows of scores, unsettled steps
+# The parts of a score, the model's digest, the steps seen, the rows of scores, the unsettled steps.
+HEADER = struct.Struct("<B16sQII")
 MOST_WINDOW_BYTES = 2**23
 MOST_STEPS = 2**60
 HIGHEST_SCORE = 1e300  # adding factors to it cannot overflow
@@ -52,7 +51,10 @@ def write_cursor(stream: Stream, model: Model, history: Floats = NO_HISTORY) -> 
         (
             HEADER.pack(len(scores), _digest(model), steps, len(finite), stream.unsettled),
             np.packbits(finite).tobytes(),
-            scores[:, finite].astype("<f8", copy=False).tobytes(),
+            scores.reshape(len(scores), -1)
+            .compress(finite.ravel(), 1)
+            .astype("<f8", copy=False)
+            .tobytes(),
             traceable.astype(cell).tobytes(),
             history.astype("<f8", copy=False).tobytes(),
         )
@@ -107,19 +109,21 @@ def _stream(
         return None
     values = np.frombuffer(body[scores_at:window_at], "<f8").reshape(parts, -1)
     window = np.frombuffer(body, cell, offset=window_at).reshape(shape)
+    top = float(values[0].max(initial=-np.inf))
     if not (
-        (values.size > 0) == (steps > 0)
-        and values[0].max(initial=0) <= HIGHEST_SCORE
-        and values[0].min(initial=0) > -np.inf
-        and abs(values[1:]).max(initial=0) <= HIGHEST_SCORE
+        (top > -math.inf) == (steps > 0)
+        and top <= HIGHEST_SCORE
+        and (parts == 1 or abs(values[1:]).max(initial=0) <= HIGHEST_SCORE)
         and window[0].max(initial=0) < states
         and (not longest or 1 <= window[1].min(initial=1) <= window[1].max(initial=1) <= longest)
     ):
         return None
-    if parts == 1 and values.size and abs(values.max()) > HUGE:  # they were never centred
-        values = values - values.max()
+    if parts == 1 and HUGE < abs(top) < math.inf:  # they were never centred
+        values = values - top
     scores = np.zeros((parts, rows * states))
-    scores[0], scores[:, finite] = -np.inf, values
+    scores[0] = -np.inf
+    for part in range(parts):
+        scores[part][finite] = values[part]
     return Stream(Frontier(steps, scores.reshape(parts, rows, states)), window)
 
 

@@ -11,7 +11,7 @@ it. Each digit but the last then counts among these.
 import math
 
 from decoders.inference.arcs import Arcs
-from decoders.inference.outliers import IMPOSSIBLE, Parts
+from decoders.inference.outliers import Parts
 from decoders.inference.paths import add_up
 from decoders.inference.split import Split, difference
 from decoders.simd.jit import (
@@ -42,14 +42,16 @@ def score_each(
     paths: OutInts2,
     segmentations: OutInts2,
     totals: OutFloats1,
-    baseline: Floats1,
+    given: Floats2,
     scores: OutFloats1,
 ) -> Parts:
     """Spell each candidate out in its row of `paths` and `segmentations`, or in their only row.
 
-    `scores` are measured from `baseline`. That, and the best score returned, are a `Split`'s parts.
+    `given` holds two `Split` scores: that from which `scores` are measured, and the best so far.
+    The new best is returned.
     """
-    zero, best = Split(baseline[0], baseline[1], baseline[2]), IMPOSSIBLE
+    zero = Split(given[0, 0], given[0, 1], given[0, 2])
+    best = Split(given[1, 0], given[1, 1], given[1, 2])
     for n in range(len(numbers)):
         row = min(n, len(paths) - 1)
         path, segmentation = paths[row], segmentations[row]
@@ -60,10 +62,9 @@ def score_each(
                 start, end, arcs, lengths, table, rows, 0, offsets, path, segmentation, totals
             )
             score = Split(*parts)
-            scores[n], best = (
-                difference(score, zero),
-                score if difference(score, best) > 0 else best,
-            )
+            scores[n] = difference(score, zero)
+            if difference(score, best) > 0:
+                best = score
     return best.ordinary, best.high, best.low
 
 

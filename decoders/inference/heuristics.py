@@ -14,7 +14,7 @@ import numpy as np
 
 from decoders.factors.factors import Factors
 from decoders.inference.arcs import Arcs, arcs_of, target_of, weight_of
-from decoders.inference.outliers import LARGE, row_level
+from decoders.inference.outliers import LARGE, may_have_levels, row_level
 from decoders.inference.viterbi.max_step import relax
 from decoders.inference.viterbi.pruning import Bounds, bounds_of
 from decoders.simd.jit import Floats1, Floats2, Ints1, OutInts1, inline, kernel
@@ -42,7 +42,7 @@ def graph_of(factors: Factors, paper: bool, steps: int, first: int) -> Graph:
     return Graph(factors.start, factors.end, *arcs, bounds_of(transitions), paper, steps, first)
 
 
-class Row(NamedTuple):
+class ObsRow(NamedTuple):
     """One step's obs."""
 
     at: int  # its first cell in the table
@@ -53,15 +53,17 @@ class Row(NamedTuple):
 def follow_heaviest(graph: Graph, pairs: bool, table: Floats2, rows: Ints1, path: OutInts1) -> int:
     """Choose the block of steps from `graph.first` on. Returns the step of a dead end, or -1."""
     t, stop, states = graph.first, graph.first + len(rows), len(graph.start)
-    source = path[t - 1] if t else 0
+    source, large = path[t - 1] if t else 0, may_have_levels(table, len(rows))
     while t < stop:
         last = t + 1 if pairs and t + 1 < stop else t
-        near = Row(item(rows, t - graph.first) * states, 0.0)
-        far = Row(item(rows, last - graph.first) * states, 0.0)
+        near = ObsRow(item(rows, t - graph.first) * states, 0.0)
+        far = ObsRow(item(rows, last - graph.first) * states, 0.0)
         for _ in range(ATTEMPTS):
             middle = _midpoint(graph, t, source, table, near, far) if last > t else source
             weight, target = _heaviest(graph, last, max(middle, 0), table, far)
             target = target if weight > -math.inf else -1
+            if not large:
+                break
             levels = near.level, far.level
             near = _levelled(table, near, middle) if last > t else near
             far = _levelled(table, far, target)
@@ -75,14 +77,16 @@ def follow_heaviest(graph: Graph, pairs: bool, table: Floats2, rows: Ints1, path
 
 
 @inline
-def _levelled(table: Floats2, row: Row, chosen: int) -> Row:
+def _levelled(table: Floats2, row: ObsRow, chosen: int) -> ObsRow:
     """The row, levelled anew on the chosen state if its score is large; on the best for none."""
     obs = item(table, row.at + chosen) if chosen >= 0 else row_level(table, row.at)
-    return Row(row.at, obs if abs(obs - row.level) > LARGE else row.level)
+    return ObsRow(row.at, obs if abs(obs - row.level) > LARGE else row.level)
 
 
 @inline
-def _midpoint(graph: Graph, t: int, source: int, table: Floats2, row: Row, next_row: Row) -> int:
+def _midpoint(
+    graph: Graph, t: int, source: int, table: Floats2, row: ObsRow, next_row: ObsRow
+) -> int:
     """The state at t on the heaviest pair of arcs; if none has a way on, the first within reach."""
     arcs = graph.arcs if t else graph.opening
     ceilings, loops = graph.bounds.ceilings, graph.bounds.loops
@@ -104,7 +108,7 @@ def _midpoint(graph: Graph, t: int, source: int, table: Floats2, row: Row, next_
 
 
 @inline
-def _heaviest(graph: Graph, t: int, source: int, table: Floats2, row: Row) -> tuple[float, int]:
+def _heaviest(graph: Graph, t: int, source: int, table: Floats2, row: ObsRow) -> tuple[float, int]:
     """The weight and the target of the heaviest arc from `source` into step t."""
     arcs = graph.arcs if t else graph.opening
     low, high = item(arcs.offsets, source), item(arcs.offsets, source + 1)
@@ -130,7 +134,7 @@ def _heaviest(graph: Graph, t: int, source: int, table: Floats2, row: Row) -> tu
 
 
 @inline
-def _gain(graph: Graph, t: int, table: Floats2, row: Row, state: int) -> float:
+def _gain(graph: Graph, t: int, table: Floats2, row: ObsRow, state: int) -> float:
     """All of an arc's weight but its move."""
     gain: float = item(table, row.at + state) - row.level
     if graph.paper and t:

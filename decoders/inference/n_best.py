@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from decoders.common.stopping import may_stop
 from decoders.factors.durations import table_number
 from decoders.factors.emission_scores import EmissionScores, in_order
 from decoders.factors.factors import Factors
@@ -59,6 +60,7 @@ NO_BLOCK = in_order(np.empty((0, 0)))
 # Fewer paths may exist than are asked for, so room for more than this is only made once it is full.
 FIRST_CELLS = 2**24
 GROWTH = 8
+OPTIONS_AT_A_TIME = 2**24  # between looks at whether to stop
 
 
 class Trellis(NamedTuple):
@@ -108,7 +110,7 @@ def n_best(
     room = min(count, FIRST_CELLS // (steps + 8) + 1)
     while True:
         ranking = _empty_ranking(room, steps, len(lengths) > 0)
-        found = _rank_paths(trellis, ranking)
+        found = _fill(trellis, ranking)
         if found < room or room == count:
             with np.errstate(over="ignore"):
                 scores = np.maximum(best.scores + ranking.scores[:found], -LARGEST)
@@ -124,13 +126,25 @@ def _empty_ranking(count: int, steps: int, semi_markov: bool) -> Ranking:
     return Ranking(paths, segmentations, scores, regrets, forks, next_forks, next_scores, heap)
 
 
+def _fill(trellis: Trellis, ranking: Ranking) -> int:
+    """Fill the ranking, best first, and return the number of paths."""
+    room, steps = ranking.paths.shape
+    found, at_a_time = 0, OPTIONS_AT_A_TIME // (steps * len(trellis.values)) + 1
+    for first in range(0, room, at_a_time):
+        may_stop()
+        if found == first:
+            found = _rank_paths(trellis, ranking, first, min(first + at_a_time, room))
+    return found
+
+
 @kernel
-def _rank_paths(trellis: Trellis, ranking: Ranking) -> int:
-    """Fill the ranking, best first. The number of paths is returned."""
+def _rank_paths(trellis: Trellis, ranking: Ranking, first: int, stop: int) -> int:
+    """Find the paths from rank `first` up to `stop`. Returns the number found so far."""
     paths, segmentations, scores, regrets, forks, next_forks, next_scores, heap = ranking
-    paths[0], regrets[0] = -1, math.inf
+    if not first:
+        paths[0], regrets[0] = -1, math.inf
     fork, option, score = regrets.shape[1] - 1, trellis.last_state, 0.0
-    for n in range(len(scores)):
+    for n in range(first, stop):
         if n:
             parent = heap[0]
             fork, score = next_forks[parent], next_scores[parent]
@@ -148,7 +162,7 @@ def _rank_paths(trellis: Trellis, ranking: Ranking) -> int:
             if n:
                 _queue_next(ranking, parent, regrets[parent, fork], fork, 0, n)
             _queue_next(ranking, n, 0.0, -1, n, n + 1)
-    return len(scores)
+    return stop
 
 
 @inline

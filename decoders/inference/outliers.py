@@ -21,7 +21,7 @@ import numpy as np
 from decoders.common.arrays import Floats
 from decoders.inference.split import HUGE, LARGEST, UNIT, Split, add, split
 from decoders.simd.jit import Floats2, Floats3, OutFloats3, inline
-from decoders.simd.lanes import any_lane, item, largest, load_some, maximum, splat, where
+from decoders.simd.lanes import any_lane, item, largest, load_some, maximum, minimum, splat, where
 from decoders.simd.vector import LANES, Vector
 
 Parts: TypeAlias = tuple[float, float, float]  # a `Split`, as it leaves a kernel
@@ -50,13 +50,20 @@ def row_level(table: Floats2, row: int) -> float:
 
 
 @inline
+def largest_size(table: Floats2 | Floats3) -> float:
+    """The largest absolute value among the finite cells."""
+    high = low = splat(0.0)
+    for at in range(0, table.size, LANES):
+        cells = load_some(table, at, table.size - at, 0.0)
+        high, low = maximum(cells, high), where(cells > -math.inf, minimum(cells, low), low)
+    size: float = largest(maximum(high, 0.0 - low))
+    return size
+
+
+@inline
 def may_have_levels(table: Floats2, steps: int) -> bool:
     """False if one quick scan of the table spares the steps a search for their levels."""
-    top = splat(0.0)
-    for at in range(0, table.size if len(table) <= steps else 0, LANES):
-        obs = load_some(table, at, table.size - at, 0.0)
-        top = maximum(where(obs > -math.inf, maximum(obs, 0.0 - obs), 0.0), top)
-    return len(table) > steps or any_lane(top > LARGE)
+    return len(table) > steps or largest_size(table) > LARGE
 
 
 @inline

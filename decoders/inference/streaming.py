@@ -12,6 +12,8 @@ import numpy as np
 from decoders.common.arrays import Array, Ints
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
+from decoders.inference.outliers import largest_size
+from decoders.inference.split import HUGE
 from decoders.inference.viterbi.backpointers import (
     Backpointers,
     length_of,
@@ -22,7 +24,7 @@ from decoders.inference.viterbi.backpointers import (
 )
 from decoders.inference.viterbi.frontier import Frontier
 from decoders.inference.viterbi.recursion import Sweep
-from decoders.simd.jit import Floats2, Ints1, OutInts1, OutShorts1, inline, kernel
+from decoders.simd.jit import Floats2, Floats3, Ints1, OutInts1, OutShorts1, inline, kernel
 from decoders.simd.lanes import item
 
 
@@ -70,9 +72,14 @@ def _advanced(
     """A later piece may rule out any survivor's rivals, so each must keep its digits."""
     if len(before.scores) == 1:
         after, sweep = before.advanced(factors, emissions, range(emissions.steps))
-        if after.ordinary and not math.isnan(sweep.taken[1]):
+        if not (_holds_huge(after.scores) or math.isnan(sweep.taken[1])):
             return after, sweep
     return before.advanced(factors, emissions, range(emissions.steps), split=True)
+
+
+@kernel
+def _holds_huge(scores: Floats3) -> bool:
+    return largest_size(scores) > HUGE
 
 
 @kernel

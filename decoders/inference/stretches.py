@@ -16,6 +16,7 @@ from decoders.simd.memory import first_aligned
 from decoders.simd.transpose import SIDE, columns_to_lanes
 from decoders.simd.vector import LANES
 
+NARROW = 8  # features; wider observations are scored where they lie
 IN_ORDER = np.empty(0, np.int64)
 
 
@@ -29,7 +30,8 @@ def stretch_length(steps: int) -> int:
 
 def scores_in_lanes(emissions: EmissionScores, steps: range, firsts: Ints, length: int) -> Floats:
     """obs of these steps as length×Q×LANES. `firsts` count from the first of them."""
-    if emissions.score_lanes and isinstance(data := emissions.data, np.ndarray):
+    data = emissions.data
+    if emissions.score_lanes and isinstance(data, np.ndarray) and data.shape[1] <= NARROW:
         rows = data[steps.start : steps.stop]
         return emissions.score_lanes(into_lanes(rows, IN_ORDER, firsts, length))
     table, rows = emissions.block(steps.start, steps.stop)

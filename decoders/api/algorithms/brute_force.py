@@ -8,6 +8,7 @@ from decoders.api.problem import Problem
 from decoders.api.result import Result
 from decoders.common.arrays import Floats, Ints
 from decoders.common.cost import Cost, Size
+from decoders.common.stopping import may_stop
 from decoders.errors import TooLarge
 from decoders.factors.factors import Factors
 from decoders.factors.transitions import SparseTransitions
@@ -17,6 +18,7 @@ from decoders.inference.outliers import Parts
 from decoders.inference.paths import alternatives, duration_tables
 
 MOST_CANDIDATES = 2**22
+CANDIDATES_AT_A_TIME = 2**17
 
 
 def _run(problem: Problem) -> Result:
@@ -64,12 +66,17 @@ def _scored(
     paths = np.empty((rows, steps), np.int64)
     segmentations = np.empty((rows, steps if len(lengths) else 0), np.int64)
     scores = np.empty(len(numbers))
-    best = score_each(
-        factors.start, factors.end, arcs_of(factors.transitions.block(0, steps)), lengths,
-        *problem.emissions.whole(), problem.offsets,
-        factors.n_labels, _choices(factors), numbers, paths, segmentations, np.empty(steps),
-        np.array(baseline), scores,
-    )  # fmt: skip
+    arcs, obs = arcs_of(factors.transitions.block(0, steps)), problem.emissions.whole()
+    best = (-np.inf, 0.0, 0.0)
+    for first in range(0, len(numbers), CANDIDATES_AT_A_TIME):
+        may_stop()
+        some = slice(first, first + CANDIDATES_AT_A_TIME)
+        spelled = some if rows > 1 else slice(1)
+        best = score_each(
+            factors.start, factors.end, arcs, lengths, *obs, problem.offsets, factors.n_labels,
+            _choices(factors), numbers[some], paths[spelled], segmentations[spelled],
+            np.empty(steps), np.array([baseline, best]), scores[some],
+        )  # fmt: skip
     return paths, segmentations, scores, best
 
 

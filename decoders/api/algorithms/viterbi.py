@@ -17,7 +17,7 @@ from decoders.inference.paths import Alternative, segments
 from decoders.inference.viterbi.best_paths import BestPaths, viterbi
 from decoders.inference.viterbi.frontier import first_unreachable
 from decoders.inference.viterbi.pieces import shortest_in_pieces
-from decoders.inference.viterbi.recursion import LONG, Sweep
+from decoders.inference.viterbi.recursion import FEW_STATES, LONG, Sweep
 
 
 def best_path(
@@ -94,7 +94,9 @@ def _run(problem: Problem) -> Result:
 
 def cost(size: Size) -> Cost:
     backpointers = size.cells * (4 if size.states >= 2**15 else 2) * (2 if size.longest else 1)
-    best = Cost(size.pass_operations, backpointers + 16 * size.steps, size.steps)
+    best = Cost(size.pass_operations, backpointers + 32 * size.steps, size.steps)
+    if size.states <= FEW_STATES and not size.longest:  # a piece in lanes, on each thread
+        best += Cost(bytes=(16 * size.states + 96) * min(size.steps, 2**16 + size.steps // 3))
     return best + _ranking_cost(size) if size.n_best else best
 
 
@@ -102,7 +104,7 @@ def _ranking_cost(size: Size) -> Cost:
     """At worst no two paths ever join, and each weighs the options of all its decisions."""
     count = min(size.n_best, size.candidates)
     walking = count * size.steps * (200 + 10 * size.arcs // size.states + 30 * size.longest)
-    tables = 8 * (size.cells + count * size.steps) * (2 if size.longest else 1)
+    tables = 48 * size.cells + 24 * size.steps + 8 * count * size.steps * (2 if size.longest else 1)
     return Cost(walking, tables) + size.of_alternatives()
 
 

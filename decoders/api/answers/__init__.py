@@ -15,7 +15,9 @@ ANSWERS: dict[str, Answer] = {
     "step_scores": along_path.STEP_SCORES,
     # Viterbi fills these two as it goes.
     "backpointers": Answer(None, _backpointers_cost, batches=True),
-    "trellis": Answer(None, lambda size: Cost(0, 16 * size.cells, size.cells), batches=True),
+    "trellis": Answer(
+        None, lambda size: Cost(0, 64 * size.cells + 72 * size.steps, size.cells), batches=True
+    ),
     "terms": terms.TERMS,
     "segments": along_path.SEGMENTS,
     "entities": along_path.ENTITIES,

@@ -15,7 +15,7 @@ from decoders.factors.durations import ByStart
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
 from decoders.inference.outliers import IMPOSSIBLE, Parts, plus, score_at
-from decoders.inference.split import HUGE, LARGEST, UNIT, difference
+from decoders.inference.split import LARGEST, UNIT, difference
 from decoders.inference.viterbi.recursion import NO_FLOATS, Sweep
 from decoders.inference.viterbi.semi_markov import (
     closed_and_running,
@@ -67,21 +67,16 @@ class Frontier(NamedTuple):
         return Frontier(seen, scores), sweep
 
     def _resumed(self, sweep: Sweep, emissions: EmissionScores, steps: range) -> Floats:
-        (delta, rings), semi_markov = sweep.carried(-1), sweep.factors.durations is not None
-        delta[:] = self.scores[0, 0]
+        (deltas, rings), semi_markov = sweep.carried(), sweep.factors.durations is not None
+        deltas[1] = self.scores[0, 0]
         if semi_markov:
             copy_rings(self.scores[0, 1:], self.steps, rings, sweep.slots, True)
         sweep.run(emissions, steps)
-        scores = np.empty((1, 1 + sweep.slots * semi_markov, len(delta)))
-        scores[0, 0] = sweep.carried(len(steps) - 1)[0]
+        scores = np.empty((1, 1 + sweep.slots * semi_markov, deltas.shape[1]))
+        scores[0, 0] = deltas[(len(steps) - 1) % 2]
         if semi_markov:
             copy_rings(scores[0, 1:], self.steps + len(steps), rings, sweep.slots, False)
         return scores
-
-    @property
-    def ordinary(self) -> bool:
-        """Whether no score is huge."""
-        return len(self.scores) == 1 and not (abs(self.scores[self.scores > -np.inf]) > HUGE).any()
 
     def best(self, factors: Factors, ended: bool) -> tuple[int, int, Parts]:
         """The state and length of the best path's last segment, and its score; -1 for no state.

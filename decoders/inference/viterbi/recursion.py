@@ -79,7 +79,7 @@ def is_centred_before(step: int, period: int) -> bool:
     return step >= FIRST_CENTRED and not step & period - 1
 
 
-class Layout(NamedTuple):
+class ViterbiLayout(NamedTuple):
     """The factors, as the kernel takes them."""
 
     start: Floats1
@@ -93,13 +93,13 @@ class Layout(NamedTuple):
 
 
 @derived
-def layout_of(factors: Factors) -> Layout:
+def layout_of(factors: Factors) -> ViterbiLayout:
     durations = duration_layout(factors.durations) if factors.durations else NO_DURATION_LAYOUT
     strips, bounds = strips_of(factors.transitions), bounds_of(factors.transitions)
     tables = factors.start, factors.end, factors.transitions.weights, duration_tables(factors)
     modest = all(table.max(initial=0) <= LARGE for table in tables)
     numbers = factors.n_labels, period_of(factors), modest
-    return Layout(factors.start, factors.end, strips, bounds, durations, *numbers)
+    return ViterbiLayout(factors.start, factors.end, strips, bounds, durations, *numbers)
 
 
 class Workspace(NamedTuple):
@@ -159,11 +159,11 @@ class Sweep:
     def run_block(self, factors: Factors, table: Floats, rows: Ints, first: int = 0) -> None:
         recursion(layout_of(factors), table, rows, first, self.offsets, self._space)
 
-    def carried(self, step: int) -> tuple[Floats, Floats]:
-        """Views of all that the next step needs: δ of this one, and the rings."""
+    def carried(self) -> tuple[Floats, Floats]:
+        """Views of all that one step hands to the next: δ of even and odd steps, and the rings."""
         cells, states = on_cache_line(self._work)[MARGIN:], self.factors.n_states
         pitch = padded(states) + MARGIN
-        return cells[step % 2 * pitch :][:states], cells[4 * pitch :]
+        return cells[: 2 * pitch].reshape(2, pitch)[:, :states], cells[4 * pitch :]
 
 
 class Steps(NamedTuple):
@@ -178,7 +178,7 @@ class Steps(NamedTuple):
 
 @kernel
 def recursion(
-    layout: Layout, table: Floats2, rows: Ints1, first: int, offsets: Ints1, space: Workspace
+    layout: ViterbiLayout, table: Floats2, rows: Ints1, first: int, offsets: Ints1, space: Workspace
 ) -> None:
     """Run the steps from `first` on, for which obs is `table[rows]`."""
     kind, sources, _, _ = panel_of(layout.strips, 0, 0)
@@ -210,19 +210,19 @@ def recursion(
 
 
 @inline
-def _delta_at(layout: Layout, space: Workspace, step: int) -> int:
+def _delta_at(layout: ViterbiLayout, space: Workspace, step: int) -> int:
     """Where δ of this step begins in `work`."""
     return first_aligned(space.work) + MARGIN + (step & 1) * _pitch(layout)
 
 
 @inline
-def _pitch(layout: Layout) -> int:
+def _pitch(layout: ViterbiLayout) -> int:
     return len(layout.strips.panels) * LANES + MARGIN
 
 
 @inline
 def _steps(
-    layout: Layout, table: Floats2, rows: Ints1, first: int, steps: Steps, space: Workspace
+    layout: ViterbiLayout, table: Floats2, rows: Ints1, first: int, steps: Steps, space: Workspace
 ) -> None:
     work, slots, notes, backpointers, trellis, shifts, _, _, totals = space
     states, panels, begin = len(layout.start), len(layout.strips.panels), steps.begin
@@ -285,7 +285,7 @@ def _centre(work: OutFloats1, delta: int, panels: int) -> float:
 
 @inline
 def _narrow_steps(
-    layout: Layout, table: Floats2, rows: Ints1, first: int, steps: Steps, space: Workspace
+    layout: ViterbiLayout, table: Floats2, rows: Ints1, first: int, steps: Steps, space: Workspace
 ) -> None:
     """Later steps of a dense chain of one panel, whose δ stays in registers from step to step."""
     strips, states = layout.strips, len(layout.start)
@@ -330,7 +330,7 @@ def _sequence_at(offsets: Ints1, step: int) -> int:
 
 
 @inline
-def _best_last(layout: Layout, work: Floats1, scores: int) -> tuple[int, float]:
+def _best_last(layout: ViterbiLayout, work: Floats1, scores: int) -> tuple[int, float]:
     """The best state to end in, or -1, and its score. A tie goes to the lowest label."""
     state, best = -1, -math.inf
     for label in range(layout.n_labels):
