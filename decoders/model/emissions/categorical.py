@@ -131,14 +131,8 @@ class CategoricalEstimator(Estimator):
     ) -> Scorer:
         size = self.alphabet.size
         old = previous.probabilities if previous else np.full((1, size), 1 / size)
-        table = distributions(self._counts(gamma), self.pseudocount, old)
+        table = distributions(gamma.by_group(self.data, self.alphabet.size), self.pseudocount, old)
         return CategoricalScorer(self.alphabet, table)
-
-    def _counts(self, gamma: Responsibilities) -> Floats:
-        """Q×M: each state's weight on each symbol."""
-        counts = np.zeros((self.alphabet.size + 1, gamma.n_states))
-        add_symbols(self.data, gamma.firsts, gamma.weights, counts)
-        return counts[:-1].T
 
     def document(self, scorer: CategoricalScorer) -> dict[str, Any]:
         names = {"symbols": scorer.symbols, "missing_symbols": self.alphabet.missing or None}
@@ -152,7 +146,7 @@ class CategoricalEstimator(Estimator):
         names = [name.upper().replace("U", "T") for name in self.alphabet.axis.names or ()]
         is_dna = set("ACGT") <= set(names) <= set("ACGTN")
         values = np.isin(names, ["G", "C"]) if is_dna else np.arange(self.alphabet.size)
-        counts = self._counts(gamma)
+        counts = gamma.by_group(self.data, self.alphabet.size)
         return ratio(counts @ values, counts.sum(axis=1), np.inf)
 
     def log_prior(self, scorer: CategoricalScorer) -> Floats | float:

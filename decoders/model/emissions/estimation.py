@@ -87,11 +87,15 @@ class Responsibilities(NamedTuple):
             return np.ascontiguousarray(self.weights.T)
         return np.array([self.of(state) for state in range(self.n_states)])
 
+    def by_group(self, groups: Ints, count: int) -> Floats:
+        """Q×count: each state's weight on the steps of each group. Group `count` is left out."""
+        sums = np.zeros((count + 1, self.n_states))
+        add_symbols(groups, self.firsts, self.weights, sums)
+        return sums[:-1].T.copy()
+
     def totals(self) -> Floats:
         """Each state's weight over all steps."""
-        counts = np.zeros((1, self.n_states))
-        add_symbols(np.zeros_like(self.firsts), self.firsts, self.weights, counts)
-        return counts.ravel()
+        return self.by_group(np.zeros_like(self.firsts), 1)[:, 0]
 
     def means(self, values: Floats) -> Floats:
         """Each state's weighted mean of T values, or infinity if it has no weight."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from decoders.common.arrays import Bools, Floats
+from decoders.common.arrays import Bools, Floats, Ints
 from decoders.common.stopping import may_stop
 from decoders.model.emissions.collapse import collapsed
 from decoders.model.emissions.estimation import (
@@ -33,13 +33,22 @@ OPERATIONS_PER_WEIGHT = 500
 
 
 class Feature(NamedTuple):
-    """The steps at which one feature's own law applies."""
+    """One feature's values at the steps where the law itself applies."""
 
-    steps: Any  # their numbers, or a slice of all
     x: Floats
     design: Design
-    zeros: Any  # the numbers of all steps whose value is 0, if the law has a mass there
+    steps: Any  # their numbers, or a slice of all
+    zeros: Ints  # the steps that are left out because a continuous law cannot give their 0
+    groups: Ints | None  # where equal counts are taken together: each step's place in `x`
     statistics: dict[Any, Floats]
+
+    def weights(self, gamma: Responsibilities) -> tuple[Floats, Floats]:
+        """Each state's weight on each of `x`, and on each of `zeros`."""
+        if self.groups is not None:
+            return gamma.by_group(self.groups, len(self.x)), np.empty((gamma.n_states, 0))
+        weights = gamma.by_state()
+        own = weights if isinstance(self.steps, slice) else weights.take(self.steps, axis=1)
+        return own, weights.take(self.zeros, axis=1)
 
 
 class LawEstimator(RowEstimator):
@@ -74,15 +83,17 @@ class LawEstimator(RowEstimator):
         seen = ~np.isnan(column) & self.design.complete
         own = seen & (column >= self.law.cell.low)
         steps = slice(None) if own.all() else np.flatnonzero(own)
-        zeros = np.flatnonzero(seen & (column == 0))
-        return Feature(steps, column[steps].copy(), self.design.at(steps), zeros, {})
+        x, groups = column[steps].copy(), None
+        if self.law.cell.whole and not self.regressed:
+            x = np.unique(x)
+            groups = x.searchsorted(column)  # NaN comes after all
+        return Feature(x, self.design.at(steps), steps, np.flatnonzero(seen & ~own), groups, {})
 
     def estimate(
         self, gamma: Responsibilities, previous: Any, random: np.random.Generator
     ) -> LawScorer:
-        weights = gamma.by_state()
         with np.errstate(all="ignore"):  # a state without weight gives NaN, and keeps its law
-            fitted = [self._fitted(n, weights, previous) for n in range(len(self.features))]
+            fitted = [self._fitted(n, gamma, previous) for n in range(len(self.features))]
         laws, zeros, slopes = zip(*fitted, strict=True)
         law = laws[0].replaced(
             **{name: np.hstack([getattr(one, name) for one in laws]) for name in self.law.domains}
@@ -90,17 +101,17 @@ class LawEstimator(RowEstimator):
         inflation = np.hstack(zeros) if self.inflated else None
         return self.scorer(self.rows, law, inflation, np.stack(slopes, axis=1))
 
-    def _fitted(self, n: int, weights: Floats, previous: Any) -> tuple[Law, Any, Floats]:
+    def _fitted(self, n: int, gamma: Responsibilities, previous: Any) -> tuple[Law, Any, Floats]:
         """Feature n's law and z, which are Q×1, and its Q×C slopes."""
         may_stop()
         feature, zeros = self.features[n], None
-        own = weights if isinstance(feature.steps, slice) else weights.take(feature.steps, axis=1)
+        own, on_zeros = feature.weights(gamma)
         slopes = previous.slopes[:, n] if previous else np.zeros((len(own), len(self.design.free)))
         values = self._values(n, own, slopes)
         law = previous.law.map(lambda array: array[:, n, None]) if previous else self._guess(values)
         if self.inflated:
             old = previous.zeros[:, n, None] if previous else np.full((len(own), 1), 0.5)
-            zeros, own = self._inflation(feature, weights, own, law, slopes, old)
+            zeros, own = self._inflation(feature, on_zeros, own, law, slopes, old)
             values = self._values(n, own, slopes)
         if slopes.size:
             law, slopes = self._regressed(feature, values, law, slopes)
@@ -138,15 +149,14 @@ class LawEstimator(RowEstimator):
         return law.replaced(**parameters)
 
     def _inflation(
-        self, feature: Feature, weights: Floats, own: Floats, law: Law, slopes: Floats, old: Floats
+        self, feature: Feature, on_zeros: Floats, own: Floats, law: Law, slopes: Floats, old: Floats
     ) -> tuple[Floats, Floats]:
         """The new z, and the weights left to the law. A count's zeros are shared between them."""
-        on_zeros = weights.take(feature.zeros, axis=1)
         if self.law.cell.whole:
             at = np.flatnonzero(feature.x == 0)
             nil = feature._replace(x=feature.x[at], design=feature.design.at(at))
             from_law = (1 - old) * np.exp(self._scores(nil, law, slopes).T)
-            on_zeros = on_zeros * np.nan_to_num(old / (old + from_law))
+            on_zeros = own[:, at] * np.nan_to_num(old / (old + from_law))
             own = own.copy()
             own[:, at] -= on_zeros
         count = on_zeros.sum(axis=1, keepdims=True) + self.pseudocount

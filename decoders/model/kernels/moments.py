@@ -112,10 +112,12 @@ def add_moments(given: Weighted, full: bool, sums: OutFloats1) -> None:
     A NaN adds nothing. If `full`, a step is all NaN or has none, and the last row gives way to the
     N rows of Σ weight·d·dᵀ, filled from the diagonal on.
     """
-    data, firsts, weights, _ = given
-    first = 0
+    data, firsts, weights, centres = given
+    first, dense = 0, weights.shape[1] == len(centres)  # then every step has the same states
     while first < len(data):
         stop, limit = first + 1, min(first + RUN, len(data))
+        if dense:
+            stop = min(first + max(RUN, 2048 // (data.shape[1] + len(centres))), len(data))
         while stop < limit and item(firsts, stop) == item(firsts, first):
             stop += 1
         if data.shape[1] >= min(weights.shape[1], LANES):
