@@ -35,10 +35,10 @@ def test_a_new_emission_and_a_new_algorithm_are_a_file_each(tmp_path):
     (tmp_path / "decoders/api/algorithms/best_allowed.py").write_text(algorithm, "utf-8")
     imported = "from decoders.model.emissions.exponential import Exponential"
     register(
-        tmp_path / "decoders/model/emissions/__init__.py",
+        tmp_path / "decoders/model/emissions/independent.py",
         imported,
-        "| Linear",
-        "| Linear | Exponential",
+        "| Multinomial",
+        "| Multinomial | Exponential",
     )
     imported = "from decoders.api.algorithms import best_allowed"
     entry = '"best_allowed": best_allowed.ALGORITHM, "viterbi":'

@@ -30,6 +30,7 @@ from decoders.model.transition_slopes import TransitionSlopes
 from decoders.model.transitions import read_second_order, read_transitions
 
 CELLS_PER_STATE = 64  # its name, its key and its share of the vectors
+LAST_FIELDS = "zero_probabilities", "covariates", "centres", "slopes"  # after a family's own
 PACKED_FROM = 2**16  # a NumPy array of this many cells is stored packed
 
 
@@ -204,7 +205,7 @@ def _plain(value: Any) -> Any:
         defaults = type(value).__pydantic_fields__
         return {
             name: given
-            for name, given in value
+            for name, given in sorted(value, key=lambda field: field[0] in LAST_FIELDS)
             if type(given) is not type(defaults[name].default) or given != defaults[name].default
         }
     if not hasattr(value, "__array__"):

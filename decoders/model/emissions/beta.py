@@ -1,7 +1,7 @@
 """The beta law: shares between 0 and 1."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal, Self
 
 import numpy as np
@@ -15,13 +15,8 @@ from decoders.model.emissions.law import AMOUNT, SHAPE, Law
 from decoders.model.emissions.regression import WeightedValues, safe_step
 from decoders.model.kernels import densities
 from decoders.model.kernels.densities import log_peak
-from decoders.model.observations.rows import Cell
 
-SHARE = Cell(
-    "a number above 0 and below 1, or null (a 0 needs the model's 'zero_probabilities')",
-    AMOUNT.low,
-    math.nextafter(1.0, 0.0),
-)
+SHARE = replace(AMOUNT, wording="a number above 0 and below 1, or null", high=math.nextafter(1, 0))
 
 
 def _log_rest(x: Floats) -> Floats:

@@ -18,9 +18,8 @@ from decoders.model.observations.rows import Cell, Rows
 from decoders.simd.vector import LANES
 
 COUNT = Cell("a count (a whole number from 0 to 2e15) or null", 0.0, 2e15, whole=True)
-AMOUNT = Cell(
-    "a number above 0 and up to 1e100, or null (a 0 needs the model's 'zero_probabilities')", 1e-300
-)
+NO_ZEROS = "A 0 needs the model's 'zero_probabilities'."
+AMOUNT = Cell("a number above 0 and up to 1e100, or null", 1e-300, advice=NO_ZEROS)
 # Float64 holds every count that such a rate can give.
 RATE = Domain("a rate from 0 to 1e15", 0.0, 1e15)
 SHAPE = POSITIVE._replace(wording="a positive number from 1e-100 to 1e18", high=1e18)
@@ -114,8 +113,7 @@ def halved(below: Floats, up_to: Floats, from_on: Floats, above: Floats) -> tupl
 
 def with_zero(cell: Cell) -> Cell:
     """What a value may be once the law has a mass at zero."""
-    wording = cell.wording.partition(" (a 0 needs")[0].replace("above 0", "from 0")
-    return replace(cell, wording=wording, low=0.0)
+    return replace(cell, wording=cell.wording.replace("above 0", "from 0"), low=0.0, advice="")
 
 
 def lookup_cells(law: Law | type[Law], laws: int) -> int:

@@ -17,11 +17,9 @@ from decoders.model.emissions.regression import WeightedValues
 from decoders.model.kernels import densities
 from decoders.model.observations.rows import Cell
 
-ANGLE = Cell(
-    "an angle in radians, from -4π to 4π, or null (if these are degrees, multiply them by π/180)",
-    -2 * math.tau,
-    2 * math.tau,
-)
+RADIANS = Domain("an angle in radians, from -4π to 4π", -2 * math.tau, 2 * math.tau)
+DEGREES = "If these are degrees, multiply them by π/180."
+ANGLE = Cell(f"{RADIANS.wording}, or null", RADIANS.low, RADIANS.high, advice=DEGREES)
 
 
 @dataclass
@@ -31,7 +29,7 @@ class VonMisesLaw(Law):
 
     type, cell, density = "von_mises", ANGLE, densities.VON_MISES
     domains: ClassVar = {
-        "means": Domain(ANGLE.wording.replace(", or null", ""), ANGLE.low, ANGLE.high),
+        "means": RADIANS,
         "concentrations": Domain("a number from 0 to 1e18", 0.0, SHAPE.high),
     }
 

@@ -41,6 +41,7 @@ class Cell:
     null: float = math.nan  # what null is read as
     absent: float = math.nan  # what a keyed observation leaves out
     skipped: float = math.nan  # what a missing step is filled with
+    advice: str = ""  # for one who gives something else
 
     def read(self, value: Any, shape: tuple[int, int]) -> Floats | None:
         """`value` as a table of this shape, if it is one. A last axis of 1 may be left out."""
@@ -63,7 +64,7 @@ class Cell:
 
     def refusal(self, value: Any, place: Place) -> StatepathError:
         value = value.item() if isinstance(value, np.generic) else value
-        return place.refuse(f"Give {self.wording} here, not {quoted(value)}.")
+        return place.refuse(f"Give {self.wording} here, not {quoted(value)}. {self.advice}".strip())
 
 
 class Entries(NamedTuple):
