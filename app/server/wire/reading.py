@@ -7,10 +7,11 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import orjson
 from pydantic_core import from_json
 
 from app.server.runtime.settings import past_limit
-from app.server.wire.scanning import read_naturals, scan
+from app.server.wire.scanning import flatten_rows, read_naturals, scan
 from decoders.client.errors import MalformedJson
 from decoders.common.stopping import may_stop
 from decoders.errors import TooLarge
@@ -101,18 +102,19 @@ class BodyReader:
         as_objects = max(as_objects, TEXT_BYTES * (end - start))
         self._reserve(as_objects)
         if numeric and not others and opener == b"[":
-            items = self._numbers(start, end, values)
+            items = self._numbers(start, end)
         else:
             items = self._parse(start, end, opener)
         if isinstance(items, np.ndarray):
             self._reserve(2 * items.nbytes - as_objects)  # Joining the parts copies them.
         return items, end
 
-    def _numbers(self, start: int, end: int, count: int) -> np.ndarray | list[Any]:
+    def _numbers(self, start: int, end: int) -> np.ndarray | list[Any]:
         """Items that hold nothing but numbers: as an array, if they are rectangular and fit one."""
-        array = np.empty(count, np.int64)
-        if read_naturals(self._bytes[start:end], array):
-            return array
+        rows = self._bytes[start:end].copy()
+        width = flatten_rows(rows)
+        if (array := _flat_numbers(rows if width else self._bytes[start:end])) is not None:
+            return array.reshape(-1, width) if width else array
         items: list[Any] = self._parse(start, end, b"[")
         with suppress(ValueError):
             array = np.array(items)
@@ -144,6 +146,18 @@ class BodyReader:
         return MalformedJson(
             f"The body must be JSON in UTF-8: {reason} at line {line}, column {column}."
         )
+
+
+def _flat_numbers(text: np.ndarray) -> np.ndarray | None:
+    """The commonest long input, counts or fractions between commas, at a third of the usual cost."""
+    listed = b"[%s]" % text.data
+    array = np.empty(np.count_nonzero(text == ord(",")) + 1, np.int64)
+    if read_naturals(text, array):
+        return array
+    if b"." in listed and listed.find(b"[", 1) < 0:
+        with suppress(orjson.JSONDecodeError):
+            return np.fromiter(orjson.loads(listed), np.float64, len(array))
+    return None
 
 
 def _join(parts: list[Any]) -> Any:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from decoders.simd.jit import OutInts1, inline, kernel
 
 Bytes = Annotated[NDArray[np.uint8], types.Array(types.uint8, 1, "C", readonly=True)]
+OutBytes = Annotated[NDArray[np.uint8], types.Array(types.uint8, 1, "C")]
 
 QUOTE, BACKSLASH, COMMA, COLON, LIST, LIST_END, OBJECT, OBJECT_END = b'"\\,:[]{}'
 ZERO, NINE, SPACE, TAB, RETURN, NEWLINE = b"09 \t\r\n"
@@ -85,6 +86,31 @@ def read_naturals(text: Bytes, out: OutInts1) -> bool:
             return at == len(text) and n == len(out) - 1
         at += 1
     return False
+
+
+@kernel
+def flatten_rows(text: OutBytes) -> int:
+    """Blank out the brackets of `[…], […], …`, and return the length of those rows.
+
+    Returns 0, with the text spoilt, unless it is such rows of one length with no lists inside.
+    """
+    at = width = 0
+    while at < len(text):
+        at, length = _after_space(text, at), 1
+        if at == len(text) or text[at] != LIST:
+            return 0
+        text[at] = SPACE
+        while at < len(text) and text[at] != LIST_END and text[at] != LIST:
+            length += text[at] == COMMA
+            at += 1
+        if at == len(text) or text[at] == LIST or width not in (0, length):
+            return 0
+        text[at], width = SPACE, length
+        at = _after_space(text, at)
+        if at < len(text) and text[at] != COMMA:
+            return 0
+        at += 1
+    return width
 
 
 @inline

@@ -76,6 +76,28 @@ def test_faults_among_whole_numbers_are_refused(item):
         read(b'{"observations": [%s%s, 7]}' % (b"7, " * 30, item.encode()), piece=20)
 
 
+@pytest.mark.parametrize("number", [b"7", b"0.5"])
+@pytest.mark.parametrize("piece", [5, 30, 100])
+@pytest.mark.parametrize(
+    "item",
+    ["[1,2]", "[1]", "[]", "[1,2,3]", "1,2", "[[1],2]", "[-1,1e3]", "[1,2,][3,4]", "[1,2],,[3,4]",
+     "[1,2] [3,4]", "[1,2]3", "[1,]2", "1[,2]", "[,]", "[1 2,3]", ""],
+)  # fmt: skip
+def test_rows_of_numbers_are_read_as_the_standard_library_reads_them(number, piece, item):
+    for before, after in [(20, 20), (21, 0), (0, 20)]:
+        row = b"[%s, %s]" % (number, number)
+        body = b'{"observations": [%s]}' % b", ".join(
+            [*[row] * before, item.encode(), *[row] * after]
+        )
+        try:
+            expected = json.loads(body)
+        except ValueError:
+            with pytest.raises(MalformedJson):
+                read(body, piece)
+        else:
+            assert typed(read(body, piece)) == expected
+
+
 @pytest.mark.parametrize("item", [0, 10**18 - 1, 2**63 - 1, 2**64 + 7, -1])
 def test_whole_numbers_are_exact(item):
     items = [7] * 30 + [item]
