@@ -11,11 +11,8 @@ from app.files.source import BY_STATE, Reading, unnamed_columns
 from app.files.table import FLAGS, Table, listed, loose
 from decoders.common.clocks import TIME_NAMES, marks_place
 
-ID_NAME = re.compile(
-    r"(.*[\W_])?(id|ident|identifier)|.*(?-i:[a-z]I[Dd])"
-    r"|(subject|subj|animal|individual|participant|patient|person|track|trial|session)(id)?",
-    re.IGNORECASE,
-)
+SUBJECT_NAME = r"(?i)id|(subject|subj|animal|individual|participant|patient)[\W_]?(id)?"
+ID_NAME = r"(?i:(.*[\W_])?(id|identifier)|(person|track|trial|session)(id)?)|.*[a-z]I[Dd]"
 UNLESS_TIME = "--time '', if it is not the time of the steps"
 
 
@@ -69,11 +66,16 @@ def is_place(table: Table, column: int) -> bool:
 
 
 def is_like_id(table: Table, column: int) -> bool:
-    """Whether a column is named like an identifier, and its values come in runs."""
-    if not ID_NAME.fullmatch(table.name(column)):
+    """Whether a column is named like an identifier, and its values come in runs.
+
+    The rows of subjects may also take turns.
+    """
+    subjects = re.fullmatch(SUBJECT_NAME, name := table.name(column)[-100:])
+    if not (subjects or re.fullmatch(ID_NAME, name)):
         return False
-    codes = table.coded(column)[1]
-    return 2 <= int(np.count_nonzero(codes[1:] != codes[:-1])) + 1 <= len(codes) / 2
+    names, codes = table.coded(column)
+    runs = int(np.count_nonzero(codes[1:] != codes[:-1])) + 1
+    return 2 <= (len(names) if subjects else runs) <= len(codes) / 2
 
 
 def holds_numbers(table: Table, column: int) -> bool:

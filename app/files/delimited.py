@@ -13,7 +13,7 @@ import polars as pl
 from app.files import access
 from app.files.access import File
 from app.files.cells import Cells
-from app.files.headers import HEAD_ROWS, NoHeader, Row, find_header, is_rule
+from app.files.headers import HEAD_ROWS, NoHeader, Row, find_header, is_figure, is_rule
 from app.files.options import Dialect
 from app.files.table import Table, likewise, settle_rows
 from decoders.common.cost import Cost
@@ -106,7 +106,8 @@ class BlockReader:
             lines = pl.Series(list(self.short))
             cause = f"has only {self.short[lines[0]]} of the header's {self._named_width} cells"
             if len(lines) >= self.cells.height + len(lines) * (self.dialect.cure == "skip"):
-                raise self.file.error(f"{cause}, as has every row; check --separator", lines[0])
+                option = "--header" if self.dialect.header else "--separator"
+                raise self.file.error(f"{cause}, as has every row; check {option}", lines[0])
             settle_rows(self.file, self.dialect, lines, cause)
         if not self.cells.height:
             raise self.file.error("has no rows below its header")
@@ -200,7 +201,14 @@ def _separator(head: str, dialect: Dialect) -> str:
         return max((count for width, count in widths.items() if width > 1), default=0)
 
     best = max(SEPARATORS, key=agreeing)
-    return best if agreeing(best) else ","
+    return best if agreeing(best) else " " if is_spaced(head) else ","
+
+
+def is_spaced(head: str) -> bool:
+    """Whether it begins as a table with spaces between its columns: names above figures."""
+    names, *rows = (line.split() for line in head.strip().split("\n", 3)[:3])
+    figures = all(len(row) == len(names) > 1 and all(map(is_figure, row)) for row in rows)
+    return bool(rows) and figures and not any(map(is_figure, names))
 
 
 def _is_aligned(head: str, separator: str) -> bool:

@@ -89,6 +89,9 @@ class DocumentSource(Source):
         known = KnownStates(pl.Series(names, dtype=pl.String), list(map(len, lists)))
         return known if known.names.count() else None
 
+    def names(self) -> list[str]:
+        return [str(x["id"]) for x in self.items] if all("id" in x for x in self.items) else []
+
     def place(self, sequence: int, step: int | None) -> str:
         return ", ".join(
             filter(None, [self.places[sequence], None if step is None else f"step {step}"])

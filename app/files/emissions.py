@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from app.files.columns import holds_numbers
+from app.files.dates import is_dated
 from app.files.options import FitOptions, commas
 from app.files.rows import TableSource
 from app.files.source import BY_STATE, Reading, Source
@@ -147,7 +148,10 @@ def _with_columns(
     if len(parts) == 1 and not covariates:
         return replace(reading, symbols=parts[0].get("symbols"))
     for term in sorted(covariates, key=lambda term: term.level is None):
-        numeric = term.level is None and holds_numbers(table, table.find(term.column))
+        if is_dated(table, column := table.find(term.column)) and term.level is None:
+            advice = "for a trend, add a column of numbers"
+            raise data.file.error(f"the covariate {quoted(term.column)} holds dates; {advice}")
+        numeric = term.level is None and holds_numbers(table, column)
         columns.setdefault(term.column, "number" if numeric else "text")
     return replace(reading, type="independent", columns=columns, symbols=None)
 

@@ -5,7 +5,7 @@ import re
 from app.files.access import OLD_WORKBOOKS, File
 from app.files.arrays import ArraySource
 from app.files.conll import Conll
-from app.files.delimited import read_delimited
+from app.files.delimited import is_spaced, read_delimited
 from app.files.documents import Json, JsonLines
 from app.files.fasta import Fasta
 from app.files.options import Dialect, Format, Layout
@@ -97,7 +97,7 @@ def _guess(file: File, layout: Layout) -> Format:
     if any(re.fullmatch(r"1(\t[^\t]+){9}", line) for line in lines) and lines[0][0] in "#1":
         return "conll"
     lines = [line for line in lines if not line.startswith(("#", "-DOCSTART-"))]
-    if lines and not layout.separator and not re.search("[,;]", lines[0]):
+    if lines and not layout.separator and not re.search("[,;]", lines[0]) and not is_spaced(text):
         tabbed = "\t" in lines[0]
         widths = {len(re.findall(r"[^ \t]+", line)) for line in lines}
         parted = not tabbed or re.search(r"\S[ \t]*\n[ \t]*\n\s*\S", text)

@@ -86,7 +86,7 @@ def split(rows: Ints, bounds: Ints) -> dict[int, list[Stretch]]:
 
 def skipped_ticks(changes: Floats, tick: float) -> Floats:
     """How many ticks the clock leaves out before each row."""
-    usual = changes[np.abs(changes - tick) <= JITTER * tick].mean()  # Months differ in length.
+    usual = np.append(changes[np.abs(changes - tick) <= JITTER * tick], tick).mean()  # of months
     skipped: Floats = np.fmax(np.rint(changes / usual) - 1, 0)
     return skipped
 

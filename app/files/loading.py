@@ -7,6 +7,7 @@ imports little, to start quickly.
 
 import io
 import json
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -68,6 +69,7 @@ def _workbook(
 ) -> tuple[Heading, pl.DataFrame]:
     import fastexcel
 
+    logging.getLogger("fastexcel").setLevel(logging.ERROR)  # It remarks on each empty column.
     sheets = fastexcel.read_excel(source).sheet_names
     if sheet is not None and sheet not in sheets:
         raise Unloadable(f"has no sheet {sheet[:40]!r}, only {', '.join(map(repr, sheets[:12]))}")
@@ -110,7 +112,10 @@ def _workbook(
             numbers = exact[column.name]
             rounded = (column.cast(pl.Float64, strict=False) != numbers).fill_null(False)
             cells = cells.with_columns(numbers.cast(pl.String).zip_with(rounded, column))
-    return Heading(names, skipped + 1, taken), cells
+    # A time of day is stored as a moment on the day before 1900.
+    moments = (column for column in cells if column.dtype == pl.Datetime)
+    clocks = [column.dt.time() for column in moments if (column.dt.year() == 1899).all()]
+    return Heading(names, skipped + 1, taken), cells.with_columns(clocks)
 
 
 def reason(error: BaseException, format: str) -> str:

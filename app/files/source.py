@@ -107,11 +107,16 @@ class Source(ABC):
         lengths = [len(result.path) for result in results]
         sequence = np.repeat(np.arange(len(results)), lengths)
         step = np.arange(len(sequence)) - np.cumsum([0, *lengths])[sequence]
-        places = pl.DataFrame({"sequence": sequence, "step": step})
+        names = pl.Series([*map(spelling(format), self.names())] or range(len(results)))
+        places = pl.DataFrame({"sequence": names.gather(sequence), "step": step})
         rows = places.hstack(step_columns(model, results, spelling(format)))
         if format == "xlsx":
             self.file.admit(SHEET_CELL * (rows.height * rows.width))
         return rows.columns, [rows.cast({pl.Enum: pl.String})]
+
+    def names(self) -> list[str]:
+        """The sequences' names, if each has one."""
+        return []
 
     def paths(self, results: Sequence[Result]) -> np.ndarray | None:
         """The answer as one array of state indices, if the sequences fit into one."""

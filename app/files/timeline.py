@@ -71,9 +71,11 @@ def read_clock(
     for times in readings:
         changes = _changes(timeline.steps(times), timeline.bounds)
         if not (changes < 0).any():
-            # A row without a time has taken some of the change after it.
-            changes[np.flatnonzero(timeline.steps(times).is_null()[:-1]) + 1] = np.nan
-            return column, _cuts(table, column, layout, timeline, changes)
+            tick = gaps.tick_of(changes)
+            if tick and times.has_nulls():  # Rows without a time took a tick each.
+                known = np.flatnonzero(timeline.steps(times).is_not_null())
+                changes[known[1:]] -= (np.diff(known) - 1) * tick
+            return column, _cuts(table, column, layout, timeline, changes, tick)
 
     advice = "leave out --reverse" if layout.reverse else "give --reverse"
     if (changes > 0).any():
@@ -102,11 +104,16 @@ def _changes(times: pl.Series, bounds: Ints) -> Floats:
 
 
 def _cuts(
-    table: Table, column: int, layout: Layout, timeline: Timeline, changes: Floats
+    table: Table,
+    column: int,
+    layout: Layout,
+    timeline: Timeline,
+    changes: Floats,
+    tick: float | None,
 ) -> dict[int, list[Stretch]]:
     if layout.gaps == "join":
         return {}
-    file, name, tick = table.file, quoted(table.name(column)), gaps.tick_of(changes)
+    file, name = table.file, quoted(table.name(column))
     if layout.gaps == "fill":
         if tick is None:
             raise file.error(f"--gaps fill needs a regular clock, and column {name} is none")

@@ -80,11 +80,14 @@ def test_a_file_is_fitted_and_decoded_as_its_data_frames_are(walk):
         ("--emission gamma --emission poisson", "each time as COLUMN=FAMILY"),
         ("--emission water=von_mises --covariates step", "error: --covariates: "),
         ("--emission step=gamma --covariates wind", "has no column 'wind'"),
+        ("--emission step=gamma --covariates day --time=", "the covariate 'day' holds dates"),
         ("--emission elk=categorical", "the column of labels or of sequences"),
     ],
 )
 def test_refusals_name_the_column_and_the_row(walk, options, message):
-    walk.with_columns(water=pl.Series([1, 2, -1, 3] * 30)).write_csv("walk.csv")
+    walk.with_columns(water=pl.Series([1, 2, -1, 3] * 30), day=pl.date(2024, 1, 1)).write_csv(
+        "walk.csv"
+    )
     assert message in refusal("fit", "walk.csv", "--sequence=elk", "--n-states=2", *options.split())
 
 
@@ -113,3 +116,10 @@ def test_a_fit_and_its_decoding_are_drawn(walk):
     fit, path = (set(ElementTree.parse(f"{x}.svg").getroot().itertext()) for x in ("fit", "path"))
     assert {"step", "wood", "fast", "residual"} <= fit
     assert {"step", "fast"} <= path
+
+
+def test_a_service_answers_columns_as_the_library_does(walk, server):
+    options = "--covariates=step[-1],sky", "--n-states=2", "--restarts=1", "--max-iterations=2"
+    output("fit", "walk.csv", *MIXED, *options, "-o", "m.json")
+    command = "decode", "m.json", "walk.csv", "--sequence=elk", "--include=predicted,residuals"
+    assert output(*command, "--url", server.url) == output(*command)

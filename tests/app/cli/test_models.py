@@ -40,3 +40,18 @@ def test_a_service_answers_a_file_as_the_library_does(server, model, text):
 def test_an_error_from_the_service_gets_its_line(server):
     arguments = ("decode", "unnamed.json", "-", "--url", server.url)
     assert "line 3: " in refusal(*arguments, stdin=b"n\n1\n-1\n")
+
+
+def test_a_service_aligns_a_transcript_as_the_library_does(server):
+    Path("words.txt").write_text("B-X B-X\nB-X\n")
+    command = "decode", "logits.json", "-", "--transcript=words.txt", "--blank=O", "--sequence=k"
+    table = b"k,O,B-X\na,0,1\na,0,1\na,0,1\nb,2,0\nb,1,0\n"
+    answer = output(*command, stdin=table)
+    assert [row.split(",", 3)[3] for row in answer.split()[1:]] == [
+        "B-X,0",
+        "O,",
+        "B-X,1",
+        "O,",
+        "B-X,2",
+    ]
+    assert output(*command, "--url", server.url, stdin=table) == answer

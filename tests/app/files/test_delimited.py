@@ -72,7 +72,7 @@ def test_a_saved_form_reads_as_the_clean_one(read, content):
         ("n,flow\n1,TRUE\n2,off\n", {}, [1, 0]),
         ("n,flow\n1,-999.0\n2,?\n3,4\n", {"missing": ["-999,?"]}, [None, None, 4]),
         ("n,flow\n1,x\n2\n3,4\n", {"bad_rows": "missing"}, [None, None, 4]),
-        ("n  flow\n1    2\n", {"separator": " "}, [2]),
+        ("n  flow\n1    2\n", {}, [2]),
         ("Flow,flow\n1,2\n", {}, [2]),
     ],
 )

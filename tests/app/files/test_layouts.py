@@ -109,6 +109,8 @@ def test_a_column_like_an_id_is_not_passed_over():
     for name in ("ID", "subject", "Animal", "track_id", "patientID"):
         message = refusal("fit", "-", *GAUSSIAN, stdin=text.replace("ID", name).encode())
         assert f"give --sequence {name}, or --sequence '' to join them" in message
+    turns = b"id,x\na,1\nb,7\na,2\nb,5\n"
+    assert "give --sequence id" in refusal("fit", "-", *GAUSSIAN, stdin=turns)
     for other in text.replace("ID", "humid"), "id,x\n7,1\n3,2\n9,1\n4,5\n":
         assert output("fit", "-", *GAUSSIAN, stdin=other.encode())
 

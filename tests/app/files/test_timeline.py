@@ -109,8 +109,8 @@ def opening_hours(days):
         ([202310, 202311, 202312, 202401, 202402], False),
         ([0, 1, 8, 11, 300, 340, 357], False),
         ([1, 2, 3, *["NA"] * 20, 24, 25], False),
+        ([1, 2, 3, "NA", 240, 241], True),
     ],
-    ids=["nights", "years", "ten", "eleven", "digits", "months", "irregular", "missing times"],
 )
 def test_only_a_gap_far_past_all_that_recur_is_a_break(times, breaks):
     status, _, err = decode(table(times))

@@ -3,7 +3,7 @@
 import gzip
 import re
 import zipfile
-from datetime import date, datetime
+from datetime import date, datetime, time
 from pathlib import Path
 
 import polars as pl
@@ -97,7 +97,7 @@ def test_a_sheet_with_a_title_a_blank_row_and_a_marker_among_its_numbers():
 
 def test_a_log_may_be_a_workbook_and_its_slices_parquet():
     hour = datetime(2024, 1, 1, 10)
-    workbook([["start", "end", "sensor"], [hour, hour.replace(minute=1), "door"]])
+    workbook([["day", "start", "end", "sensor"], [hour.date(), time(10), time(10, 1), "door"]])
     output("events", "in.xlsx", "--sheet", "Data", "-o", "out.parquet")
     assert pl.read_parquet("out.parquet").select("time", "raw:door").rows() == [
         (hour, 1),
@@ -109,6 +109,7 @@ def test_a_log_may_be_a_workbook_and_its_slices_parquet():
     ("model", "text", "rows"),
     [
         ("unnamed", "[1]\n[40]\n", ["sequence,step,state", "0,0,low", "1,0,high"]),
+        ("bases", ">=a\nAC\n", ["sequence,step,state", "'=a,0,low", "'=a,1,high"]),
         ("tags", "the DT\n\nx NN\n", ["sentence,word,pos,state", "0,the,DT,O", "1,x,NN,O"]),
     ],
 )
