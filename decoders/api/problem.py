@@ -69,4 +69,5 @@ class Problem:
         """For each sequence, the moves for which a covariate took its centre, if any has one."""
         if self.source is None or (slopes := self.source[0].transition_slopes) is None:
             return None
-        return self.by_sequence(slopes.missing(self.source[1], self.offsets))
+        gaps = slopes.gaps(self.source[1], self.offsets)
+        return self.by_sequence(np.diff(gaps.searchsorted(self.offsets)))

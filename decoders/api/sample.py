@@ -61,7 +61,7 @@ def _walk(
     """What draws the next steps of `path`, where covariates give each step its own transitions."""
     moves, start = slopes.along(drawing.data, len(path)), model.factors.start
     if not _runs_freely(model) or _may_get_stuck(model.factors):
-        if any(term.column in drawing.modelled for term in slopes.covariates.terms):
+        if slopes.fed_back:
             raise Unsupported(
                 "This model's path is drawn as a whole, before the features on which its "
                 "transitions depend. Use an 'hmm' without 'final', a tag scheme or a dead end."

@@ -27,7 +27,6 @@ class Drawing:
     def __init__(self, emission: Scorer, steps: int, columns: Any) -> None:
         """`columns` holds what cannot be drawn: covariates, and the totals of multinomials."""
         self.emission, self.table, self.steps = emission, TableScorer.of(emission), steps
-        self.modelled = [name for part in self.table.parts for name in part.scorer.columns]
         counted = [part.scorer for part in self.table.parts if part.scorer.needs_totals]
         self.totals = {s: "total" + f"_{n + 1}" * (n > 0) for n, s in enumerate(counted)}
         for scorer, _ in self.table.parts:
@@ -39,7 +38,7 @@ class Drawing:
 
     def _read(self, columns: Any) -> dict[str, Floats]:
         reader = self.table.reader
-        needed = [name for name in reader.lags if name not in self.modelled]
+        needed = [name for name in reader.lags if name not in self.table.modelled]
         if not (names := [*needed, *self.totals.values()]):
             if columns is not None:
                 raise PLACE.refuse("Remove 'columns': this model draws all that it reads.")
@@ -108,12 +107,10 @@ class Drawing:
 
 def span_of(emission: Scorer) -> int:
     """The steps that are drawn at a time: no more than the shortest lag of a modelled column."""
-    table = TableScorer.of(emission)
     if not isinstance(emission, TableScorer):
         return 2**62
-    modelled = [name for part in table.parts for name in part.scorer.columns]
-    lags = [lag for name in modelled for lag in table.reader.lags.get(name, ()) if lag]
-    return min([*lags, max(BLOCK_CELLS // table.operations, 1)])
+    lags = [lag for name in emission.modelled for lag in emission.reader.lags.get(name, ()) if lag]
+    return min([*lags, max(BLOCK_CELLS // emission.operations, 1)])
 
 
 def cost(emission: Scorer, steps: int) -> Cost:

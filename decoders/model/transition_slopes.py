@@ -1,5 +1,6 @@
 """Transitions that depend on covariates. Those of step t govern the move into step t."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,7 +13,7 @@ from decoders.model.emissions.base import Scorer
 from decoders.model.emissions.family import SLOPE
 from decoders.model.emissions.regression import log_probabilities
 from decoders.model.emissions.table import Readings, TableScorer
-from decoders.model.observations.covariates import Covariates
+from decoders.model.observations.covariates import EMITTED_LATER, Covariate, Covariates
 from decoders.model.tables.reader import Reader
 from decoders.model.tagging import Tags
 from decoders.simd.vector import LANES
@@ -45,7 +46,7 @@ class TransitionSlopes:
                 "Name the emission's 'features' (for scores, the 'states'): a model with "
                 "covariates reads its columns by name."
             )
-        states = np.arange(q := reader.states.size)
+        scorer, states = TableScorer.of(emission, covariates), np.arange(q := reader.states.size)
         reader.limits.check("dense_states", q, "The number of states with a full matrix is")
         reader.reserve(4 * LANES * q * q)
         axes = [reader.states, reader.states, covariates.axis]
@@ -53,14 +54,12 @@ class TransitionSlopes:
         weights, offsets = np.full((q, q), -np.inf), np.zeros((q, q))
         weights[transitions.sources, transitions.targets] = transitions.weights
         if reader.generative:
-            own = (name for part in TableScorer.parts_of(emission) for name in part.scorer.columns)
-            covariates.refuse_unlagged(own, "is emitted after the move that it would govern")
+            covariates.refuse_unlagged(scorer.modelled, EMITTED_LATER)
             sums = np.exp(weights).sum(axis=1)
             shared = np.abs(sums + exits - 1) < np.abs(sums - 1)
             offsets += log(np.where(shared, np.maximum(1 - exits, 0.0), 1.0))[:, None]
         if tags:
             offsets[~tags.may_follow(states[:, None], states)] = -np.inf
-        scorer = TableScorer.of(emission, covariates)
         return cls(scorer, covariates, weights, table, offsets, reader.generative)
 
     def matrices(self, data: Readings) -> Floats:
@@ -83,9 +82,15 @@ class TransitionSlopes:
 
         return StepTransitions(len(self.weights), steps, into)
 
-    def missing(self, data: Readings, offsets: Ints) -> Ints:
-        """For each sequence, the steps after its first at which a covariate is missing."""
-        sources = {term.source for term in self.covariates.terms}
-        gaps = np.flatnonzero(np.any([np.isnan(data.arrays[key]) for key in sources], axis=0))
-        counts: Ints = gaps.searchsorted(offsets[1:]) - gaps.searchsorted(offsets[:-1], "right")
-        return np.maximum(counts, 0)
+    @property
+    def fed_back(self) -> list[Covariate]:
+        """The covariates that come from the model's own features."""
+        return [term for term in self.covariates.terms if term.column in self.emission.modelled]
+
+    def gaps(self, data: Readings, offsets: Ints, terms: Sequence[Covariate] | None = None) -> Ints:
+        """The steps, but for each sequence's first, at which one of these covariates is missing."""
+        missing = np.zeros(len(data) + 1, bool)
+        for source in {term.source for term in (self.covariates.terms if terms is None else terms)}:
+            missing[:-1] |= np.isnan(data.arrays[source])
+        missing[offsets] = False
+        return np.flatnonzero(missing)

@@ -62,6 +62,9 @@ def _predicted(problem: Problem, result: Result) -> None:
         return np.where(np.isfinite(table), table, np.nan)
 
     result.predicted = _by_feature(problem, "predicted", means)
+    model, data = _generative(problem, "predicted")
+    if slopes := model.transition_slopes:  # a feature's centre is no forecast of it
+        result.predicted[slopes.gaps(data, problem.offsets, slopes.fed_back)] = np.nan
 
 
 def _residuals(problem: Problem, result: Result) -> None:

@@ -13,6 +13,8 @@ from decoders.model.emissions.estimation import FitContext, ratio
 from decoders.model.emissions.regression import Design
 from decoders.model.observations.columns import Columns, each_sequence
 from decoders.model.observations.covariates import (
+    EMITTED_LATER,
+    OWN_FEATURE,
     Covariate,
     CovariateReader,
     Covariates,
@@ -63,11 +65,9 @@ def fitted_covariates(
             raise place.refuse("Remove these covariates, or list those of the starting model.")
         listed = given or _with_levels(terms, tables, features, place)
         if listed and n < len(parts):
-            listed.refuse_unlagged(
-                parts[n].options.features or (), "cannot be a covariate of itself"
-            )
+            listed.refuse_unlagged(parts[n].options.features or (), OWN_FEATURE)
         elif listed:
-            listed.refuse_unlagged(features, "is emitted after the move that it would govern")
+            listed.refuse_unlagged(features, EMITTED_LATER)
         sets.append(listed)
         named.append([] if given else terms)
     reader = CovariateReader([one for one in sets if one], features)
@@ -100,7 +100,6 @@ def _with_levels(
     place: Place,
 ) -> Covariates | None:
     """The terms, with all levels of each text column in its place."""
-    missing = [name for symbols in features.values() if symbols for name in symbols.missing]
     listed: dict[Covariate, None] = {}
     for index, term in enumerate(terms):
         columns = each_sequence(lambda table, name=term.column: table[name], tables)  # type: ignore[misc]
@@ -108,7 +107,7 @@ def _with_levels(
         if symbols := features.get(term.column):
             levels = list(symbols.axis.positions)
         elif term.column not in features and (term.level is not None or holds_text(columns)):
-            levels = find_symbols(columns, missing, indexed=False).names or ()
+            levels = find_symbols(columns, (), indexed=False).names or ()
         if len(levels) > MOST_LEVELS:
             raise place.at(index).refuse(
                 f"The column {quoted(term.column)} holds text with {len(levels):,} levels, and a "

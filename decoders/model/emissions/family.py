@@ -12,7 +12,12 @@ from decoders.model.emissions.estimation import Estimator, FitContext
 from decoders.model.emissions.law import Law, LawScorer, lookup_cells, with_zero
 from decoders.model.emissions.law_fitting import LawEstimator
 from decoders.model.emissions.table import Part, TableScorer
-from decoders.model.observations.covariates import Centres, CovariateNames, Covariates
+from decoders.model.observations.covariates import (
+    OWN_FEATURE,
+    Centres,
+    CovariateNames,
+    Covariates,
+)
 from decoders.model.observations.rows import Rows
 from decoders.model.tables.axes import Axis, extent
 from decoders.model.tables.reader import Reader
@@ -45,7 +50,7 @@ class WithCovariates(Emission):
         if not scorer.features:
             detail = "Add 'features': a model with covariates reads its columns by name."
             raise reader.place.at("features").refuse(detail)
-        covariates.refuse_unlagged(scorer.features, "cannot be a covariate of itself")
+        covariates.refuse_unlagged(scorer.features, OWN_FEATURE)
         return TableScorer(self.type, [Part(scorer, covariates)])
 
     def read_covariates(self, reader: Reader) -> Covariates | None:

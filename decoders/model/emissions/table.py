@@ -74,14 +74,14 @@ class TableScorer(Scorer):
         self.type, self.parts, self.chain = family, parts, chain
         scorers = [part.scorer for part in parts]
         sets = [covariates for covariates in (*(p.covariates for p in parts), chain) if covariates]
-        alphabets = {name: scorer.alphabet for scorer in scorers for name in scorer.columns}
-        self.reader = reader or CovariateReader(sets, alphabets)
+        self.modelled = {name: scorer.alphabet for scorer in scorers for name in scorer.columns}
+        self.reader = reader or CovariateReader(sets, self.modelled)
         self.features = tuple(name for scorer in scorers for name in scorer.features or ()) or None
         self.symbols = scorers[0].symbols if len(scorers) == 1 else None
         self.predicts = any(scorer.predicts for scorer in scorers)
         self.history = sum(self.reader.depths.values())
         covariates = sum(len(covariates.terms) for covariates in sets)
-        self.width = len(alphabets) + len(self.reader.lags) + 2 * covariates
+        self.width = len(self.modelled) + len(self.reader.lags) + 2 * covariates
         self.operations = sum(scorer.operations + 4 for scorer in scorers) + 30 * covariates
 
     @classmethod
@@ -97,9 +97,8 @@ class TableScorer(Scorer):
 
     @cached_property
     def columns(self) -> dict[str, str]:
-        modelled = {name: kind for p in self.parts for name, kind in p.scorer.columns.items()}
-        text = self.reader.alphabets
-        return modelled | {name: "text" if name in text else "number" for name in self.reader.lags}
+        names, text = [*self.modelled, *self.reader.lags], self.reader.alphabets
+        return {name: "text" if name in text else "number" for name in names}
 
     @property
     def texts(self) -> list[Iterable[str]]:

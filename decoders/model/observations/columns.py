@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from decoders.common.arrays import is_packed, unwrap
+from decoders.common.stopping import may_stop
 from decoders.errors import OBSERVATIONS, InvalidObservation, Keys, StatepathError, hint, quoted
 
 T = TypeVar("T")
@@ -17,13 +18,14 @@ class Columns:
 
     def __init__(self, table: Any, names: Iterable[str], steps: int) -> None:
         self.table, self.names, self.steps = table, list(names), steps
+        self._known = set(self.names)
 
     def __len__(self) -> int:
         return self.steps
 
     def __getitem__(self, name: str) -> Any:
         """The column as a list, an array or a string, in which pandas' gaps are None or NaN."""
-        if name not in self.names:
+        if name not in self._known:
             advice = hint(name, map(str, self.names))
             raise OBSERVATIONS.refuse(f"The table has no column {quoted(name)}; {advice}")
         column = self.table[name]
@@ -34,6 +36,7 @@ class Columns:
 
     def read(self, name: str, read: Callable[[Any], T]) -> T:
         """`read` on one column. Its errors come to name the column and the row."""
+        may_stop()
         column = self[name]
         try:
             return read(column)

@@ -21,6 +21,9 @@ from decoders.model.tables.axes import Axis
 LONGEST_LAG = 10_000  # a stream's cursor carries this many values
 LAGGED = re.compile(r"(.*)\[-([0-9]{1,9})\]", re.DOTALL)
 NUMBER = Cell("a number from -1e100 to 1e100, or null", switch=True)
+# Why a feature cannot be a covariate at its own step: of its own part, and of the transitions.
+OWN_FEATURE = "cannot be a covariate of itself"
+EMITTED_LATER = "is emitted after the move that it would govern"
 
 Source: TypeAlias = tuple[str, int]  # a column and a lag
 
@@ -129,9 +132,8 @@ class CovariateReader:
             self.lags.setdefault(column, set()).add(lag)
             if level is not None:
                 levels.setdefault(column, {})[level] = None
-        missing = [name for symbols in features.values() if symbols for name in symbols.missing]
         self.alphabets = {
-            column: Symbols(Axis("level", len(names), tuple(names)), missing, indexed=False)
+            column: Symbols(Axis("level", len(names), tuple(names)), indexed=False)
             for column, names in levels.items()
             if column not in features
         } | {column: symbols for column, symbols in features.items() if symbols}

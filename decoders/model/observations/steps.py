@@ -27,7 +27,8 @@ def steps_of(observations: Any, names: Sequence[str] | None = None) -> Steps:
     if isinstance(steps, list | tuple | range):
         return list(steps)
     if not isinstance(steps, np.ndarray):
-        raise OBSERVATIONS.refuse(f"Give a list of observations, not {quoted(observations)}.")
+        advice = ' Columns go inside {"columns": …}.' * isinstance(steps, dict)
+        raise OBSERVATIONS.refuse(f"Give a list of observations, not {quoted(steps)}.{advice}")
     if steps.dtype.kind in "fiub":
         return steps
     if steps.dtype.kind not in "SUT":

@@ -258,6 +258,10 @@ def test_a_sampled_feature_steers_the_next_move():
 def test_only_the_first_step_of_a_forecast_has_its_lag():
     result = decoders.decode(model_of(AR, **STICKY), [1, 2, 3, None, None], include=["predicted"])
     assert np.isnan(result.predicted[:, 0]).tolist() == [True, True, True, False, True]
+    emission = {"type": "poisson", "features": ["x"], "rates": [1, 4]}
+    model = model_of(emission, **STICKY | WATER | {"transition_covariates": ["x[-1]"]})
+    result = decoders.decode(model, [1, 2, None, None], include=["predicted"])
+    assert np.isnan(result.predicted[:, 0]).tolist() == [False, False, False, True]
 
 
 GAMMA = {"type": "gamma", "features": ["x"], "shapes": [1, 2], "scales": [1, 2]}
