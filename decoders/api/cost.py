@@ -91,6 +91,7 @@ def of_stream(model: Model, fields: Mapping[str, Any]) -> Cost:
     # The cursor may bring back a window of steps, and of segments that have yet to end.
     durations = model.factors.durations
     segments = 0 if durations is None else model.n_states * durations.longest
+    cursor += 11 * model.emission.history  # and it takes away the last values, for lags
     size = 2 * sweep.bytes + 32 * segments + 16 * cursor
     total = Cost(sweep.operations + 40 * (cursor + segments), size, steps + cursor, steps)
     if fields["step_transitions"] is not None:
@@ -191,6 +192,8 @@ def _of_scores(model: Model, steps: int, passes: int) -> Cost:
     """Reading the observations in slices, joining those, and scoring them in some passes."""
     scoring = passes * steps * model.n_states * model.emission.operations
     total = Cost(scoring, 16 * steps * _width(model), steps=steps)
+    if model.emission.by_name:  # Python reads each column
+        total += Cost(10**5, 1024) * _width(model)
     if model.transition_slopes:  # each pass makes the matrices anew, a block at a time
         arcs, each = model.n_states**2, 60 + 4 * len(model.transition_slopes.covariates.terms)
         total += Cost(6 * steps * arcs * each) + STEP_ARC * (min(steps * arcs, 2**16) + 2 * arcs)

@@ -19,7 +19,8 @@ RESTARTS = 10
 MOST_CANDIDATES = 64
 
 if TYPE_CHECKING:
-    Family = PartFamily = str
+    Family = str
+    PartFamily = str
 else:
     Family, PartFamily = Literal[*FAMILIES], Literal[*PART_FAMILIES]
 

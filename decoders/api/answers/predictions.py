@@ -70,7 +70,7 @@ def _predicted(problem: Problem, result: Result) -> None:
 def _residuals(problem: Problem, result: Result) -> None:
     def quantiles(emission: Scorer, data: Any, weights: Floats) -> Floats:
         below, above = emission.tails(data, weights)  # the smaller one holds the digits
-        distance = scipy.special.ndtri(np.maximum(np.minimum(below, above), FARTHEST))
+        distance: Floats = scipy.special.ndtri(np.maximum(np.minimum(below, above), FARTHEST))
         return np.where(below < above, distance, -distance)
 
     result.residuals = _by_feature(problem, "residuals", quantiles)

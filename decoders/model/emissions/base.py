@@ -159,7 +159,7 @@ class TileScorer(RowScorer):
         self.score_into(Tiling.of(data, self.covariates), out)
         return in_order(out)
 
-    def score_lanes(self, tiles: Floats) -> Floats:  # type: ignore[override]
+    def score_lanes(self, tiles: Floats) -> Floats:
         out = on_cache_line(np.empty(len(tiles) * self.n_states * LANES + 8))
         tiling = Tiling(tiles.reshape(-1, LANES), NO_COVARIATES, len(tiles), True)
         self.score_into(tiling, out.reshape(-1, LANES))

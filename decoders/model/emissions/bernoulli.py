@@ -37,7 +37,8 @@ class BernoulliLaw(Law):
     limits: ClassVar = {"probabilities": (RAREST, 1 - RAREST)}
 
     def terms(self) -> list[Floats]:
-        return [np.zeros(1), np.log(self.probabilities), np.log1p(-self.probabilities)]
+        p = self.probabilities
+        return [np.zeros(1), np.zeros(p.shape), np.log(p), np.log1p(-p)]
 
     def mean(self) -> Floats:
         return self.probabilities

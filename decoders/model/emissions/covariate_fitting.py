@@ -159,7 +159,7 @@ def _refuse_collinear(covariates: Covariates, values: Floats, free: Bools) -> No
     sizes = np.abs(values[free] + covariates.centres[free, None]).max(axis=1)
     for c in np.flatnonzero(np.abs(gaps).max(axis=1) <= 1e-13 * sizes):
         raise covariates.place.refuse(f"Remove {names[c]}: it is constant, so it has no slope.")
-    triangle = np.linalg.qr((gaps / np.linalg.norm(gaps, axis=1, keepdims=True)).T, "r")
+    triangle: Any = np.linalg.qr((gaps / np.linalg.norm(gaps, axis=1, keepdims=True)).T, "r")
     for c in np.flatnonzero(np.abs(triangle.diagonal()) < COLLINEAR):
         weights = np.abs(np.linalg.solve(triangle[:c, :c], triangle[:c, c]))
         others = ", ".join(names[k] for k in np.flatnonzero(weights > 1e-6)[:12])

@@ -109,7 +109,7 @@ class LawEmission(Emission):
         features = reader.axis("feature", self.features, tables.values(), optional=True)
         axes, cell = [reader.states, features], self.law.cell
         laws = reader.states.size * features.size
-        reader.reserve(CELLS_PER_TERM * self.law.size * laws + lookup_cells(self.law, laws))
+        reader.reserve(CELLS_PER_TERM * self.law.size * laws)
         parameters = {name: self.read(name, axes, reader) for name in tables}
         zeros = slopes = None
         if isinstance(self, WithZeros) and self.zero_probabilities is not None:
@@ -117,6 +117,7 @@ class LawEmission(Emission):
             cell = with_zero(cell)
         if isinstance(self, WithCovariates):
             slopes = self.read_slopes(features, reader)
+        reader.reserve(lookup_cells(self.law, laws, zeros is not None))
         return self.scorer_class(Rows(features, cell), self.law(**parameters), zeros, slopes)
 
     def read(self, name: str, axes: list[Axis], reader: Reader) -> Floats:
@@ -130,4 +131,5 @@ class LawEmission(Emission):
 class LawRegression(LawEmission, WithCovariates):
     """Such a family, on which covariates may act."""
 
-    prepare = WithCovariates.prepare
+    def prepare(self, reader: Reader) -> Scorer:
+        return WithCovariates.prepare(self, reader)

@@ -12,7 +12,7 @@ import scipy
 from decoders.common.arrays import POSITIVE, Domain, Floats, Ints
 from decoders.model.emissions.base import NO_COVARIATES, TileScorer, mixed
 from decoders.model.emissions.regression import WeightedValues
-from decoders.model.kernels.densities import POISSON, Densities, density_scores
+from decoders.model.kernels.densities import NEGATIVE_BINOMIAL, POISSON, Densities, density_scores
 from decoders.model.kernels.tiles import Tiling
 from decoders.model.observations.rows import Cell, Rows
 from decoders.simd.vector import LANES
@@ -116,9 +116,10 @@ def with_zero(cell: Cell) -> Cell:
     return replace(cell, wording=cell.wording.replace("above 0", "from 0"), low=0.0, advice="")
 
 
-def lookup_cells(law: Law | type[Law], laws: int) -> int:
-    """The size of the table of small counts for so many laws. A large one would not pay."""
-    return LOOKED_UP * laws if law.density >= POISSON and laws <= 128 else 0
+def lookup_cells(law: Law | type[Law], laws: int, has_zeros: bool) -> int:
+    """The size of the table of small counts for so many laws, where one pays."""
+    dear = law.density == NEGATIVE_BINOMIAL or (law.density == POISSON and has_zeros)
+    return LOOKED_UP * laws if dear and laws <= 128 else 0
 
 
 class LawScorer(TileScorer):
@@ -154,7 +155,7 @@ class LawScorer(TileScorer):
     def _tabulated(self) -> Densities:
         """For long input: with the kernel's own scores of small counts, which it then looks up."""
         laws, count = self.densities, len(self.densities.slopes)
-        if self.slopes.size or not lookup_cells(self.law, count):
+        if self.slopes.size or not lookup_cells(self.law, count, self.zeros is not None):
             return laws
         counts, lookup = np.arange(float(LOOKED_UP))[:, None], np.empty((LOOKED_UP, count))
         apart = laws._replace(terms=laws.terms.reshape(count, 1, -1))

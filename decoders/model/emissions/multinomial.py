@@ -61,9 +61,9 @@ class MultinomialScorer(TileScorer):
         super().__init__(rows)
         self.probabilities, (self.n_states, width) = probabilities, probabilities.shape
         self.slopes, self.operations = np.empty((self.n_states, width, 0)), 8 + 4 * width
-        terms = np.zeros((self.n_states, width, 5))
-        terms[:, :, 2], terms[:, :, 3] = probabilities, log(probabilities)
-        terms[:, 0, 4] = probabilities.sum(axis=1) - 1
+        terms = np.zeros((self.n_states, width, 7))
+        terms[:, :, 2], terms[:, :, 5] = log(probabilities), probabilities
+        terms[:, 0, 6] = probabilities.sum(axis=1) - 1
         self.densities = Densities(densities.MULTINOMIAL, terms, NO_COVARIATES, False, NO_LOOKUP)
 
     def score_into(self, tiling: Tiling, out: Floats) -> None:

@@ -34,7 +34,7 @@ class PoissonLaw(Law):
     limits: ClassVar = {"rates": (RAREST, RATE.high)}
 
     def terms(self) -> list[Floats]:
-        return [np.zeros(1), self.rates, np.log(self.rates)]
+        return [np.zeros(1), np.log(self.rates), -self.rates, -self.rates, self.rates]
 
     def mean(self) -> Floats:
         return self.rates

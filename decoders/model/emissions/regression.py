@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from decoders.common.arrays import Bools, Floats, Ints
+from decoders.common.arrays import Array, Bools, Floats, Ints
 from decoders.common.stopping import may_stop
 from decoders.model.kernels.softmax import log_softmax
 from decoders.simd.vector import LANES
@@ -137,7 +137,7 @@ def weighted_grams(weights: Floats, matrix: Floats) -> Floats:
     return grams.reshape(*weights.shape[:-1], size, size)
 
 
-def newton_step(gradient: Floats, curvature: Floats, penalty: Floats | float = 0.0) -> Floats:
+def newton_step(gradient: Floats, curvature: Floats, penalty: Array) -> Floats:
     """Q×P: (curvature + diag(penalty))⁻¹·gradient for each state. `curvature` is overwritten."""
     diagonal = np.einsum("qii->qi", curvature)
     diagonal += penalty + DAMPING * diagonal.max(axis=1, keepdims=True) + 1e-200

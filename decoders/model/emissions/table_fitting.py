@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -143,7 +145,7 @@ def _tables(
     sequences: Sequence[Any],
     parts: list[EmissionOptions],
     wanted: list[Any],
-    kept: list[Covariates | None],
+    kept: Sequence[Covariates | None],
 ) -> list[Columns]:
     """Each sequence by column. Keyed steps may hold further columns, as a table may."""
     absent: dict[str, Any] = {}
@@ -228,7 +230,7 @@ class TableEstimator(Estimator):
         return sum((own.log_prior(part) for own, part in self._each(scorer)), 0.0)
 
     def collapsed(self, gamma: Responsibilities, scorer: TableScorer) -> Bools:
-        return np.any([own.collapsed(gamma, part) for own, part in self._each(scorer)], axis=0)
+        return reduce(or_, (own.collapsed(gamma, part) for own, part in self._each(scorer)))
 
     def scored_steps(self) -> list[int]:
         return [int(c.design.complete.sum()) if c else len(self.data) for c in self.covariates]

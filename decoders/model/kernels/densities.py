@@ -49,10 +49,11 @@ BERNOULLI, STUDENT_T, VON_MISES, LOGNORMAL, GAMMA, BETA, POISSON, MULTINOMIAL, N
 )
 
 TABULATED = 64  # from here on, three terms of Stirling's series are exact in float64
-LARGE = 1024.0  # up to here, the plain formula for D loses less than 1e-11
+LARGE = 1024  # up to this count, the plain formulas lose less than 1e-11
 DEVIANCE_SERIES = tuple(2 / (2 * power + 3) for power in range(7, -1, -1))
 SINE_SERIES = tuple((-1) ** power / math.factorial(2 * power + 1) for power in range(10, -1, -1))
-PEAKS = np.array([k * math.log(k or 1) - k - math.lgamma(k + 1) for k in range(TABULATED)])
+LOG_FACTORIALS = np.array([math.lgamma(k + 1) for k in range(LARGE + 1)])
+PEAKS = np.array([k * math.log(k or 1) - k - LOG_FACTORIALS[k] for k in range(TABULATED)])
 
 
 class Densities(NamedTuple):
@@ -112,12 +113,9 @@ def _deviance(k: Vector, excess: Vector, log_ratio: Vector) -> Vector:
 
 
 @inline
-def _bernoulli(terms: Floats3, at: int, x: Vector, shift: Vector, shifted: bool) -> Vector:
-    """ln p or ln(1 - p). Terms: those two."""
-    on, off = item(terms, at), item(terms, at + 1)
-    if not shifted:
-        return where(x > 0.0, on, off)
-    logit = (shift + (on - off)) * (2.0 * x - 1.0)
+def _bernoulli(terms: Floats3, at: int, x: Vector, shift: Vector) -> Vector:
+    """ln p or ln(1 - p), where the logit has moved. Terms: 0, ln p, ln(1 - p)."""
+    logit = (shift + (item(terms, at + 1) - item(terms, at + 2))) * (2.0 * x - 1.0)
     return minimum(logit, 0.0) - _log1p(exp(minimum(logit, 0.0 - logit)))
 
 
@@ -166,9 +164,9 @@ def _beta(terms: Floats3, at: int, x: Vector, log_x: Vector, log_rest: Vector) -
 def _poisson(
     terms: Floats3, at: int, x: Vector, log_x: Vector, shift: Vector, by: Vector
 ) -> Vector:
-    """-D(x, λ), where `by` is exp(shift). Terms: λ, ln λ."""
-    excess = multiply_add(item(terms, at), by, 0.0 - x)
-    return 0.0 - _deviance(x, excess, log_x - item(terms, at + 1) - shift)
+    """-D(x, λ), where `by` is exp(shift). Terms: ln λ, two for `_affine`, λ."""
+    excess = multiply_add(item(terms, at + 3), by, 0.0 - x)
+    return 0.0 - _deviance(x, excess, log_x - item(terms, at) - shift)
 
 
 @inline
@@ -197,6 +195,30 @@ def _add(tile: OutFloats1, at: int, seen: Vector, score: Vector) -> None:
     store(tile, at, where(seen, before + score, before))
 
 
+@inline
+def _affine(laws: Densities, total: Vector, tile: OutFloats1, scores: int) -> bool:
+    """Adds the switches and small counts: a·x + b - ln x!, or c where x is 0. Terms: a, b, c.
+
+    Returns whether there are large counts too, which it leaves out.
+    """
+    (states, width, size), terms = laws.terms.shape, laws.terms
+    common, most = splat(0.0), total
+    for n in range(width if laws.family != BERNOULLI else 0):
+        x = load(tile, n * LANES)
+        common -= where(x <= LARGE, gather(LOG_FACTORIALS, _table_index(x, LARGE + 1)), 0.0)
+        most = maximum(x, most)
+    if laws.family == MULTINOMIAL:
+        common += gather(LOG_FACTORIALS, _table_index(total, LARGE + 1))
+    for state in range(states):
+        score = common
+        for n in range(width):
+            x, at = load(tile, n * LANES), (state * width + n) * size + 2
+            term = multiply_add(x, item(terms, at), item(terms, at + 1))
+            score = where(x <= LARGE, score + where(x > 0.0, term, item(terms, at + 2)), score)
+        _add(tile, scores + state * LANES, total <= LARGE, score)
+    return bool(any_lane(most > LARGE))
+
+
 @kernel
 def density_scores(tiling: Tiling, laws: Densities, cells: OutFloats1, out: OutFloats2) -> None:
     """obs[t][j] = Σₙ ln(z·[x = 0] + (1 - z)·f(x)), over the features n that are not NaN.
@@ -207,19 +229,21 @@ def density_scores(tiling: Tiling, laws: Densities, cells: OutFloats1, out: OutF
     family, terms, slopes, has_zeros, lookup = laws
     (states, width, size), shifted = terms.shape, slopes.shape[1] > 0
     tile, scores = cells[first_aligned(cells) :], (width + slopes.shape[1]) * LANES
+    affine = family in (BERNOULLI, POISSON, MULTINOMIAL) and not (shifted or has_zeros)
     for number in range(tiling.tiles):
         load_steps(tiling, number, width, tile)
         total, shift, by, start = splat(0.0), splat(0.0), splat(1.0), splat(0.0)
         if family == MULTINOMIAL:
             for n in range(width):
                 total += load(tile, n * LANES)
-            by, shift = total, log(maximum(total, 1.0))
-            start = where(total == total, 0.0 - _log_peak(total, shift), 0.0)
+            if any_lane(total > LARGE):
+                by, shift = total, log(maximum(total, 1.0))
+                start = where(total > LARGE, 0.0 - _log_peak(total, shift), 0.0)
         for state in range(states):
             store(tile, scores + state * LANES, start)
-        for n in range(width):
+        for n in range(width if not affine or _affine(laws, total, tile, scores) else 0):
             x = load(tile, n * LANES)
-            seen = x + total == x + total
+            seen = (total if family == MULTINOMIAL else x) > LARGE if affine else x == x
             if len(lookup) and not any_lane(x >= len(lookup)):
                 row = _table_index(x, len(lookup)) * (states * width) + n
                 for state in range(states):
@@ -238,7 +262,7 @@ def density_scores(tiling: Tiling, laws: Densities, cells: OutFloats1, out: OutF
                 if family == POISSON:
                     score = _poisson(terms, at, x, log_x, shift, by)
                 elif family == BERNOULLI:
-                    score = _bernoulli(terms, at, x, shift, shifted)
+                    score = _bernoulli(terms, at, x, shift)
                 elif family == STUDENT_T:
                     score = _student_t(terms, at, x, shift)
                 elif family == VON_MISES:
@@ -250,7 +274,7 @@ def density_scores(tiling: Tiling, laws: Densities, cells: OutFloats1, out: OutF
                 elif family == BETA:
                     score = _beta(terms, at, x, log_x, log_rest)
                 elif family == MULTINOMIAL:  # its last term makes up for a sum of p other than 1
-                    score = _poisson(terms, at, x, log_x, shift, by) + total * item(terms, at + 2)
+                    score = _poisson(terms, at, x, log_x, shift, by) + total * item(terms, at + 4)
                 else:
                     score = _negative_binomial(terms, at, x, log_x, shift, by, shifted)
                 score += peak + item(terms, at - 2)

@@ -58,6 +58,16 @@ def test_counts_that_are_looked_up_score_the_same(family, zeros):
     )
 
 
+@pytest.mark.parametrize("family", ["poisson", "multinomial"])
+def test_small_and_large_counts_mix_in_a_step_and_in_a_tile(family):
+    emission = random_part(family, ["a", "b"], 2, np.random.default_rng(0))
+    sizes = [0, 3, 512, 1024, 1025, 10**6, None]
+    columns = {"a": sizes * 7, "b": [size for size in sizes for _ in sizes]}
+    model, data = model_of(emission), np.array([*columns.values()], float).T
+    assert_allclose(scores(model, data), tables.log_scores(emission, columns), rtol=1e-10)
+    assert_array_equal(scores(model, data), [scores(model, step[None])[0] for step in data])
+
+
 @pytest.mark.parametrize("law", [*laws.LAWS[3:], *ALL[1:-2], "multinomial"])
 def test_steps_in_lanes_score_the_same(law):
     random = np.random.default_rng(0)
