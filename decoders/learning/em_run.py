@@ -131,7 +131,7 @@ class EMRun:
 
         def ahead(a: Any, b: Any, c: Any, signed: bool = False) -> Any:
             far = (1 - length) ** 2 * a + 2 * length * (1 - length) * b + length**2 * c
-            return far if signed else np.maximum(far, 0.01 * c)
+            return far if signed else np.maximum(far, 0.01 * c) * (c > 0)
 
         weights = ahead(first.gamma.weights, second.gamma.weights, third.gamma.weights)
         expected = Expected(
