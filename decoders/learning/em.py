@@ -92,7 +92,7 @@ class Search:
         self.threads = min(fit.budget.threads or available(), count) if threaded else 1
         # Each start holds its parameters, and those in flight their tables.
         memory = count * fit.parameter_bytes + 8 * count * cells * self.keeps
-        memory += (self.threads * self.width - 1) * (fit.cost.bytes + 2 * BYTES_PER_CELL * cells)
+        memory += (self.threads * self.width - 1) * (fit.cost.bytes + 3 * BYTES_PER_CELL * cells)
         fit.budget.admit(Cost(bytes=memory))
 
     def best(self) -> EMRun:

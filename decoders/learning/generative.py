@@ -14,6 +14,7 @@ from decoders.learning.chain_regression import RegressedChain
 from decoders.learning.chains import PSEUDOCOUNT, Chain, ChainEstimator, StationaryChain
 from decoders.learning.corpus import Corpus
 from decoders.learning.durations import DurationLaw, weighed
+from decoders.learning.kernels.small_fits import work_cells
 from decoders.learning.request import FitRequest
 from decoders.model.emissions import FAMILIES
 from decoders.model.emissions.base import Scorer
@@ -85,6 +86,9 @@ class GenerativeFit:
             and self.cost.operations <= SMALL_COST.operations
             and self.cost.bytes <= SMALL_COST.bytes
         )
+        if self.side_by_side:
+            budget.admit(Cost(bytes=8 * work_cells(corpus.longest, q)))
+            self._admit(Cost(bytes=40 * self.chain.covariates.shape[1] * q * q))  # A and ξ by step
 
     def _chain_estimator(self, named: FittedCovariates | None) -> ChainEstimator:
         q, pseudocount = self.n_states, self.request.pseudocount

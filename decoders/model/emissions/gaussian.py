@@ -13,12 +13,15 @@ from decoders.model.emissions.estimation import (
     FitContext,
     Free,
     Responsibilities,
+    ratio,
 )
 from decoders.model.emissions.family import WithCovariates
 from decoders.model.emissions.normal import NormalScorer, read_normals
 from decoders.model.emissions.normal_fitting import NormalEstimator, Scatter
 from decoders.model.observations.rows import Rows
 from decoders.model.tables.reader import Reader
+
+CANCELLED = 1e-13  # of a feature's variance: what a regression leaves below this is rounding
 
 
 class Gaussian(WithCovariates):
@@ -65,7 +68,8 @@ class GaussianEstimator(NormalEstimator):
 class RegressionEstimator(GaussianEstimator):
     """Weighted least squares, from each state's joint moments of the covariates x and features y.
 
-    The regression of all steps is taken out of y first, so that a strong trend costs no digits.
+    So that no digits cancel, moments are taken around each state's own mean of x, and a trend that
+    most steps follow is taken out of y first. One that an outlier makes is not.
     """
 
     def __init__(self, context: FitContext) -> None:
@@ -78,9 +82,14 @@ class RegressionEstimator(GaussianEstimator):
         whole = design.complete & ~np.isnan(self.data).any(axis=1)
         coefficients = np.linalg.lstsq(design.matrix.T[whole], self.data[whole])[0]
         self.trend = design.slopes_of(coefficients.T) * design.scales  # N×C, on the scale of x
+        if whole.any():
+            y = self.data[whole]
+            self.trend[_typical_gap(y - x[whole] @ self.trend.T) > _typical_gap(y) / 100] = 0.0
         joint = np.hstack([x, self.data - x @ self.trend.T])
         self.scatter = Scatter(np.where(seen[:, None], joint, np.nan))
-        self.detrended = np.ascontiguousarray(self.scatter.data[:, x.shape[1] :])
+        self.covariates, self.detrended = map(
+            np.ascontiguousarray, np.hsplit(self.scatter.data, [x.shape[1]])
+        )
         self.exact, size = not len(self.scatter.partial), joint.shape[1]
         context.reserve(self.n_states * size * (size + 16))
         context.reserve_steps(2 * size)
@@ -102,16 +111,21 @@ class RegressionEstimator(GaussianEstimator):
         joint = mixing.copy()
         mixing[:, count:, :count] = slopes
         joint[:, count:, count:] = old if self.full else old[:, :, None] * np.eye(width)
-        centres = np.concatenate([np.zeros((gamma.n_states, count)), means], axis=1)
+        counts, sums, _ = gamma.moments(self.covariates)
+        usual = ratio(sums, counts, 0.0)
+        centres = np.concatenate([usual, means + np.vecdot(slopes, usual[:, None])], axis=1)
         counts, centres, joint = self.scatter.moments(gamma, centres, mixing @ joint @ mixing.mT)
 
         among = joint[:, :count, :count]
         gradient = (joint[:, count:, :count] - slopes @ among) * free
-        among = among * (free[:, None] & free) + 1e-11 * np.eye(count)
+        # A covariate that is constant within a state, but for rounding, leaves its slope alone.
+        damping = 1e-11 * among.diagonal(0, 1, 2) + (1e-11 * usual) ** 2 + 1e-100
+        among = among * (free[:, None] & free) + damping[:, None] * np.eye(count)
         slopes = slopes + np.linalg.solve(among, gradient.mT).mT
         means = centres[:, count:] - np.vecdot(slopes, centres[:, None, :count])
         mixing[:, count:, :count] = -slopes
         new = mixing[:, count:] @ joint @ mixing[:, count:].mT
+        new += CANCELLED * joint[:, count:, count:]
         new = new if self.full else new.diagonal(0, 1, 2)
         spreads = self.constrained(gamma, counts[:, count:], means, new, old)
         return GaussianScorer(self.rows, means, spreads, (slopes + self.trend) / self.design.scales)
@@ -124,3 +138,9 @@ class RegressionEstimator(GaussianEstimator):
 
     def count(self, scorer: Any) -> int:
         return super().count(scorer) + int(scorer.means.size * self.design.free.sum())
+
+
+def _typical_gap(values: Floats) -> Floats:
+    """Each column's median distance from its median."""
+    gaps: Floats = np.median(np.abs(values - np.median(values, axis=0)), axis=0)
+    return gaps

@@ -66,8 +66,9 @@ def check(request):
     try:
         fit = decoders.fit(**request)
     except decoders.InvalidRequest as error:
-        assert "covariates" in error.pointer  # too few steps for them, or a constant one
-        return
+        if "covariates" in error.pointer:  # too few steps for them, or a constant one
+            return
+        raise
     report = fit.report
     json.dumps(report.model_dump(), allow_nan=False)
     assert np.diff(report.objective).min(initial=0) >= -1e-7 * (1 + abs(report.objective[-1]))
@@ -81,25 +82,18 @@ def check(request):
         assert report.log_likelihood == pytest.approx(total, rel=1e-6, abs=1e-6)
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", [*range(20), 100, 124, 172, 203, 205])
 def test_the_objective_never_falls_and_the_report_is_the_models(seed):
     check(random_request(seed))
 
 
-def admitted_and_taken(request):
-    costs = []
+@pytest.mark.parametrize(("seed", "steps"), [(0, 3000), (1, 15_000), (5, 40_000)])
+def test_what_is_admitted_bounds_the_memory(seed, steps):
+    request, costs = random_request(seed, steps) | {"standard_errors": False}, []
+    decoders.fit(**request | {"max_iterations": 1, "restarts": 1})  # loads the kernels
     tracemalloc.start()
     try:
-        decoders.fit(
-            **request | {"max_iterations": 14, "standard_errors": False}, admit=costs.append
-        )
-        return sum(cost.bytes for cost in costs), tracemalloc.get_traced_memory()[1]
+        decoders.fit(**request | {"max_iterations": 14}, admit=costs.append)
+        assert tracemalloc.get_traced_memory()[1] <= sum(cost.bytes for cost in costs)
     finally:
         tracemalloc.stop()
-
-
-@pytest.mark.parametrize(("seed", "steps"), [(0, 4000), (4, 4000), (7, 30_000)])
-def test_what_is_admitted_bounds_the_memory(seed, steps):
-    admitted_and_taken(random_request(seed, 300))  # loads the kernels
-    admitted, taken = admitted_and_taken(random_request(seed, steps))
-    assert taken <= admitted

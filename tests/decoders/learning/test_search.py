@@ -166,3 +166,22 @@ def test_first_guesses_look_at_the_clock_and_can_be_stopped(emission, options, m
     with stopped_by(leave), pytest.raises(TimeoutError):
         em(emission, data, **options)
     assert len(clustered) <= 3
+
+
+@pytest.mark.parametrize("fill", [999_999, 2**31 - 1])
+def test_a_fill_value_costs_an_autoregression_no_digits(fill):
+    random, truth, data = np.random.default_rng(0), np.arange(600) // 50 % 2, np.zeros(600)
+    for t in range(1, 600):
+        data[t] = [0.2, 0.8][truth[t]] * data[t - 1] + random.normal(0, [0.1, 1][truth[t]])
+    data[300], truth[300:302] = fill, 2
+    fit = decoders.fit(
+        kind="hmm",
+        emission={"type": "gaussian", "features": ["x"], "covariates": ["x[-1]"]},
+        sequences=[{"observations": data, "labels": truth}],
+    )
+    found = fit.model.document()["emission"]
+    for state in (0, 1):
+        steps = np.flatnonzero(truth == state)[1 - state :]
+        (slope, _), squares, *_ = np.polyfit(data[steps - 1], data[steps], 1, full=True)
+        assert_allclose(found["slopes"][state], slope, rtol=1e-6)
+        assert_allclose(found["variances"][state], squares / len(steps), rtol=1e-6)
