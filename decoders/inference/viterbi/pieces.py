@@ -97,7 +97,9 @@ class LongSequence:
         steps, count = len(self.steps), 1
         if steps <= PIECE_STEPS:
             return [[slice(0, steps)]]
-        size = (-(-steps // (128 * max(round(steps / PIECE_STEPS), 1))) | 1) * 128
+        # Longer pieces spare threads some turns at the GIL. An odd multiple of 128 fills the lanes.
+        parts = round(steps / (PIECE_STEPS if steps < 32 * PIECE_STEPS else 2 * PIECE_STEPS))
+        size = (-(-steps // (128 * parts)) | 1) * 128
         rows = [slice(first, first + size) for first in range(0, steps, size)]
         if threads != 1 and len(rows) > 1:
             worth = self.factors.size(steps).pass_operations // THREAD_OPERATIONS

@@ -18,7 +18,6 @@ from decoders.inference.viterbi.max_step import relax
 from decoders.simd.jit import Floats1, Floats2, Ints1, OutFloats1, OutInts1, inline
 from decoders.simd.lanes import (
     item,
-    lane_at,
     lane_bits,
     lane_numbers,
     largest,
@@ -26,6 +25,7 @@ from decoders.simd.lanes import (
     lowest_bit,
     maximum,
     minimum,
+    prefetch,
     smallest,
     splat,
     store,
@@ -71,6 +71,16 @@ def bounds_of(transitions: Transitions) -> Bounds:
     return Bounds(ceilings, by_panel, loops, depth)
 
 
+class Scratch(NamedTuple):
+    """Parts of `notes`. All but the first have a cell for each panel, padded to whole vectors."""
+
+    band: OutInts1  # the sources of one band
+    floors: OutFloats1  # the least score that the panel holds
+    holders: OutFloats1  # no source that it holds is above this
+    reached: OutInts1  # a bit for each source on offer that can reach its floor
+    queue: OutInts1  # the panels that some source reaches
+
+
 @inline
 def pruned_max_step(
     strips: Strips,
@@ -83,20 +93,19 @@ def pruned_max_step(
 ) -> None:
     """From δ at `work[old]`, put the max over i of δ[i] + move[i][j] at `work[new]`.
 
-    Their sources go to `work[spare]`, with the bounds after them. `notes` is scratch, for a band's
-    sources, the panels' floors, and the highest source that each panel holds.
+    Each one's i goes to `work[spare]`, with the bounds after them. `notes` has 2·Q cells.
     """
-    states, size = len(strips.sources), len(bounds.ceilings)
-    panels = bounds.by_panel.shape[1]
-    floors = notes[states : states + 2 * panels].view(np.float64)
-    floors[:], highest = math.inf, splat(-math.inf)
+    states, size, panels = len(strips.sources), len(bounds.ceilings), bounds.by_panel.shape[1]
+    floats, rest = notes[states:].view(np.float64), notes[states + 2 * panels :]
+    scratch = Scratch(notes, floats[:panels], floats[panels : 2 * panels], rest, rest[panels:])
+    floats[: 2 * panels], highest = math.inf, splat(-math.inf)
     for at in range(0, size, LANES):
         score, state = load(work, old + at), lane_numbers() + at
         bound = score + load(bounds.ceilings, at)
         highest = maximum(bound, highest)
         # Spare lanes are beyond beating, so that they lower no floor.
         held = where(state < states, score + load(bounds.loops, at), math.inf)
-        floors[at // LANES] = smallest(held)
+        scratch.floors[at // LANES] = smallest(held)
         store(work, new + at, held)
         store(work, spare + at, state)
         store(work, spare + size + at, bound)
@@ -104,63 +113,71 @@ def pruned_max_step(
     top, upper, floor = largest(highest), math.inf, LOWEST
     for number in range(1, BANDS + 1):
         lower = max(floor, top - bounds.depth * number) if number < BANDS else floor
-        count = _select(work, spare + size, size, lower, upper, notes)
+        count = _select(work, spare + size, size, lower, upper, scratch.band)
         for first in range(0, count, WORD):
-            some = notes[first : min(first + WORD, count)]
-            for group in range(0, panels, LANES):
-                _offer(strips, bounds.by_panel, work, (old, new, spare), some, floors, group)
+            sources = scratch.band[first : min(first + WORD, count)]
+            queued = _reach(bounds.by_panel, work, old, sources, scratch)
+            _offer(strips, work, (old, new, spare), sources, queued, scratch)
         least = splat(math.inf)
         for group in range(0, panels, LANES):
-            least = minimum(load(floors, group), least)
+            least = minimum(load(scratch.floors, group), least)
         upper, floor = lower, max(smallest(least), LOWEST)
         if floor >= lower:
             break
 
 
 @inline
+def _reach(by_panel: Floats2, work: Floats1, old: int, sources: Ints1, scratch: Scratch) -> int:
+    """Find the panels that up to a word of sources can reach, and return their number."""
+    panels, queued = by_panel.shape[1], 0
+    for group in range(0, panels, LANES):
+        reached, floor = splat(0), load(scratch.floors, group)
+        # A tie goes to the lowest source, so where all that are held are lower, it takes more.
+        above = floor + (maximum(floor, 0.0 - floor) * HALF_ULP + TINY)
+        lower = load(scratch.holders, group) < item(sources, 0)
+        floor = where(lower & (above > floor), above, floor)
+        for k in range(len(sources)):
+            row = item(sources, k)
+            hope = load(by_panel, row * panels + group) + item(work, old + row)
+            reached = where(hope >= floor, reached | (1 << k), reached)
+        store(scratch.reached, group, reached)
+    for panel in range(panels):
+        scratch.queue[queued] = panel
+        queued += item(scratch.reached, panel) != 0
+    return queued
+
+
+@inline
 def _offer(
     strips: Strips,
-    by_panel: Floats2,
     work: OutFloats1,
     vectors: tuple[int, int, int],
     sources: Ints1,
-    floors: OutFloats1,
-    group: int,
+    queued: int,
+    scratch: Scratch,
 ) -> None:
-    """Offer up to a word of sources to the `LANES` panels from `group` on.
-
-    Each panel has a lane of `reached`, with a bit for every source that can reach its floor.
-    """
+    """Offer each panel in the queue the sources that reach it, and fetch a later one's weights."""
     old, new, spare = vectors
-    reached, floor, panels = splat(0), load(floors, group), by_panel.shape[1]
-    # A tie goes to the lowest source, so where all that are held are lower, it takes more.
-    above = floor + (maximum(floor, 0.0 - floor) * HALF_ULP + TINY)
-    floor = where((load(floors, panels + group) < item(sources, 0)) & (above > floor), above, floor)
-    for k in range(len(sources)):
-        row = item(sources, k)
-        hope = load(by_panel, row * panels + group) + item(work, old + row)
-        reached = where(hope >= floor, reached | (1 << k), reached)
-    for panel in range(group, min(group + LANES, len(strips.panels))):
-        bits, at = lane_at(reached, panel - group), panel * LANES
-        if not bits:
-            continue
-        weights = panel_of(strips, panel, 0)[2]
-        best, source = splat(-math.inf), splat(-1.0)
+    for place in range(queued):
+        panel, later = item(scratch.queue, place), item(scratch.queue, min(place + 2, queued - 1))
+        bits, later_bits = item(scratch.reached, panel), item(scratch.reached, later)
+        weights, later_weights = panel_of(strips, panel, 0)[2], panel_of(strips, later, 0)[2]
+        best, source, at = splat(-math.inf), splat(-1.0), panel * LANES
         while bits:
             row = item(sources, lowest_bit(bits))
-            bits &= bits - 1
             arrival = load(strips.weights, weights + row * LANES) + item(work, old + row)
             best, source = relax(best, source, arrival, splat(item(strips.origins, row)))
+            row = item(sources, lowest_bit(later_bits | 1 << len(sources) - 1))
+            for line in range(0, LANES, 8):
+                prefetch(strips.weights, later_weights + row * LANES + line)
+            bits, later_bits = bits & bits - 1, later_bits & later_bits - 1
         held, holder = load(work, new + at), load(work, spare + at)
-        wins = (best > held) | ((best == held) & (source < holder))
-        holder = where(wins, source, holder)
+        holder = where((best > held) | ((best == held) & (source < holder)), source, holder)
         store(work, spare + at, holder)
         store(work, new + at, maximum(best, held))
-        floors[panel] = smallest(maximum(best, held))
-        if len(sources) == WORD:  # only a crowded band is worth it
-            floors[panels + panel] = largest(holder)
-        else:
-            floors[panels + panel] = math.inf
+        scratch.floors[panel] = smallest(maximum(best, held))
+        # Only in a crowded band is it worth knowing.
+        scratch.holders[panel] = largest(holder) if len(sources) == WORD else math.inf
 
 
 @inline
