@@ -35,7 +35,7 @@ def random_hmm(
 
 
 def uniform_hmm(states: int) -> Hmm:
-    """Every path ties, so nothing can be pruned."""
+    """Every path ties."""
     return Hmm(
         *(np.full(shape, 1 / shape[-1]) for shape in [[states], [states] * 2, [states, SYMBOLS]])
     )

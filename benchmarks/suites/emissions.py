@@ -37,7 +37,7 @@ def _race(random: np.random.Generator, law: str, states: int, width: int) -> Rac
     peers: dict[str, Callable[[], Any]] = {"hmmlearn": partial(estimator.predict, data)}
     if installed("dynamax"):
         peers["dynamax"] = dynamax_viterbi(estimator, law, data)
-    ours = partial(decoders.decode, model, data, include=[])
+    ours = partial(decoders.decode, model, data, include=[], threads=1)
     return Race(
         f"Viterbi, {law}", f"Q = {states}, N = {width}", len(data), ours, peers, _same_path, 3
     )

@@ -71,7 +71,7 @@ def _call(random: np.random.Generator, emission: dict[str, Any], states: int, st
     given = {"u": random.normal(size=steps)} if "covariates" in emission else None
     given = {"total": np.full(steps, 20)} if emission["type"] == "multinomial" else given
     observations = decoders.sample(model, steps, seed=int(random.integers(2**32)), columns=given)[1]
-    return partial(decoders.decode, model, observations, include=[])
+    return partial(decoders.decode, model, observations, include=[], threads=1)
 
 
 def _equally_long(ours: decoders.Result, gaussian: decoders.Result) -> bool:

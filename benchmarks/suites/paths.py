@@ -39,7 +39,7 @@ def races(random: np.random.Generator) -> Iterator[Race]:
         viterbi: dict[str, Any] = {"our Viterbi": partial(bare, model, symbols)} if agree else {}
         return Race(job, size, steps, partial(run, model, symbols), viterbi, agree)
 
-    bare = partial(decoders.decode, include=[])
+    bare = partial(decoders.decode, include=[], threads=1)
     duration = {"type": "poisson", "rates": random.uniform(5, 40, 10), "max": 128}
     models = {f"Q = {states}": random_hmm(random, states, 0.5).load() for states in (3, 16, 256)}
     models["Q×D = 10×128"] = random_hmm(random, 10).load(kind="hsmm", duration=duration)

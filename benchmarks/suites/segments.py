@@ -1,15 +1,27 @@
-"""Semi-Markov Viterbi. No maintained library has it, so the peer is a compiled scalar loop."""
+"""Semi-Markov Viterbi, beside R's mhsmm and a compiled scalar loop, which is the faster.
+
+mhsmm takes no self-transitions and censors the last segment, so it has rows of its own.
+"""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numba
 import numpy as np
 
 import decoders
 from benchmarks.models import drawn, random_hmm
+from benchmarks.r import RSession, has_package
 from benchmarks.race import Race, close
 
 TARGETS = {(4, 32): 2, (10, 128): 5, (16, 1024): 6, (64, 64): 5}
+MHSMM = """
+symbols <- structure(list(x = {symbols}, N = {steps}), class = "hsmm.data")
+model <- hsmmspec({initial}, {transitions}, list(p = {probabilities}),
+                  list(type = "nonparametric", d = {durations}),
+                  function(x, j, model) model$parms.emission$p[j, x])
+0
+"""
 
 
 @numba.njit
@@ -65,3 +77,31 @@ def races(random: np.random.Generator) -> Iterator[Race]:
         yield race("Semi-Markov Viterbi", *size, 1.0, TARGETS.get(size, 2))
     for size in TARGETS:
         yield race("Semi-Markov Viterbi, flat input", *size, 1e4, 2)
+    if has_package("mhsmm"):
+        with RSession("mhsmm") as r:
+            yield from (_beside_mhsmm(random, r, *size) for size in [*TARGETS, between])
+
+
+def _beside_mhsmm(random: np.random.Generator, r: RSession, states: int, longest: int) -> Race:
+    hmm, table = random_hmm(random, states), random.dirichlet(np.ones(longest), states)
+    moves = hmm.transitions * (1 - np.eye(states))
+    hmm = hmm._replace(transitions=moves / moves.sum(axis=1, keepdims=True))
+    duration = {"type": "table", "probabilities": table}
+    model = hmm.load(kind="hsmm", duration=duration, censoring="end")
+    symbols = drawn(random, model, min(20_000, 10**8 // (states * longest)))
+    arrays = hmm._asdict() | {"symbols": symbols + 1, "durations": table.T}
+    r.numbers(MHSMM.format(steps=len(symbols), **{name: _in_r(a) for name, a in arrays.items()}))
+    return Race(
+        "Semi-Markov Viterbi, censored",
+        f"Q×D = {states}×{longest:,}",
+        len(symbols),
+        lambda: decoders.decode(model, symbols, include=[]).score,
+        {"mhsmm": lambda: r.numbers("predict(model, symbols)$loglik")},
+        close,
+        2,
+    )
+
+
+def _in_r(array: Any) -> str:
+    numbers = f"scan(text = '{' '.join(map(repr, array.T.ravel().tolist()))}', quiet = TRUE)"
+    return f"matrix({numbers}, {len(array)})" if array.ndim == 2 else numbers
