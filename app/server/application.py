@@ -9,10 +9,10 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
-from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import Response
 from starlette.routing import Match
+from starlette.types import ASGIApp
 
 import decoders
 from app.allocator import keep_freed_memory
@@ -30,7 +30,6 @@ from app.server.routes import (
     sampling,
 )
 from app.server.runtime import metrics
-from app.server.runtime.settings import Settings
 from app.server.wire.transport import problem_response
 from decoders.client.errors import MethodNotAllowed, NotFound
 from decoders.errors import InvalidRequest, quoted
@@ -49,9 +48,8 @@ ROUTERS = (
 ROUTES = [route for router in ROUTERS for route in router.routes if isinstance(route, APIRoute)]
 
 
-def create_app(settings: Settings | None = None) -> FastAPI:
+def create_app(service: Service) -> ASGIApp:
     """Opens the registry and loads every kernel, so that no request waits for the compiler."""
-    service = Service(settings or Settings())
     service.registry.open()
     keep_freed_memory()
     decoders.warm_up()
@@ -63,23 +61,29 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         following.cancel()
         service.close()
 
-    middleware = [Middleware(Gateway, service=service, routes=ROUTES)]
-    if origins := service.settings.allowed_origins:
-        cors = Middleware(CORSMiddleware, origins, ["*"], ["*"], expose_headers=EXPOSED_HEADERS)
-        middleware.insert(0, cors)
     app = FastAPI(
         routes=[*ROUTES, *documentation.routes, *pages.routes],
-        middleware=middleware,
-        exception_handlers={HTTPException: _no_route, RequestValidationError: _bad_parameter},
+        exception_handlers={
+            HTTPException: _no_route,
+            RequestValidationError: _bad_parameter,
+            Exception: _to_gateway,
+        },
         lifespan=lifespan,
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,  # Behind a path prefix, the redirection would lose it.
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    app.state.service = service
     app.openapi = cache(partial(openapi.describe, ROUTES, service))  # type: ignore[method-assign]
-    return app
+    gateway = Gateway(app, service, ROUTES)
+    if origins := service.settings.allowed_origins:
+        return CORSMiddleware(gateway, origins, ["*"], ["*"], expose_headers=EXPOSED_HEADERS)
+    return gateway
+
+
+async def _to_gateway(_: Request, error: Exception) -> Response:
+    """The gateway answers every error, so Starlette must not send its own 500 first."""
+    raise error
 
 
 async def _no_route(request: Request, error: HTTPException) -> Response:

@@ -26,7 +26,7 @@ REQUEST_ID = re.compile(rb"[\w.:-]{1,128}")
 
 
 class Gateway:
-    """Plain ASGI middleware. It leaves the service, a ticket and the headers in the scope."""
+    """It stands outside FastAPI, and leaves the service, a ticket and the headers in the scope."""
 
     def __init__(self, app: ASGIApp, service: Service, routes: Iterable[BaseRoute]) -> None:
         self._app = app

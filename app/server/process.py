@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING
 
 import uvicorn
 from pydantic import ValidationError
+from starlette.types import ASGIApp
 
 from app.server.handling.access import is_loopback, registry_key
 from app.server.runtime.logs import log_config
 from app.server.runtime.settings import Settings
 
 if TYPE_CHECKING:
-    from fastapi import FastAPI
-
     from app.server.handling.admission import Pool
 
 SHUTDOWN_SECONDS = 120
@@ -59,17 +58,18 @@ def run(**options: str | int | None) -> None:
         )
 
 
-def worker() -> "FastAPI":
+def worker() -> ASGIApp:
     """The application, in a process that is tuned for it."""
     gc.disable()  # Starting up makes many objects and little garbage.
     from uvicorn.config import STARTUP_FAILURE
 
     from app.registry import StoreRefused
     from app.server.application import create_app
+    from app.server.handling.service import Service
     from app.server.runtime.logs import log
 
     try:
-        app = create_app(Settings())
+        app = create_app(service := Service(Settings()))
     except StoreRefused as error:
         log.error(error.detail)
         sys.exit(STARTUP_FAILURE)
@@ -82,7 +82,7 @@ def worker() -> "FastAPI":
     gc.enable()
     # Below a job's pieces of work: each brief release of the GIL restarts the wait to demand it.
     sys.setswitchinterval(0.0001)
-    _stop_work_on_ctrl_c(app.state.service.pool)
+    _stop_work_on_ctrl_c(service.pool)
     return app
 
 

@@ -149,7 +149,7 @@ class BodyReader:
 
 
 def _flat_numbers(text: np.ndarray) -> np.ndarray | None:
-    """The commonest long input, counts or fractions between commas, at a third of the usual cost."""
+    """Counts or fractions between commas, the commonest long input; None for anything else."""
     listed = b"[%s]" % text.data
     array = np.empty(np.count_nonzero(text == ord(",")) + 1, np.int64)
     if read_naturals(text, array):

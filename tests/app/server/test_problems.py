@@ -7,6 +7,7 @@ import socket
 import pytest
 
 from app.encoding.problems import PROBLEMS
+from app.files.access import BadFile
 from decoders.client import ServiceError
 from decoders.errors import StatepathError
 from tests.support.http import example, read_response, refusal
@@ -20,7 +21,8 @@ def test_every_error_has_a_status():
         return {error}.union(*map(family, error.__subclasses__()))
 
     served = family(StatepathError) - {StatepathError, ServiceError}
-    errors = {error for error in served if error.__module__.startswith("decoders")}
+    errors = {error for error in served if error.__module__.startswith(("decoders", "app"))}
+    assert BadFile in errors
     assert {error.code for error in errors} == PROBLEMS.keys()
 
 
