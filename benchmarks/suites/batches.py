@@ -1,6 +1,7 @@
 """Batches: a neural tagger's logits, and threads."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,11 @@ def tagging(random: np.random.Generator, tags: int) -> Iterator[Race]:
             30,
             "sentence",
         )
+    bare = partial(decoders.decode_batch, model, ragged, include=[], threads=1)
+    job, summed = "1,000 sentences of logits, with marginals", partial(bare, include=["marginals"])
+    yield Race(
+        job, f"Q = {tags}", SENTENCES, summed, {"bare paths": bare}, same_paths, 1 / 3, "sentence"
+    )
 
 
 def races(random: np.random.Generator) -> Iterator[Race]:

@@ -12,7 +12,7 @@ from benchmarks.peers import hmmlearn_estimator, installed
 from benchmarks.race import Race, close
 from decoders.common.arrays import Ints
 
-TARGETS = {3: 2, 16: 4, 64: 5, 256: 8}
+TARGETS = {3: 6, 16: 4, 64: 5, 256: 3}
 STEPS = 20_000
 
 
@@ -34,7 +34,7 @@ def marginals_peers(hmm: Hmm, symbols: Ints) -> dict[str, Callable[[], Any]]:
 
 def races(random: np.random.Generator) -> Iterator[Race]:
     def asking(part: str, model: decoders.Model, data: Any) -> Callable[[], Any]:
-        return lambda: getattr(decoders.decode(model, data, include=[part]), part)
+        return lambda: getattr(decoders.decode(model, data, include=[part], threads=1), part)
 
     for states in sorted([*TARGETS, int(random.integers(17, 64))]):
         hmm = random_hmm(random, states)
@@ -63,7 +63,9 @@ def races(random: np.random.Generator) -> Iterator[Race]:
         "`posterior_viterbi`": {"include": [], "algorithm": "posterior_viterbi"},
     }
     for job, options in jobs.items():
-        yield Race(job, "Q = 16", STEPS, partial(decoders.decode, model, symbols, **options))
+        yield Race(
+            job, "Q = 16", STEPS, partial(decoders.decode, model, symbols, threads=1, **options)
+        )
     for states, longest in ((10, 128), (16, 1024)):
         rates = random.uniform(longest / 8, longest / 3, states)
         duration = {"type": "poisson", "rates": rates, "max": longest}

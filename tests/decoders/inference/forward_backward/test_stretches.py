@@ -1,4 +1,4 @@
-"""Stretches of time in the lanes give what the passes give step by step, on any number of threads."""
+"""Stretches of time in the lanes give what the passes give, on any number of threads."""
 
 import tracemalloc
 from unittest.mock import patch
