@@ -55,7 +55,7 @@ def decode_batch(
     """
     options = options_of(algorithm, include, n_best, unknown_symbols, arc_weights, blank)
     items = items_of(sequences, observations, mask)
-    per_step = cost(model, 1024, algorithm=algorithm, include=include).operations // 1024
+    per_step = cost(model, 1024, algorithm=algorithm, include=[]).operations // 1024
     shares = np.array(items.offsets[1:]) // max(PART_OPERATIONS // per_step, 1)
     cuts = [0, *(np.flatnonzero(np.diff(shares)) + 1).tolist(), len(shares)]
     parts = spread(lambda cut: _decode(model, items, *cut, options), [*pairwise(cuts)], threads)

@@ -32,12 +32,12 @@ CELLS_AT_ONCE = 2048  # what one loop writes is still in the first-level cache f
 
 
 class SumLayout(NamedTuple):
+    logs: bool
     start: Floats1
     end: Floats1
     strips: Strips
     durations: Floats1  # [table][panel][length - 1][lane]
     longest: int  # D; 0 for a chain
-    logs: bool
     backward: bool  # then start and end are swapped, and the transitions transposed
     dense: bool  # whether every state is a source of every panel
 
@@ -89,7 +89,7 @@ def _lay_out(factors: Factors, logs: bool, backward: bool) -> SumLayout:
         start, end, strips = np.exp(start), np.exp(end), strips._replace(weights=weights)
         np.exp(durations, out=durations)
     dense = isinstance(transitions, DenseTransitions)
-    return SumLayout(start, end, strips, durations, tables.shape[2], logs, backward, dense)
+    return SumLayout(logs, start, end, strips, durations, tables.shape[2], backward, dense)
 
 
 def by_length(layout: SumLayout, cells: Floats) -> Floats:

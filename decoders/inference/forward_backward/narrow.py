@@ -30,6 +30,7 @@ from decoders.simd.lanes import (
     splat,
     store,
     store_some,
+    total,
     where,
 )
 from decoders.simd.vector import LANES, Vector
@@ -52,7 +53,7 @@ def sum_narrow_paths(
     recorded: Recorded,
     tally: Tally,
 ) -> None:
-    """As `sum_paths`."""
+    """As `sum_paths`, but going backward it writes γ to the `tally`, whose table is α."""
     backward, states = layout.backward, len(layout.start)
     leaving, ahead = load(work, 0), 0 if backward else states
     if not (backward or scores.low):
@@ -78,6 +79,9 @@ def sum_narrow_paths(
                     b *= scale
                     leaving = _carried(entering, b)
                 scales[row], peaks = scale, peaks + item(scores.peaks, scored)
+            elif len(tally.marginals):
+                gamma = entering * load_some(tally.forward, (row + 1) * states, states, 0.0)
+                store_some(tally.marginals, row * states, states, gamma / total(gamma))
             _record(recorded.entering, row * states, states, entering)
             _record(recorded.leaving, row * states + ahead, states, leaving)
             _record(recorded.running, row * states, states, entering)

@@ -85,12 +85,22 @@ class ForwardBlock(NamedTuple):
 
 
 class ForwardPass:
-    """α for the `chosen` sequences, by default all. With a `floor`, it is an upper bound."""
+    """α for the `chosen` sequences, by default all. With a `floor`, it is an upper bound.
 
-    def __init__(self, sums: Sums, logs: bool, chosen: Bools | None = None, floor: float = 0.0):
+    `scores` are those of an earlier pass, where all steps are one block.
+    """
+
+    def __init__(
+        self,
+        sums: Sums,
+        logs: bool,
+        chosen: Bools | None = None,
+        floor: float = 0.0,
+        scores: ScoresLayout | None = None,
+    ) -> None:
         self.sums, self.logs, self.floor = sums, logs, floor
         self.blocks, self.states = blocks_for(sums, logs), sums.factors.n_states
-        self.chosen = chosen
+        self.chosen, self.scores = chosen, scores
         self.outcomes = FRESH.repeat(len(sums.offsets) - 1, axis=0)
         self.filter = Filter(sums, logs) if sums.wants(FILTERING) else None
         self._work, self._checkpoints = self.new_work(), []
@@ -99,7 +109,11 @@ class ForwardPass:
         for steps in self.blocks:
             if smooths and len(self.blocks) > 1:
                 self._checkpoints.append(self._work.copy())
-            factors, scores = self._factors(steps), scores_of(sums.emissions, steps, logs)
+            factors, scores = (
+                self._factors(steps),
+                self.scores or scores_of(sums.emissions, steps, logs),
+            )
+            self.scores = scores if len(self.blocks) == 1 else None
             # A huge peak above 0 could cancel one below it, and take the likelihood's digits along.
             if not (logs or (scalable(factors) and scores.peaks.max() <= HUGE)):
                 self.outcomes[:] = np.nan  # which passes no check
@@ -237,7 +251,7 @@ class BackwardPass:
 
     def run(self, block: ForwardBlock, recorded: Recorded, tally: Tally = NO_TALLY) -> None:
         begins, ends, numbers = self.forward.sequences(block.steps, self.chosen)
-        if len(tally.marginals):
+        if len(tally.weights):
             tally = tally._replace(weights=tally.weights[numbers])
         layout, outcomes = layout_of(block.factors, self.logs, True), self.forward.outcomes[numbers]
         _run_in_parts(
@@ -252,13 +266,16 @@ class BackwardPass:
         begun = NOTHING
         if number in self._checkpoints:
             self._work[:], begun = self._checkpoints[number]
-        beta = self.forward.new_table(chain or spans, rows, self.chosen)
+        narrow = is_narrow(layout_of(block.factors, logs, True))  # that kernel makes γ itself
+        beta = self.forward.new_table((chain and not narrow) or spans, rows, self.chosen)
         beta_star = self.forward.new_table(count or spans, rows, self.chosen)
         alpha_star, alpha, _, emitted = block.recorded
         if chain:
-            self.run(block, Recorded(beta, beta_star))
-            first, gamma = block.steps.start, np.empty((rows, self.forward.states))
-            normalise(logs, alpha, beta, "log_marginals" in sums.wanted, gamma, NO_MASSES)
+            first, gamma = block.steps.start, np.zeros((rows, self.forward.states))
+            tally = Tally(alpha, NOTHING, gamma.reshape(-1), NOTHING) if narrow else NO_TALLY
+            self.run(block, Recorded(beta, beta_star), tally)
+            if not narrow:
+                normalise(logs, alpha, beta, "log_marginals" in sums.wanted, gamma, NO_MASSES)
             smoothed = Smoothed(block.steps, logs, alpha, gamma, first)
         else:
             first, gamma, begun = self._tally(block, Recorded(beta, beta_star), begun, count)

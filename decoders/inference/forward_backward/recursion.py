@@ -90,7 +90,7 @@ class Recorded(NamedTuple):
 class Tally(NamedTuple):
     """Where a semi-Markov backward pass adds up the probabilities of segments."""
 
-    alpha_star: Masses
+    forward: Masses  # α*
     weights: Floats1  # of the sequences, for `counts`
     marginals: OutFloats1  # plain masses, in rows of whole panels from the block's first step on
     counts: OutFloats1  # of lengths, laid out like `SumLayout.durations`; or empty
@@ -155,6 +155,27 @@ def sum_paths(
     scales    one for each step of the block. Forward writes them, and backward reads them.
     outcomes  likewise. Each is `FRESH` before the first block.
     """
+    # With the form as a constant, the compiler makes a loop for each.
+    arguments = scores, begins, ends, floor, work, scales, outcomes, recorded, tally
+    if layout.logs:
+        _sum_paths(SumLayout(True, *layout[1:]), *arguments)
+    else:
+        _sum_paths(SumLayout(False, *layout[1:]), *arguments)
+
+
+@inline
+def _sum_paths(
+    layout: SumLayout,
+    scores: ScoresLayout,
+    begins: Ints1,
+    ends: Ints1,
+    floor: float,
+    work: Masses,
+    scales: OutFloats1,
+    outcomes: OutFloats2,
+    recorded: Recorded,
+    tally: Tally,
+) -> None:
     logs, backward, states = layout.logs, layout.backward, len(layout.start)
     for count in range(len(begins)):
         n = len(begins) - 1 - count if backward else count
@@ -428,7 +449,7 @@ def _tally(
     """
     logs, states, (_, _, marginals, counts) = layout.logs, len(layout.start), tally
     ages, covering = _ages(layout, work, step, at, False), splat(zero(logs))
-    alpha_star = read_some(logs, tally.alpha_star, step.row * states + at, states - at)
+    alpha_star = read_some(logs, tally.forward, step.row * states + at, states - at)
     before = times(logs, alpha_star, read(logs, work, step.emitted + at))
     for age in range(ages.live - 1, -1, -1):
         length, cell = _duration(ages, age), (step.row + age) * step.size + at

@@ -37,6 +37,7 @@ from decoders.simd.vector import LANES, Vector
 
 DRIFT = 2.0**32  # a step is rescaled once its largest mass is this far from 1
 TINY = 2.0**-1000  # is taken off a scaled mass, so that it reaches 0 with no slow subnormal stage
+AMPLE = 2.0**-160  # beside a scaled mass of at least this, what has underflowed does not count
 CEILING = 2.0**800  # a scaled mass stops here, so that it never meets 0 as an infinity
 
 Masses: TypeAlias = OutFloats2  # planes × cells

@@ -30,8 +30,8 @@ import numpy as np
 from decoders.common.arrays import Bools, Floats
 from decoders.inference.forward_backward.passes import ForwardPass
 from decoders.inference.forward_backward.recursion import LEAST, LEVEL
+from decoders.inference.forward_backward.semiring import AMPLE
 
-AMPLE = 2.0**-160
 CHAIN_FLOOR, SEMI_MARKOV_FLOOR = 2.0**-650, 2.0**-230
 
 
@@ -44,7 +44,7 @@ def proved(forward: ForwardPass) -> Bools:
     if exact.all() or np.isnan(forward.outcomes[0, LEAST]):
         return exact
     floor = SEMI_MARKOV_FLOOR if forward.sums.factors.durations else CHAIN_FLOOR
-    upper = ForwardPass(forward.sums, False, floor=floor)
+    upper = ForwardPass(forward.sums, False, floor=floor, scores=forward.scores)
     exact |= _agree(upper.outcomes[:, LEVEL], forward.outcomes[:, LEVEL])
     if upper.filter and forward.filter:
         prefixes = (one.growth().cumsum() for one in (upper.filter, forward.filter))
