@@ -451,8 +451,8 @@ def _tally(
     ages, covering = _ages(layout, work, step, at, False), splat(zero(logs))
     alpha_star = read_some(logs, tally.forward, step.row * states + at, states - at)
     before = times(logs, alpha_star, read(logs, work, step.emitted + at))
+    length, cell = _duration(ages, ages.live - 1), (step.row + ages.live - 1) * step.size + at
     for age in range(ages.live - 1, -1, -1):
-        length, cell = _duration(ages, age), (step.row + age) * step.size + at
         duration = mass_of(logs, load(layout.durations, length))
         after = times(logs, read(logs, work, ages.at + age * LANES), duration)
         segment = plain(logs, times(logs, after, before))
@@ -461,6 +461,7 @@ def _tally(
         if len(counts):
             count = multiply_add(probability(logs, segment), weight, load(counts, length))
             store(counts, length, count)
+        length, cell = ages.later + (age - 1) * LANES, cell - step.size
 
 
 @inline

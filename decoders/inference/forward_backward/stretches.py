@@ -59,7 +59,7 @@ def in_stretches(sums: Sums, threads: int | None) -> Posteriors | None:
         return None
     blocks = -(-steps // max(CELLS // states, FEWEST_STEPS))
     length = -(-steps // (blocks * LANES))
-    if steps >= SHORT and states <= LANES:
+    if states <= LANES:
         length = stretch_length(length * LANES)
     # With `LANES` runs a block is exact, whatever the chain. Each costs more with more states.
     runs = min(max(1024 // states**2, 2), LANES if blocks == 1 else 6)
