@@ -75,7 +75,7 @@ def test_a_file_is_fitted_and_decoded_as_its_data_frames_are(walk):
     [
         ("--emission step=gamma --emission water=gamma", "line 4: In the column 'water': "),
         ("--emission water=lognormal", "line 4: column 'water': "),
-        ("--emission step=von_mises", "if these are degrees"),
+        ("--emission step=von_mises", "these are degrees"),
         ("--emission step=gama", "did you mean 'gamma'"),
         ("--emission gamma --emission poisson", "each time as COLUMN=FAMILY"),
         ("--emission water=von_mises --covariates step", "error: --covariates: "),
