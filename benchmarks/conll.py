@@ -17,7 +17,7 @@ import numpy as np
 import pycrfsuite
 
 import decoders
-from app.files.templates import sentence_features
+from app.files.sources.templates import sentence_features
 from decoders.evaluation import accuracy, entity_scores
 
 Tokens: TypeAlias = list[list[str]]  # the names that are on at each token of a sentence

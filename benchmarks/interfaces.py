@@ -22,7 +22,7 @@ import typer
 
 import decoders
 from app.cli import cli
-from app.files.answers import STEP_PARTS
+from app.files.sources.answers import STEP_PARTS
 from benchmarks.traffic import Connection, post
 from decoders.api.answers import ANSWERS
 from decoders.common.arrays import pack

@@ -40,9 +40,9 @@ def decode(
     """Decode a table, CoNLL columns, FASTA, JSON, JSON Lines or .npy, and answer in kind."""
     with progress("Decoding", printing=output == STANDARD and not output_dir) as report:
         from app.files.access import File, check_outputs
-        from app.files.arrays import read_array
         from app.files.decoding import FileDecoder
-        from app.files.documents import read_model
+        from app.files.sources.arrays import read_array
+        from app.files.sources.documents import read_model
         from decoders import InvalidRequest
 
         if output_dir is None and (len(input) > 1 or scheduler):

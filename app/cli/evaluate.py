@@ -49,11 +49,11 @@ def evaluate(
 
     with progress("Evaluating") as note:
         from app.cli.report import as_text, report
-        from app.files import held_out, trials
         from app.files.access import File
-        from app.files.documents import read_model
-        from app.files.formats import open_source
-        from app.files.training import Examples
+        from app.files.fitting import held_out, trials
+        from app.files.fitting.training import Examples
+        from app.files.sources.documents import read_model
+        from app.files.sources.formats import open_source
 
         layout = replace(reading, sequence=reading.sequence or leave_out)
         data = open_source(File.at(input), layout)

@@ -32,12 +32,12 @@ def events(
 ) -> None:
     """Cut logs of (start, end, name) or (time, name, ON or OFF) into time slices."""
     from app.files.access import File, check_outputs, ending, writing
-    from app.files.answers import spelling
-    from app.files.documents import read_model
-    from app.files.events import time_slices, trimmed
-    from app.files.formats import SUFFIXES
-    from app.files.logs import read_log
-    from app.files.saving import TYPED, write_table
+    from app.files.activities.events import time_slices, trimmed
+    from app.files.activities.logs import read_log
+    from app.files.sources.answers import spelling
+    from app.files.sources.documents import read_model
+    from app.files.sources.formats import SUFFIXES
+    from app.files.tables.saving import TYPED, write_table
 
     check_outputs([output], [sensors, activities, model])
     features = read_model(model).emission.features if model else None

@@ -35,13 +35,13 @@ def fit(
     import decoders
     from app.cli.summary import summary
     from app.files.access import File, check_outputs, writing
-    from app.files.documents import read_model
-    from app.files.formats import open_source
-    from app.files.training import Examples
+    from app.files.fitting.training import Examples
+    from app.files.sources.documents import read_model
+    from app.files.sources.formats import open_source
 
     check_outputs([output, report, plot], [input])  # A model may replace its own start.
     if plot:
-        from app.files.laws import laws, residuals
+        from app.files.fitting.laws import laws, residuals
         from app.files.plot import check_name, draw_fit
 
         check_name(plot)

@@ -25,7 +25,7 @@ def import_model(
     numpy.savez("model.npz", **layer.state_dict()).
     """
     from app.files.access import check_outputs
-    from app.files.documents import write_model
+    from app.files.sources.documents import write_model
     from decoders import InvalidModel
     from decoders.importers import from_file
 

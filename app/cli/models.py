@@ -32,7 +32,7 @@ def add(
     service: Remote,
 ) -> None:
     """Register a model and print its id."""
-    from app.files.documents import read_model
+    from app.files.sources.documents import read_model
 
     with service.client() as client:
         print(client.add_model(read_model(model), id=id))
@@ -42,7 +42,7 @@ def add(
 @grouped
 def show(id: Id, *, output: Output = STANDARD, service: Remote) -> None:
     """Write a registered model's document."""
-    from app.files.documents import write_model
+    from app.files.sources.documents import write_model
 
     with service.client() as client:
         write_model(output, client.model(id))

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from app.cli.terminal import aligned
+from app.files.fitting.trials import Trial
 from app.files.options import Scheme
-from app.files.trials import Trial
 from decoders import evaluation
 from decoders.common.arrays import Ints
 

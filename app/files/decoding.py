@@ -11,16 +11,16 @@ from typing import Any, BinaryIO
 import numpy as np
 
 import decoders
-from app.files import gaps
 from app.files.access import File, Report, ending, silent, writing
-from app.files.answers import STEP_PARTS, write_json, write_json_lines
-from app.files.bed import BedWriter
-from app.files.fasta import Fasta, Record
-from app.files.formats import SUFFIXES, open_source
-from app.files.gaps import Stretch
 from app.files.options import DecodeOptions, Layout, commas
-from app.files.saving import TYPED, write_table
-from app.files.source import Item, Reading, Source
+from app.files.sources import gaps
+from app.files.sources.answers import STEP_PARTS, write_json, write_json_lines
+from app.files.sources.bed import BedWriter
+from app.files.sources.fasta import Fasta, Record
+from app.files.sources.formats import SUFFIXES, open_source
+from app.files.sources.gaps import Stretch
+from app.files.sources.source import Item, Reading, Source
+from app.files.tables.saving import TYPED, write_table
 from app.files.transcripts import transcripts
 from decoders import InvalidRequest, Model, Options, Result, StatepathError
 from decoders.api import cost

@@ -9,16 +9,16 @@ import numpy as np
 
 import decoders
 from app.files.access import File
-from app.files.columns import is_like_id, is_place, roughly
 from app.files.decoding import FileDecoder
-from app.files.formats import format_of, open_source
-from app.files.gaps import Stretch
-from app.files.laws import laws
+from app.files.fitting.laws import laws
+from app.files.fitting.training import Examples
 from app.files.options import DecodeOptions, FitOptions, Layout
-from app.files.rows import TableSource
-from app.files.source import Source
-from app.files.table import FLAGS, Table, as_text
-from app.files.training import Examples
+from app.files.sources.columns import is_like_id, is_place, roughly
+from app.files.sources.formats import format_of, open_source
+from app.files.sources.gaps import Stretch
+from app.files.sources.rows import TableSource
+from app.files.sources.source import Source
+from app.files.tables.table import FLAGS, Table, as_text
 from decoders import Fit, Model
 from decoders.api import cost
 from decoders.common.cost import Cost

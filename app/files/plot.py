@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from app.files.access import writing
-from app.files.answers import joined, state_names
-from app.files.source import Item, Reading, Source
+from app.files.sources.answers import joined, state_names
+from app.files.sources.source import Item, Reading, Source
 from decoders import Model, Result
 from decoders.errors import InvalidRequest
 from decoders.model.observations.columns import is_by_column

@@ -194,7 +194,7 @@ def test_fasta_in_pieces_is_answered_as_when_it_is_whole(change, options, monkey
     whole = output("decode", "m.json", "-", *options, stdin=text)
     monkeypatch.setattr("app.files.access.PIECE", 7)
     monkeypatch.setattr("app.files.decoding.LONG_RECORD", 250)
-    monkeypatch.setattr("app.files.bed.BLOCK", 16)
+    monkeypatch.setattr("app.files.sources.bed.BLOCK", 16)
     monkeypatch.setattr("decoders.api.pieces.BLOCK_CELLS", 32)
     monkeypatch.setattr("decoders.inference.forward_backward.passes.BLOCK_CELLS", 64)
     assert output("decode", "m.json", "-", *options, stdin=text) == whole

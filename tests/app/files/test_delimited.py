@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from app.files.access import BadFile, File
-from app.files.delimited import read_delimited
 from app.files.options import Layout
+from app.files.tables.delimited import read_delimited
 
 CLEAN = "year,flow,rain\n1900,1.5,7\n1901,,8\n1902,-2000.25,9\n"
 
@@ -43,7 +43,7 @@ SAVED_FORMS = {
 def read(request, monkeypatch):
     if request.param != "whole":
         monkeypatch.setattr("app.files.access.PIECE", 1)
-        monkeypatch.setattr("app.files.cells.HELD_CELLS", 0)
+        monkeypatch.setattr("app.files.tables.cells.HELD_CELLS", 0)
 
     def read(content, **dialect):
         Path("t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())

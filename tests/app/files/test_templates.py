@@ -1,6 +1,6 @@
 import pytest
 
-from app.files.templates import CHUNKING, MARKS, sentence_features, templates_of
+from app.files.sources.templates import CHUNKING, MARKS, sentence_features, templates_of
 from decoders.errors import InvalidRequest
 
 SENTENCES = [[("The", "DT"), ("cat", "NN"), ("sat", "VBD")], [("No", "UH")]]

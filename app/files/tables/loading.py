@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from app.files.headers import HEAD_ROWS, NoHeader, Row, find_header
+from app.files.tables.headers import HEAD_ROWS, NoHeader, Row, find_header
 
 BLOCK_CELLS = 2**18
 CELL_BYTES = 16

@@ -11,10 +11,10 @@ import polars as pl
 from pydantic_core import from_json
 
 from app.files.access import File, writing
-from app.files.answers import write_json, write_json_lines
-from app.files.gaps import Stretch
 from app.files.options import Layout
-from app.files.source import Item, KnownStates, Reading, Source, unnamed_columns
+from app.files.sources.answers import write_json, write_json_lines
+from app.files.sources.gaps import Stretch
+from app.files.sources.source import Item, KnownStates, Reading, Source, unnamed_columns
 from decoders import InvalidModel, InvalidRequest, Model, Result, load
 from decoders.common.arrays import is_packed
 

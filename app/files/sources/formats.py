@@ -3,17 +3,17 @@
 import re
 
 from app.files.access import OLD_WORKBOOKS, File
-from app.files.arrays import ArraySource
-from app.files.conll import Conll
-from app.files.delimited import is_spaced, read_delimited
-from app.files.documents import Json, JsonLines
-from app.files.fasta import Fasta
 from app.files.options import Dialect, Format, Layout
-from app.files.rows import TableSource
-from app.files.saving import TYPED
-from app.files.source import Source
-from app.files.table import Table
-from app.files.typed import read_typed
+from app.files.sources.arrays import ArraySource
+from app.files.sources.conll import Conll
+from app.files.sources.documents import Json, JsonLines
+from app.files.sources.fasta import Fasta
+from app.files.sources.rows import TableSource
+from app.files.sources.source import Source
+from app.files.tables.delimited import is_spaced, read_delimited
+from app.files.tables.saving import TYPED
+from app.files.tables.table import Table
+from app.files.tables.typed import read_typed
 from decoders import InvalidRequest
 from decoders.common.arrays import Array
 

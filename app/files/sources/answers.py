@@ -9,8 +9,8 @@ import polars as pl
 
 from app.encoding.results import Encoder
 from app.encoding.writing import dumps
-from app.files.saving import TYPED
-from app.files.table import inert
+from app.files.tables.saving import TYPED
+from app.files.tables.table import inert
 from decoders import Model, Result
 
 # The parts of a result that have a value for each step.

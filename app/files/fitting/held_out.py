@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from app.files.decoding import FileDecoder
+from app.files.fitting.training import Examples
 from app.files.options import DecodeOptions
-from app.files.source import Item, Source
-from app.files.training import Examples
+from app.files.sources.source import Item, Source
 from decoders import InvalidRequest, Model
 
 

@@ -8,10 +8,10 @@ from typing import BinaryIO, ClassVar, NamedTuple
 import numpy as np
 
 from app.files.access import File
-from app.files.answers import joined
-from app.files.bed import GAP, BedWriter
 from app.files.options import Layout
-from app.files.source import Item, Reading, Source
+from app.files.sources.answers import joined
+from app.files.sources.bed import GAP, BedWriter
+from app.files.sources.source import Item, Reading, Source
 from decoders import Model, Result
 from decoders.common.cost import Cost
 from decoders.errors import quoted

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import polars as pl
 
-from app.files import loading
 from app.files.access import File
-from app.files.cells import Cells
-from app.files.loading import Heading
 from app.files.options import Dialect
-from app.files.table import Table
+from app.files.tables import loading
+from app.files.tables.cells import Cells
+from app.files.tables.loading import Heading
+from app.files.tables.table import Table
 from decoders.common.cost import Cost
 from decoders.common.stopping import may_stop
 from decoders.errors import StatepathError, quoted
@@ -77,7 +77,7 @@ def _load_apart(
 
 def _run(arguments: list[object], data: bytes) -> tuple[int, bytes]:
     command = [sys.executable, "-P", "-m", loading.__name__, json.dumps(arguments)]
-    settings = {"POLARS_MAX_THREADS": "1", "PYTHONPATH": str(Path(__file__).parents[2])}
+    settings = {"POLARS_MAX_THREADS": "1", "PYTHONPATH": str(Path(__file__).parents[3])}
     pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
     with subprocess.Popen(
         command, stdin=pipe, stdout=pipe, stderr=nowhere, env=os.environ | settings

@@ -7,8 +7,8 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
-from app.files.answers import one_word, state_names
-from app.files.table import inert
+from app.files.sources.answers import one_word, state_names
+from app.files.tables.table import inert
 from decoders import Model
 from decoders.common.arrays import Array, Floats, Ints
 from decoders.common.stopping import may_stop

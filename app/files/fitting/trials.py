@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from app.files.answers import joined, state_names
 from app.files.decoding import FileDecoder
-from app.files.gaps import Stretch
-from app.files.held_out import folds
+from app.files.fitting.held_out import folds
+from app.files.fitting.training import Examples
 from app.files.options import DecodeOptions
-from app.files.source import KnownStates, Source
-from app.files.table import inert, listed
-from app.files.training import Examples
+from app.files.sources.answers import joined, state_names
+from app.files.sources.gaps import Stretch
+from app.files.sources.source import KnownStates, Source
+from app.files.tables.table import inert, listed
 from decoders import InvalidRequest, Model
 from decoders.common.arrays import Ints
 

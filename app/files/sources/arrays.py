@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from app.files.access import File
-from app.files.documents import DocumentSource
 from app.files.options import Layout, commas
-from app.files.source import BY_STATE, Item, Reading
+from app.files.sources.documents import DocumentSource
+from app.files.sources.source import BY_STATE, Item, Reading
 from decoders import Result
 from decoders.common.arrays import Array, Bools
 from decoders.common.cost import Cost

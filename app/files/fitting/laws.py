@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from app.files.answers import joined
 from app.files.decoding import FileDecoder
-from app.files.source import Item
-from app.files.training import Examples
+from app.files.fitting.training import Examples
+from app.files.sources.answers import joined
+from app.files.sources.source import Item
 from decoders import Fit, Model
 from decoders.common.arrays import Floats
 from decoders.model.emissions.base import Scorer

@@ -9,14 +9,14 @@ from typing import Any, BinaryIO
 import numpy as np
 import polars as pl
 
-from app.files.answers import STEP_PARTS, spelling, step_columns
-from app.files.columns import is_like_id, observed
 from app.files.options import Layout
-from app.files.saving import SHEET_CELL, TYPED, passed_through, write_table
-from app.files.source import BY_STATE, Item, KnownStates, Reading, Source
-from app.files.table import Table, listed, tidy
-from app.files.templates import token_features
-from app.files.timeline import SUMMARY, SUMMED, Timeline, read_clock
+from app.files.sources.answers import STEP_PARTS, spelling, step_columns
+from app.files.sources.columns import is_like_id, observed
+from app.files.sources.source import BY_STATE, Item, KnownStates, Reading, Source
+from app.files.sources.templates import token_features
+from app.files.sources.timeline import SUMMARY, SUMMED, Timeline, read_clock
+from app.files.tables.saving import SHEET_CELL, TYPED, passed_through, write_table
+from app.files.tables.table import Table, listed, tidy
 from decoders import Model, Result
 from decoders.common.arrays import Floats, Ints
 from decoders.common.cost import Cost

@@ -5,10 +5,10 @@ import re
 import numpy as np
 import polars as pl
 
-from app.files.dates import BARE_CLOCK, from_digits, is_dated, readings
 from app.files.options import Layout
-from app.files.source import BY_STATE, Reading, unnamed_columns
-from app.files.table import FLAGS, Table, listed, loose
+from app.files.sources.source import BY_STATE, Reading, unnamed_columns
+from app.files.tables.dates import BARE_CLOCK, from_digits, is_dated, readings
+from app.files.tables.table import FLAGS, Table, listed, loose
 from decoders.common.clocks import TIME_NAMES, marks_place
 
 SUBJECT_NAME = r"(?i)id|(subject|subj|animal|individual|participant|patient)[\W_]?(id)?"

@@ -12,10 +12,10 @@ import polars as pl
 
 from app.files import access
 from app.files.access import File
-from app.files.cells import Cells
-from app.files.headers import HEAD_ROWS, NoHeader, Row, find_header, is_figure, is_rule
 from app.files.options import Dialect
-from app.files.table import Table, likewise, settle_rows
+from app.files.tables.cells import Cells
+from app.files.tables.headers import HEAD_ROWS, NoHeader, Row, find_header, is_figure, is_rule
+from app.files.tables.table import Table, likewise, settle_rows
 from decoders.common.cost import Cost
 from decoders.errors import InvalidRequest
 

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from app.files import gaps
-from app.files.columns import UNLESS_TIME, is_like_id, time_column
-from app.files.gaps import Stretch
 from app.files.options import Layout
-from app.files.table import BadCells, Table, likewise
+from app.files.sources import gaps
+from app.files.sources.columns import UNLESS_TIME, is_like_id, time_column
+from app.files.sources.gaps import Stretch
+from app.files.tables.table import BadCells, Table, likewise
 from decoders.common.arrays import Array, Floats, Ints
 from decoders.common.cost import Cost
 from decoders.errors import TooLarge, quoted

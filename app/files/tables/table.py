@@ -12,9 +12,9 @@ import numpy as np
 import polars as pl
 
 from app.files.access import BadFile, File
-from app.files.cells import Cells
-from app.files.headers import MISSING
 from app.files.options import Dialect
+from app.files.tables.cells import Cells
+from app.files.tables.headers import MISSING
 from decoders.common.arrays import Array, Floats
 from decoders.common.clocks import SAMPLE_ROWS
 from decoders.errors import quoted

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import polars as pl
 
 from app.files.access import File
-from app.files.cells import Cells
-from app.files.dates import is_dated, offsets, times
-from app.files.formats import read_table, signed_format
 from app.files.options import Dialect
-from app.files.table import BadCells, Table, listed, loose, settle_rows, tidy
+from app.files.sources.formats import read_table, signed_format
+from app.files.tables.cells import Cells
+from app.files.tables.dates import is_dated, offsets, times
+from app.files.tables.table import BadCells, Table, listed, loose, settle_rows, tidy
 
 ON = ("on", "open", "true", "1", "start", "begin")
 OFF = ("off", "close", "closed", "false", "0", "stop", "end")

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from app.files.options import Dialect
-from app.files.table import FORMULA, SIGNED_NUMBER, Table, as_text, inert, loose, stripped
+from app.files.tables.table import FORMULA, SIGNED_NUMBER, Table, as_text, inert, loose, stripped
 from decoders.common.cost import Cost
 from decoders.common.stopping import may_stop
 from decoders.errors import TooLarge

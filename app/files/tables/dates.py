@@ -6,7 +6,7 @@ from functools import partial
 
 import polars as pl
 
-from app.files.table import BadCells, Table
+from app.files.tables.table import BadCells, Table
 from decoders.common.clocks import QUARTERS, date_forms
 from decoders.errors import InvalidRequest
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from app.files.table import listed, loose
+from app.files.tables.table import listed, loose
 from decoders.errors import InvalidRequest, TooLarge
 
 FEATURES = ("raw", "change", "last")

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 import decoders
-from app.files.emissions import requested_emission
-from app.files.gaps import Stretch
-from app.files.headers import MISSING
+from app.files.fitting.emissions import requested_emission
 from app.files.options import FitOptions
-from app.files.source import BY_STATE, KnownStates, Source
-from app.files.table import loose
+from app.files.sources.gaps import Stretch
+from app.files.sources.source import BY_STATE, KnownStates, Source
+from app.files.tables.headers import MISSING
+from app.files.tables.table import loose
 from decoders import Fit, InvalidRequest, Model, StatepathError
 from decoders.errors import quoted
 from decoders.learning.request import MOST_CANDIDATES

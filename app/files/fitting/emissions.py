@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from app.files.columns import holds_numbers
-from app.files.dates import is_dated
 from app.files.options import FitOptions, commas
-from app.files.rows import TableSource
-from app.files.source import BY_STATE, Reading, Source
+from app.files.sources.columns import holds_numbers
+from app.files.sources.rows import TableSource
+from app.files.sources.source import BY_STATE, Reading, Source
+from app.files.tables.dates import is_dated
 from decoders import InvalidRequest, Model
 from decoders.errors import hint, quoted
 from decoders.model.emissions import FAMILIES

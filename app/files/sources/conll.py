@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from app.files.access import File
-from app.files.answers import one_word, step_columns
-from app.files.cells import Cells
 from app.files.options import Layout
-from app.files.rows import TableSource
-from app.files.source import Item, KnownStates, Reading
-from app.files.table import Table, likewise
-from app.files.templates import CHUNKING, MARKS, SPELLING_TEMPLATES, WORD_TEMPLATES
+from app.files.sources.answers import one_word, step_columns
+from app.files.sources.rows import TableSource
+from app.files.sources.source import Item, KnownStates, Reading
+from app.files.sources.templates import CHUNKING, MARKS, SPELLING_TEMPLATES, WORD_TEMPLATES
+from app.files.tables.cells import Cells
+from app.files.tables.table import Table, likewise
 from decoders import Model, Result
 
 CONLL_U = ("id", "word", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")

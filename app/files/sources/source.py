@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from app.files.access import File
-from app.files.answers import spelling, step_columns
-from app.files.gaps import Stretch
-from app.files.saving import SHEET_CELL
-from app.files.templates import templates_of, unbuilt
+from app.files.sources.answers import spelling, step_columns
+from app.files.sources.gaps import Stretch
+from app.files.sources.templates import templates_of, unbuilt
+from app.files.tables.saving import SHEET_CELL
 from decoders import Model, Result
 from decoders.errors import StatepathError
 from decoders.model.emissions.table import TableScorer

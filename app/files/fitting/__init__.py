@@ -1,0 +1,1 @@
+"""Learning a model from a file, and judging it."""
