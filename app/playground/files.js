@@ -2,7 +2,7 @@
 
 import { Fault } from "./fault.js";
 import { readOptions } from "./inputs.js";
-import { state } from "./store.js";
+import { state, update } from "./store.js";
 import { strict } from "./text/json.js";
 import { isFileText } from "./text/observations.js";
 import { jsonOf, send } from "./transport.js";
@@ -31,14 +31,19 @@ export const pinsApply = () => state.decoding?.file?.whole;
 
 let previewed; // { source, reading, preview }
 
-/** { format, rows, columns, notes }. The file is sent again only if it or its reading has changed. */
-export async function previewFile(signal) {
+/** Keep the store's `preview` current. A file that cannot be read in a new way keeps its old one. */
+export async function refreshPreview(signal) {
   const [source, reading] = [state.file ?? state.observations, state.reading];
-  if (previewed?.source !== source || previewed.reading !== reading) {
-    const preview = await ask("columns", queryOf(reading), signal);
-    previewed = { source, reading, preview };
+  const isSame = previewed?.source === source;
+  try {
+    if (!fileOf(state)) previewed = null;
+    else if (!isSame || previewed.reading !== reading) {
+      previewed = { source, reading, preview: await ask("columns", queryOf(reading), signal) };
+    }
+  } finally {
+    if (!signal.aborted)
+      update({ preview: previewed?.source === source ? previewed.preview : null });
   }
-  return previewed.preview;
 }
 
 /** The chosen sequence as `fields` for /decode, and of its `file`: the `names` of all sequences,

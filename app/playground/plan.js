@@ -1,17 +1,23 @@
 // What to fit to a file: a use for each column, a range of state counts, and further options.
 
 import { queryOf } from "./files.js";
+import { textOf } from "./inputs.js";
 
 export const LABELS = "labels";
 const MOST_SUGGESTED = 4; // Of a wider table only one column is, since most are beside the point.
 
-/** { uses: [column, family or LABELS] pairs, fewest, most, more }. The user's plan is used if there
- * is one, without the columns that the file no longer has. */
+/** { uses: [column, family or LABELS] pairs, sequence: its column, fewest, most, more }: the user's
+ * plan, without the columns that the file no longer has; or else one suggested by the values. */
 export function planOf({ plan, preview, reading }) {
-  const columns = preview.columns.filter(({ name }) => name !== reading.sequence);
-  if (!plan) return { uses: suggestedUses(columns), fewest: 2, most: 4, more: {} };
-  return { ...plan, uses: plan.uses.filter(([used]) => columns.some(({ name }) => name === used)) };
+  const sequence = reading.sequence ?? preview.columns.find(({ like_id }) => like_id)?.name;
+  const columns = preview.columns.filter(({ name }) => name !== sequence);
+  const uses = plan?.uses.filter(([used]) => columns.some(({ name }) => name === used));
+  return { fewest: 2, most: 4, more: {}, ...plan, uses: uses ?? suggestedUses(columns), sequence };
 }
+
+/** How the file is read under a plan. An empty name says that no column tells sequences apart. */
+export const readingFor = ({ sequence }, reading) =>
+  sequence === reading.sequence ? reading : { ...reading, sequence };
 
 /** Measurements are observed; symbols only where there are none, since they are as often labels. */
 function suggestedUses(columns) {
@@ -36,4 +42,18 @@ export function fittingQuery(plan, reading) {
   const n_states = fewest < most ? `${fewest}-${most}` : fewest;
   const states = labels ? { labels } : more.states ? {} : { n_states };
   return queryOf({ ...reading, ...emission, ...states, ...more });
+}
+
+/** What the store keeps of the service's answer to this query. */
+export function fitOf({ model, report, laws }, query) {
+  const names = model.states ?? Object.keys(report.shares);
+  return { model: textOf(model), query, report, laws, names };
+}
+
+/** The fit with these names for its states, and the query that would have given them. */
+export function renamed(fit, names) {
+  const { format_version, kind, states, ...rest } = JSON.parse(fit.model);
+  const query = fit.query.filter(([name]) => !["n_states", "states"].includes(name));
+  const model = textOf({ format_version, kind, states: names, ...rest });
+  return { ...fit, model, names, query: [...query, ["states", names.join()]] };
 }

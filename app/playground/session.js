@@ -3,7 +3,7 @@
 import { decode } from "./api.js";
 import { Decoding } from "./decoding.js";
 import { asFault, Fault, inField } from "./fault.js";
-import { decodeFile, fileOf, previewFile, readSequence } from "./files.js";
+import { decodeFile, fileOf, readSequence, refreshPreview } from "./files.js";
 import { advance } from "./history.js";
 import { readModel, readOptions } from "./inputs.js";
 import { latestOnly, state, update, watch } from "./store.js";
@@ -56,7 +56,9 @@ export function decodeAgain() {
     let sequence;
     try {
       const file = fileOf(state);
-      update({ preview: file && (await previewFile(signal)) });
+      if (!state.model.trim()) update({ decoding: null, selected: null });
+      await refreshPreview(signal);
+      signal.throwIfAborted();
       if (!state.model.trim()) return show(null);
       const [model, { options, wishes }] = [readModel(), readOptions()];
       sequence = file ? await readSequence(signal) : await typedSequence(model, signal);

@@ -21,7 +21,7 @@ export function lanesOf(decoding) {
   const observed = columns.slice(0, MOST_LANES).map(({ label, at, flag }) => {
     const found = lane(String(label), steps, (step) => {
       const value = observations[step];
-      return value === null ? NaN : (at(value) ?? NaN);
+      return value === null ? NaN : (at(value, step) ?? NaN);
     });
     return flag ? { ...found, low: Math.min(0, found.low) } : { ...found, curve: true };
   });
@@ -31,23 +31,26 @@ export function lanesOf(decoding) {
   return { observed, omitted: columns.length - observed.length, marginals };
 }
 
-/** A column is { label, at(observation): its number there, flag: whether 0 means absent }. */
+/** A column is { label, at(observation, step): its number there, flag: whether 0 means absent }. */
 function symbolColumns({ symbols, missing_symbols, features }, observations) {
   // An integer is an index into the symbols, unless they are numerals themselves.
   const indexed = symbols?.some((one) => /^-?\d+$/.test(one)) ? null : symbols;
   const known = new Set(symbols);
-  const nameOf = (step) => {
-    const value = isKeyed(step) ? step[features?.[0]] : step;
+  const nameOf = (observed) => {
+    const value = isKeyed(observed) ? observed[features?.[0]] : observed;
     const name = String((typeof value === "number" && indexed?.[value]) || value);
     if (value === null || value === undefined || missing_symbols?.includes(name)) return null;
-    if (!symbols) return name;
-    return [name, name.toUpperCase(), name.toLowerCase()].find((one) => known.has(one)) ?? null;
+    if (!symbols || known.has(name)) return name;
+    return [name.toUpperCase(), name.toLowerCase()].find((one) => known.has(one)) ?? null;
   };
-  const seen = observations.map(nameOf).filter((name) => name !== null);
-  return inOrder(symbols, seen).map((label) => ({
+  const seen = observations.map(nameOf);
+  return inOrder(
+    symbols,
+    seen.filter((name) => name !== null),
+  ).map((label) => ({
     label,
     flag: true,
-    at: (step) => (nameOf(step) === null ? NaN : +(nameOf(step) === label)),
+    at: (_, step) => (seen[step] === null ? NaN : +(seen[step] === label)),
   }));
 }
 

@@ -1,13 +1,29 @@
 // What a fit found: each state's law over the data, and the candidates' BIC.
 
 import { drawLaw } from "../charts/law.js";
+import { renamed } from "../plan.js";
+import { edit } from "../session.js";
 import { state, watch } from "../store.js";
 import { count, percent, plural, score } from "../text/format.js";
 import { $, coloured, html, note, onRestyle, tellAll } from "./dom.js";
 
+let keyed; // the report that the legend was made for; a renaming leaves its fields alone
+
 export function showFit() {
   watch(["fit", "model"], draw);
   onRestyle($("#laws"), drawLaws);
+  $("#fit form").addEventListener("submit", (event) => event.preventDefault());
+  $("#fit form").addEventListener("change", ({ target }) => rename(target));
+}
+
+function rename(changed) {
+  const fields = [...$("#fit form").elements];
+  const names = fields.map((field, index) => field.value.trim() || `${index}`);
+  const clash = new Set(names).size < names.length || names.some((name) => name.includes(","));
+  changed.setCustomValidity(clash ? "Give each state a name of its own, without commas." : "");
+  if (!changed.reportValidity()) return;
+  const fit = renamed(state.fit, names);
+  edit({ model: fit.model, fit, pins: {} });
 }
 
 /** The card describes the model that was fitted, so an edit of that model puts it away. */
@@ -20,7 +36,9 @@ function draw({ fit, model }) {
     `${plural(names.length, "state")} on ${plural(report.n_steps, "step")}. ` +
     `Log-likelihood ${score(report.log_likelihood, 1)}${bic}.`;
   tellAll($("#fit-warnings"), warnings(fit));
-  $("#fit-legend").replaceChildren(...names.map((name, j) => key(name, j, report)));
+  if (keyed !== (keyed = report)) {
+    $("#fit-legend").replaceChildren(...names.map((_, state) => key(fit, state)));
+  }
   $("#candidates").hidden = !(report.candidates?.length > 1);
   $("#candidates tbody").replaceChildren(...candidates(report.candidates ?? [], names.length));
   drawLaws();
@@ -46,10 +64,21 @@ function warnings({ report }) {
   return [unfinished, collapsed].filter(Boolean);
 }
 
-function key(name, state, { shares, mean_stays }) {
+/** States that no labels have named can be named here. */
+function key({ names, report: { method, shares, mean_stays }, query }, state) {
+  const name = names[state];
+  const pill =
+    method === "em" && !query.some(([option]) => option === "labels")
+      ? html("input", {
+          value: name === `${state}` ? "" : name,
+          placeholder: `Name state ${state}`,
+          "aria-label": `Name of state ${state}`,
+          ...coloured(state),
+        })
+      : html("span", { class: "state", ...coloured(state) }, name);
   const stay = mean_stays && count(+mean_stays[state].toPrecision(2));
   const figures = shares && note(`${percent(shares[state])} of the steps, ${stay} at a time`);
-  return html("li", {}, html("span", { class: "state", ...coloured(state) }, name), figures);
+  return html("li", {}, pill, figures);
 }
 
 function candidates(all, chosen) {

@@ -1,11 +1,11 @@
 // The form in which a file's columns are given their uses, and a model is fitted.
 
 import { parametersOf } from "../api.js";
+import { asFault } from "../fault.js";
 import { fitFile } from "../files.js";
-import { textOf } from "../inputs.js";
-import { fittingQuery, LABELS, labelsOf, planOf } from "../plan.js";
+import { fitOf, fittingQuery, LABELS, labelsOf, planOf, readingFor } from "../plan.js";
 import { edit, load } from "../session.js";
-import { state, watch } from "../store.js";
+import { latestOnly, state, watch } from "../store.js";
 import { $, html, note, say } from "./dom.js";
 import { fieldsFor, setValues, valuesIn } from "./fields.js";
 
@@ -26,31 +26,45 @@ const FAMILIES = {
 };
 
 const form = $("#plan form");
-const [list, more, button] = [$("#columns"), $(".fields", form), $(".primary", form)];
-let attempts = 0;
+const [list, more] = [$("#columns"), $(".fields", form)];
+const [button, stop] = [$(".primary", form), $("#stop")];
+const fits = latestOnly();
 let listed; // the columns that have a row
 
 export function showPlan() {
   watch(["preview", "plan"], draw);
   // The form leads while there is nothing to decode with, and folds away for a model that works.
-  watch(["decoding", "fault"], ({ decoding, fault, fit }) => {
-    say($(".fault", form), fault?.field === "plan" && placeOf(fault) + fault.message);
-    if (!fit || !decoding) $("#plan details").open = !decoding || Boolean(fault);
+  let needed;
+  watch(["decoding", "fault"], ({ decoding, fault, plan, fit }) => {
+    const now = Boolean(!decoding || fault?.field === "observations" || plan || fit);
+    if (needed !== (needed = now)) $("#plan details").open = now;
   });
   form.addEventListener("change", ({ target }) => choose(target));
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    fit();
+    fits(fit);
   });
+  stop.addEventListener("click", () => {
+    fits(() => report(false));
+    button.focus();
+  });
+  watch(["file", "observations", "reading"], () => fits(() => report(false)));
 }
 
-async function draw({ preview, reading }) {
+function report(running, message) {
+  form.ariaBusy = running;
+  button.textContent = running ? "Fitting…" : "Fit";
+  stop.hidden = !running;
+  say($(".fault", form), message);
+}
+
+async function draw({ preview }) {
   $("#plan").hidden = !preview;
   if (!preview) return;
   const plan = planOf(state);
   const names = JSON.stringify(preview.columns);
   if (listed !== (listed = names)) list.replaceChildren(...preview.columns.map(row));
-  const uses = new Map([...plan.uses, [reading.sequence, SEQUENCE]]);
+  const uses = new Map([...plan.uses, [plan.sequence, SEQUENCE]]);
   for (const select of list.querySelectorAll("select")) {
     select.value = uses.get(select.dataset.column) ?? "";
     select.closest("li").classList.toggle("unused", !select.value);
@@ -63,10 +77,6 @@ async function draw({ preview, reading }) {
   if (!more.children.length) await offerMore();
   setValues(more, plan.more);
 }
-
-/** The service points at an option by its name in the query, or in a request to /fit. */
-const placeOf = ({ pointer = "" }) =>
-  /^\/\w+$/.test(pointer) ? `--${pointer.slice(1).replaceAll("_", "-")}: ` : "";
 
 function row({ name, family, families, cells }) {
   const option = (value, text) => html("option", { value }, text);
@@ -112,35 +122,31 @@ function choose(control) {
     most,
     more: valuesIn(more),
   };
-  const { sequence: before, ...reading } = state.reading;
-  const sequence = uses.find(([, use]) => use === SEQUENCE)?.[0];
-  edit({
-    plan,
-    ...(sequence !== before && { reading: { ...reading, ...(sequence && { sequence }) } }),
-  });
+  const none = planOf(state).sequence === undefined ? undefined : "";
+  const sequence = uses.find(([, use]) => use === SEQUENCE)?.[0] ?? none;
+  const reading = readingFor({ sequence }, state.reading);
+  edit(reading === state.reading ? { plan } : { plan, reading });
 }
 
-async function fit() {
+async function fit(signal) {
   const plan = planOf(state);
   if (state.preview.columns.length && plan.uses.every(([, use]) => use === LABELS)) {
-    return say($(".fault", form), "Choose at least one column to observe.");
+    return report(false, "Choose at least one column to observe.");
   }
-  say($(".fault", form), null);
-  const query = fittingQuery(plan, state.reading);
-  const attempt = ++attempts;
-  button.textContent = "Fitting…";
-  await load(async (signal) => {
-    const {
-      model: document,
-      report,
-      laws,
-    } = await fitFile(query, signal).catch((error) => {
-      throw Object.assign(error, error.status === 422 && { field: "plan" });
-    });
-    const model = textOf(document);
-    const names = document.states ?? Object.keys(report.shares);
-    return { model, fit: { model, query, report, laws, names }, pins: {}, edited: true };
-  });
-  if (attempt === attempts) button.textContent = "Fit";
-  if (state.fit?.query === query) $("#fit").focus();
+  const reading = readingFor(plan, state.reading);
+  const query = fittingQuery(plan, reading);
+  report(true);
+  try {
+    const fit = fitOf(await fitFile(query, signal), query);
+    await load(() => ({ model: fit.model, fit, reading, pins: {}, edited: true }));
+    report(false);
+    $("#fit").scrollIntoView({ block: "nearest" });
+    $("#fit").focus({ preventScroll: true });
+  } catch (error) {
+    report(false, placeOf(asFault(error)) + error.message);
+  }
 }
+
+/** The service points at an option by its name in the query, or in a request to /fit. */
+const placeOf = ({ pointer = "" }) =>
+  /^\/\w+$/.test(pointer) ? `--${pointer.slice(1).replaceAll("_", "-")}: ` : "";

@@ -22,14 +22,13 @@ export function showStatus() {
 }
 
 function drawCards({ decoding, fault, model, preview, busy }) {
-  const stale = Boolean(fault) && fault.field !== "plan";
   const needed = model.trim() ? "Nothing is decoded yet." : "No model yet. Write one, or load one.";
   const empty = !decoding?.steps && "No observations yet. Type some, load a file, or sample.";
   say($("#waiting"), decoding ? empty : !preview && (busy ? "Decoding…" : needed));
-  $("#results").classList.toggle("stale", stale);
+  $("#results").classList.toggle("stale", Boolean(fault));
   for (const card of document.querySelectorAll(".result")) {
     card.hidden = !decoding?.steps || !(APPLIES[card.id]?.(decoding) ?? true);
-    card.inert = stale && card.id !== "trellis"; // There a pin can be taken back.
+    card.inert = Boolean(fault) && card.id !== "trellis"; // There a pin can be taken back.
   }
 }
 
@@ -40,8 +39,8 @@ function arrange({ decoding }) {
 }
 
 function drawFault({ fault }) {
-  $("#fault").hidden = !fault || fault.field === "plan"; // That one stands by the button just pressed.
-  if ($("#fault").hidden) return;
+  $("#fault").hidden = !fault;
+  if (!fault) return;
   const message = html("p", {}, html("b", {}, `${fault.title}. `), fault.message);
   const [label, onclick] = remedyFor(fault);
   $("#fault").replaceChildren(message, html("button", { onclick }, label));

@@ -95,6 +95,30 @@ def test_the_copied_commands_make_the_same_files_whatever_the_names(visit, tmp_p
     assert json.loads(made[".model.json"]) == json.loads(visit.download("the model")[1])
 
 
+def test_states_are_named_after_the_fit_and_by_the_copied_commands(visit, tmp_path):
+    page = visit.open().upload(None, SHEET, "Pegel.csv").click("Fit").page
+    page.get_by_label("Name of state 0").fill("low")
+    page.keyboard.press("Tab")
+    visit.settle().page.keyboard.type("high water")
+    page.keyboard.press("Tab")
+    expected = labelled(SHEET, np.array(["low", "high water"])[TRUTH])
+    assert visit.settle().download("labelled file")[1].decode() == expected
+    (tmp_path / "Pegel.csv").write_text(SHEET)
+    run_commands(visit, tmp_path)
+    assert (tmp_path / "Pegel.states.csv").read_text() == expected
+
+
+def test_a_file_that_cannot_be_read_shows_nothing_of_the_one_before(visit):
+    page = visit.open().upload(None, SHEET, "Pegel.csv").click("Fit").page
+    visit.upload(None, SHEET.replace("Pegel", "Höhe").encode("cp1252"), "Höhe.csv")
+    assert visit.text("#file-name") == "Höhe.csv"
+    assert page.locator("#results section:visible").count() == 0
+    assert visit.take_refusals() == {422}
+    page.get_by_label("--encoding").fill("cp1252")
+    page.keyboard.press("Enter")
+    expect(page.locator("#columns b")).to_have_text(["Tag", "Höhe"])
+
+
 def test_a_fit_that_fails_says_why_and_keeps_the_choices(visit):
     page = visit.open().upload(None, SHEET, "Pegel.csv").page
     page.get_by_label("Use of Pegel").select_option("")
