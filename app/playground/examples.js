@@ -18,6 +18,12 @@ export const EXAMPLES = {
     draw: { length: 300, seed: 1 },
     lesson: "From the rolls alone: when did the casino switch to its loaded die?",
   },
+  movement: {
+    title: "Animal tracks",
+    tag: "Mixed columns",
+    draw: { length: 120, seed: 1 },
+    lesson: "A length, an angle and a category at each step, each with a law of its own.",
+  },
   activity: {
     title: "Activities",
     tag: "HSMM",

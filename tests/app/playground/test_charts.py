@@ -124,3 +124,10 @@ def test_compare_dims_until_it_has_caught_up(visit):
     page.unroute("**/decode")
     visit.settle()
     expect(page.locator("#algorithms")).to_have_css("opacity", "1")
+
+
+def test_mixed_columns_each_have_their_lanes(visit, timeline):
+    visit.open("movement")
+    assert {"step", "turn", "open", "forest"} <= set(written(timeline))
+    first = visit.value("observations").splitlines()[1].split(",")
+    assert visit.texts("#trellis [role=columnheader] title")[0] == f"Step 0: {', '.join(first)}"
