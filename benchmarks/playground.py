@@ -36,7 +36,7 @@ def measure(visit: Visit) -> None:
         print(f"{what}: {(milliseconds() - before) / FRAMES:.1f} ms a frame")
 
     before = milliseconds()
-    visit.open("regimes").page.locator("#timeline canvas").scroll_into_view_if_needed()
+    visit.open("regimes").compare().page.locator("#timeline canvas").scroll_into_view_if_needed()
     print(f"opening the example, with every comparison: {milliseconds() - before:.0f} ms")
     report("zooming between 100,000 and 50,000 steps", ["+", "-"])
     visit.page.evaluate(PRESS, [["+"], 7])

@@ -26,6 +26,7 @@ from decoders.model.emissions import FAMILIES
 
 PREVIEW_ROWS = 8
 MOST_LEVELS = 100
+SHORTEST_BLOCK = 20  # rows, on average
 NAME_BYTES = 256  # for the name of a sequence or a time, as a string and in the answer
 
 # The media type and the ending of each format of an answer.
@@ -139,11 +140,18 @@ def preview_file(file: File, layout: Layout) -> dict[str, Any]:
                 "families": families,
                 "distinct": table.text(column).drop_nulls().n_unique(),
                 "place": place,
-                "like_id": is_like_id(table, column),
+                "like_id": is_like_id(table, column) or (not place and _in_blocks(table, column)),
                 "cells": as_text(first.head(PREVIEW_ROWS)).str.head(100).to_list(),
             }
             preview["columns"].append(described)
     return preview
+
+
+def _in_blocks(table: Table, column: int) -> bool:
+    """Whether each value of a column fills one long run of rows, and never comes back."""
+    cells = table.text(column)
+    runs = len(cells.rle())
+    return 2 <= runs <= len(cells) / SHORTEST_BLOCK and runs == cells.n_unique()
 
 
 def _families(table: Table, column: int) -> list[str]:

@@ -21,8 +21,9 @@ export const EXAMPLES = {
   movement: {
     title: "Animal tracks",
     tag: "Mixed columns",
-    draw: { length: 120, seed: 1 },
-    lesson: "A length, an angle and a category at each step, each with a law of its own.",
+    draw: { length: 120, seed: 1, digits: 3 },
+    lesson:
+      "A length, an angle and a category at each step, each with a law of its own. Try fitting one above.",
   },
   activity: {
     title: "Activities",
@@ -52,7 +53,7 @@ export const EXAMPLES = {
   regimes: {
     title: "Regimes",
     tag: "100,000 steps",
-    draw: { length: 100_000, seed: 1 },
+    draw: { length: 100_000, seed: 1, digits: 4 },
     lesson: "Noisy readings from three regimes. Zoom in on the timeline to see each switch.",
   },
   chords: {

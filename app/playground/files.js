@@ -16,14 +16,21 @@ export function fileOf({ file, observations }) {
 
 /** Pairs for the options that are set. A list repeats its name. */
 export const queryOf = (options) =>
-  Object.entries(options).flatMap(([name, values]) => [values].flat().map((one) => [name, one]));
+  Object.entries(options).flatMap(([name, values]) =>
+    [values ?? []].flat().map((one) => [name, one]),
+  );
 
 /** What makes a decoding of the whole file agree with the one on the page. */
 export function decodingQuery(pins = pinsApply() && state.pins) {
-  const { allowed_states, ...options } = readOptions().options;
+  const { allowed_states, transcript, ...options } = readOptions().options;
   const limits = Object.entries({ ...allowed_states, ...pins });
   const allow = limits.map(([step, states]) => `${step}=${states}`);
-  return queryOf({ ...state.reading, ...options, allow });
+  return queryOf({
+    ...state.reading,
+    ...options,
+    allow,
+    transcript: transcript?.join?.(" ") ?? transcript,
+  });
 }
 
 /** A limit holds in every sequence of a file and counts rows, whereas pins were set on one. */

@@ -42,17 +42,21 @@ export async function pickModel(id, signal) {
   return { model, registered: { id, digest: found.digest, model } };
 }
 
-export async function sample(model, options, signal) {
+export async function sample(model, { digits = 7, ...options }, signal) {
   const body = { model, ...options };
-  return stepsOf((await call("POST", "sample", { body, signal })).observations).map(rounded);
+  return stepsOf((await call("POST", "sample", { body, signal })).observations).map((step) =>
+    rounded(step, digits),
+  );
 }
 
 /** A sampled step with fewer digits to read, and a lone number without its brackets. */
-function rounded(value) {
-  if (typeof value === "number") return Number.isInteger(value) ? value : +value.toPrecision(7);
+function rounded(value, digits) {
+  const inner = (one) => rounded(one, digits);
+  if (typeof value === "number")
+    return Number.isInteger(value) ? value : +value.toPrecision(digits);
   if (value?.constructor === Object) {
-    return Object.fromEntries(Object.entries(value).map(([name, one]) => [name, rounded(one)]));
+    return Object.fromEntries(Object.entries(value).map(([name, one]) => [name, inner(one)]));
   }
   if (typeof value?.[0] !== "number") return value;
-  return value.length === 1 ? rounded(value[0]) : value.map(rounded);
+  return value.length === 1 ? inner(value[0]) : value.map(inner);
 }

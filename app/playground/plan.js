@@ -3,10 +3,16 @@
 import { queryOf } from "./files.js";
 import { textOf } from "./inputs.js";
 
-export const LABELS = "labels";
+// The uses of a column that is not observed. Each is the option of a fit that names it.
+export const OTHER_USES = {
+  sequence: "Names the sequence",
+  labels: "Holds the known states",
+  covariates: "Shifts the observed values",
+  transition_covariates: "Sways the transitions",
+};
 const MOST_SUGGESTED = 4; // Of a wider table only one column is, since most are beside the point.
 
-/** { uses: [column, family or LABELS] pairs, sequence: its column, fewest, most, more }: the user's
+/** { uses: [column, family or other use] pairs, sequence: its column, fewest, most, more }: the user's
  * plan, without the columns that the file no longer has; or else one suggested by the values. */
 export function planOf({ plan, preview, reading }) {
   const sequence = reading.sequence ?? preview.columns.find(({ like_id }) => like_id)?.name;
@@ -28,20 +34,25 @@ function suggestedUses(columns) {
   return observed.map(({ name, family }) => [name, family]);
 }
 
-export const labelsOf = ({ uses }) => uses.find(([, use]) => use === LABELS)?.[0];
+export const usedAs = ({ uses }, wanted) =>
+  uses.filter(([, use]) => use === wanted).map(([name]) => name);
+
+export const observedIn = ({ uses }) => uses.filter(([, use]) => !(use in OTHER_USES));
 
 /** The options of `statepath fit`. */
 export function fittingQuery(plan, reading) {
-  const { uses, fewest, most, more } = plan;
-  const labels = labelsOf(plan);
-  const observed = uses.filter(([, use]) => use !== LABELS);
+  const { fewest, most, more } = plan;
+  const [observed, [labels]] = [observedIn(plan), usedAs(plan, "labels")];
   const [family, other] = new Set(observed.map(([, use]) => use));
   const emission = other
     ? { emission: observed.map((use) => use.join("=")) }
     : family && { columns: observed.map(([name]) => name), emission: family };
   const n_states = fewest < most ? `${fewest}-${most}` : fewest;
   const states = labels ? { labels } : more.states ? {} : { n_states };
-  return queryOf({ ...reading, ...emission, ...states, ...more });
+  const covariates = ["covariates", "transition_covariates"].map((use) => ({
+    [use]: usedAs(plan, use),
+  }));
+  return [{ ...reading, ...emission }, ...covariates, states, more].flatMap(queryOf);
 }
 
 /** What the store keeps of the service's answer to this query. */

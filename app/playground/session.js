@@ -62,13 +62,11 @@ export function decodeAgain() {
       if (!state.model.trim()) return show(null);
       const [model, { options, wishes }] = [readModel(), readOptions()];
       sequence = file ? await readSequence(signal) : await typedSequence(model, signal);
+      const { allowed_states, transcript, ...others } = options; // A file's fields hold these two.
       const { example, observations, decoding } = state;
       show(
         new Decoding({
-          ...(await solve(
-            { model, ...options, ...(file && { allowed_states: undefined }), ...sequence.fields },
-            signal,
-          )),
+          ...(await solve({ model, ...(file ? others : options), ...sequence.fields }, signal)),
           wishes,
           file: sequence.file,
           words: example?.observations === observations && example.words,

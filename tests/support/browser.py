@@ -94,6 +94,10 @@ class Visit:
         self.page.get_by_role("button", name=name, exact=True).click()
         return self.settle()
 
+    def compare(self):
+        """Go to the comparisons, which are made only once they come into view."""
+        return self.click("Compare").until("#algorithms:not([inert]) li").settle()
+
     def download(self, button):
         """The name and the bytes of what this button gives."""
         with self.page.expect_download() as started:

@@ -62,7 +62,7 @@ function numberColumns(part, observations, model) {
   const seen = named.flatMap((step) => (isKeyed(step) ? Object.keys(step) : step));
   const labels =
     (flag || !names) && named.length
-      ? inOrder(names, model.emission.parts ? [] : seen)
+      ? inOrder(names, seen)
       : (names ?? Array.from({ length: width }, (_, column) => `x${column}`));
   const absent = FLAGS.includes(part.type) ? 0 : NaN;
   const at = (label) => {
@@ -79,10 +79,12 @@ function numberColumns(part, observations, model) {
 const isKeyed = (step) => step !== null && typeof step === "object" && !Array.isArray(step);
 const isNameList = (step) => Array.isArray(step) && (!step.length || typeof step[0] === "string");
 
-/** The model's names and any others seen; where not all get a lane, the commonest come first. */
+/** The model's names, or without any those seen. Where not all get a lane, the commonest come first. */
 function inOrder(names, seen) {
   const counts = new Map(names?.map((name) => [name, 0]));
-  for (const name of seen) counts.set(name, (counts.get(name) ?? 0) + 1);
+  for (const name of seen) {
+    if (!names || counts.has(name)) counts.set(name, (counts.get(name) ?? 0) + 1);
+  }
   const all = [...counts.keys()];
   return all.length > MOST_LANES ? all.sort((a, b) => counts.get(b) - counts.get(a)) : all;
 }

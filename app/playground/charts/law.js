@@ -5,14 +5,16 @@ import { coloured, svg } from "../views/dom.js";
 
 const HEIGHT = 150; // pixels, without the axis
 const AXIS = 20;
+const FEWEST_BINS = 10; // for a curve
 const LETTER = 7; // about the width of one
 
 /** A law has `data`, the height of each bar, and `states`, as many heights for each state. The bars
- * lie between `edges` for measurements, and stand at `levels` for counts and symbols. */
+ * lie between `edges` for numbers, and stand at `levels` for symbols. */
 export function drawLaw({ name, edges, levels, data, states }, names, width) {
   const total = states[0].map((_, i) => states.reduce((sum, heights) => sum + heights[i], 0));
   const highest = Math.max(...data, ...total.map((one) => Math.min(one, 1.3 * Math.max(...data))));
   const y = (height) => HEIGHT - (HEIGHT - 2) * Math.min(1, height / highest);
+  const discrete = levels || data.length < FEWEST_BINS;
   const pitch = width / data.length;
   const bar = (left, across, low, high, attributes) =>
     svg("rect", { x: left, y: y(high), width: across, height: y(low) - y(high), ...attributes });
@@ -21,7 +23,7 @@ export function drawLaw({ name, edges, levels, data, states }, names, width) {
   const laws = states.map((heights, state) => {
     const below = (i) => states.slice(0, state).reduce((sum, other) => sum + other[i], 0);
     const stacked = (height, i) => bar((i + 0.3) * pitch, 0.4 * pitch, below(i), below(i) + height);
-    const marks = levels ? heights.map(stacked) : curve(heights, width, y);
+    const marks = discrete ? heights.map(stacked) : curve(heights, width, y);
     return svg("g", coloured(state), svg("title", {}, names[state]), marks);
   });
   return svg(
@@ -29,7 +31,7 @@ export function drawLaw({ name, edges, levels, data, states }, names, width) {
     { width, height: HEIGHT + AXIS, role: "img", "aria-label": `The states' laws of ${name}` },
     bars,
     laws,
-    !levels && svg("g", { class: "total" }, curve(total, width, y)),
+    !discrete && svg("g", { class: "total" }, curve(total, width, y)),
     levels ? levelTicks(levels, pitch) : edgeTicks(edges[0], edges.at(-1), width),
   );
 }

@@ -75,8 +75,8 @@ function curve(plot, lane, segments, top) {
   if (!(lane.high > lane.low)) return;
   const mark = (value, y) =>
     plot.write(onAxis(value, lane.low, lane.high), plot.gutter - 6, y, { align: "right" });
-  mark(lane.high, top + 6);
-  mark(lane.low, top + CURVE - 6);
+  mark(lane.high, top + 8);
+  mark(lane.low, top + CURVE - 8);
 }
 
 function percentages(plot, values, y) {

@@ -99,7 +99,11 @@ function columnHead(decoding, { x, pitch }, step, refused) {
     { role: "columnheader" },
     svg("title", {}, `Step ${count(step)}: ${seen}`),
     svg("text", { class: refused ? "refused" : "small", x: x(step), y: 8 }, `step ${count(step)}`),
-    svg("text", { x: x(step), y: 25, "font-weight": 600 }, clip(seen, Math.floor(pitch / LETTER))),
+    svg(
+      "text",
+      { x: x(step), y: 25, "font-weight": 600 },
+      clip(seen, Math.floor(pitch / LETTER) - 1),
+    ),
   );
 }
 

@@ -40,6 +40,7 @@ print(answer)
 export function statepath(words, query) {
   const options = query.map(([name, value]) => {
     const option = `--${name.replaceAll("_", "-")}`;
+    if (name === "transcript") return `${option} <(printf %s ${quoted(value)})`; // It takes a file.
     return value === true ? option : `${option} ${quoted(String(value))}`;
   });
   const lines = [];

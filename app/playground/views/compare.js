@@ -12,9 +12,25 @@ const painters = new WeakMap();
 const comparisons = latestOnly();
 const rankings = latestOnly();
 
+/** Comparing takes a decoding for each algorithm, so it waits until the card is about to be seen. */
 export function showCompare() {
-  watch(["decoding"], () => comparisons(compare));
-  watch(["decoding"], () => rankings(rank));
+  let inView, compared;
+  const catchUp = () => {
+    if (!inView || compared === (compared = state.decoding)) return;
+    comparisons(compare);
+    rankings(rank);
+  };
+  watch(["decoding"], () => {
+    for (const abandon of [comparisons, rankings]) abandon(() => {});
+    for (const list of document.querySelectorAll(".paths"))
+      [list.inert, list.ariaBusy] = [true, false];
+    catchUp();
+  });
+  const observe = (entries) => {
+    inView = entries.at(-1).isIntersecting;
+    catchUp();
+  };
+  new IntersectionObserver(observe, { rootMargin: "-20px 0px 200px" }).observe($("#compare"));
   $("#n-best").addEventListener("input", ({ target }) => target.validity.valid && rankings(rank));
   onRestyle($("#compare"), paint);
 }

@@ -46,22 +46,31 @@ function draw({ fit, model }) {
 
 function drawLaws() {
   if ($("#fit").hidden) return;
-  const figures = state.fit.laws.map(({ name }) =>
-    html("figure", {}, html("figcaption", {}, name)),
+  const figures = state.fit.laws.map(({ name, centred }) =>
+    html(
+      "figure",
+      {},
+      html("figcaption", {}, name, centred && note(" at the covariates' centres")),
+    ),
   );
+  $("#laws-help").hidden = !figures.length;
   $("#laws").replaceChildren(...figures);
   const width = figures[0]?.clientWidth;
   figures.forEach((figure, i) => figure.append(drawLaw(state.fit.laws[i], state.fit.names, width)));
 }
 
-function warnings({ report }) {
+function warnings({ report, names }) {
   const unfinished = report.stopped_by_budget
     ? "The service's time ran out, so this is the best model so far. The command line has no such limit."
     : !report.converged && "The fit has not converged. Raise --max-iterations under More options.";
   const collapsed =
     report.collapsed_states?.length &&
     `A state has shrunk onto one repeated value: ${report.collapsed_states.join(", ")}.`;
-  return [unfinished, collapsed].filter(Boolean);
+  const largest =
+    report.candidates?.length > 1 &&
+    report.candidates.at(-1).n_states === names.length &&
+    "The most states that were tried fit best. More may fit better still, or another family may.";
+  return [unfinished, collapsed, largest].filter(Boolean);
 }
 
 /** States that no labels have named can be named here. */

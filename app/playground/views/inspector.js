@@ -3,7 +3,7 @@
 import { asFault } from "../fault.js";
 import { latestOnly, state, watch } from "../store.js";
 import { fetchTerms } from "../terms.js";
-import { count, percent, plural, score } from "../text/format.js";
+import { clip, count, percent, plural, score } from "../text/format.js";
 import { $, html, note, say } from "./dom.js";
 import { pinSelected } from "./trellis.js";
 
@@ -78,7 +78,7 @@ function describe(decoding, { step, state }) {
   const cell = decoding.cell(step, state);
   const time = decoding.time(step);
   const place = html("b", {}, `${names[state]} at step ${count(step)}${time ? ` (${time})` : ""}`);
-  const chance = ` Chance of this state, given all steps${decoding.pinned ? " and the pins" : ""}: ${percent(decoding.marginal(step, state))}.`;
+  const chance = ` Observed: ${clip(decoding.seen(step), 80)}. Chance of this state, given all steps${decoding.pinned ? " and the pins" : ""}: ${percent(decoding.marginal(step, state))}.`;
   if (cell.score === -Infinity) {
     return [
       place,

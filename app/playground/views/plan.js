@@ -3,14 +3,23 @@
 import { parametersOf } from "../api.js";
 import { asFault } from "../fault.js";
 import { fitFile } from "../files.js";
-import { fitOf, fittingQuery, LABELS, labelsOf, planOf, readingFor } from "../plan.js";
+import {
+  fitOf,
+  fittingQuery,
+  observedIn,
+  OTHER_USES,
+  planOf,
+  readingFor,
+  usedAs,
+} from "../plan.js";
 import { edit, load } from "../session.js";
 import { latestOnly, state, watch } from "../store.js";
 import { $, html, note, say } from "./dom.js";
 import { fieldsFor, setValues, valuesIn } from "./fields.js";
 
 const SEQUENCE = "sequence";
-const OWN_CONTROLS = ["emission", "labels", "n_states"];
+// These options have controls of their own, or need what the page neither sends nor shows.
+const NOT_OFFERED = ["emission", "labels", "n_states", "fixed", "standard_errors"];
 const FAMILIES = {
   gaussian: "measurements",
   student_t: "with outliers",
@@ -72,7 +81,7 @@ async function draw({ preview }) {
   $("#plan-help").textContent = preview.columns.length
     ? "Say which columns were observed, and what kind of values they hold. The first guess is made from the values."
     : "The file's format tells what is observed.";
-  $("#counts").hidden = labelsOf(plan) !== undefined;
+  $("#counts").hidden = usedAs(plan, "labels").length > 0;
   [$("#fewest").value, $("#most").value] = [plan.fewest, plan.most];
   if (!more.children.length) await offerMore();
   setValues(more, plan.more);
@@ -83,33 +92,29 @@ function row({ name, family, families, cells }) {
   const observed = families.map((one) =>
     option(one, `${one}: ${one === family ? "suggested" : (FAMILIES[one] ?? "")}`),
   );
+  const others = Object.entries(OTHER_USES).map(([use, text]) => option(use, text));
   const select = html(
     "select",
     { "data-column": name, "aria-label": `Use of ${name}` },
     option("", "Not used"),
     observed.length && html("optgroup", { label: "Observed, as" }, observed),
-    html(
-      "optgroup",
-      { label: "Or it tells" },
-      option(LABELS, "The known states"),
-      option(SEQUENCE, "The sequences apart"),
-    ),
+    html("optgroup", { label: "Not observed, but it" }, others),
   );
   const values = cells.map((cell) => cell ?? "?").join("  ");
   return html("li", {}, html("b", {}, name), note(values), select);
 }
 
-/** Those options of a fit that are neither about reading nor have a control of their own. */
+/** The other options of a fit, but for those about reading. */
 async function offerMore() {
   const routes = ["/files/fit", "/files/columns"].map((path) => parametersOf(path).catch(() => []));
   const [all, reading] = await Promise.all(routes);
-  const taken = [...OWN_CONTROLS, ...reading.map(({ name }) => name)];
+  const taken = [...NOT_OFFERED, ...reading.map(({ name }) => name)];
   more.replaceChildren(...fieldsFor(all.filter(({ name }) => !taken.includes(name))));
 }
 
 /** Read the form after a change to `control`. One column at most has the labels, or the sequences. */
 function choose(control) {
-  const single = [LABELS, SEQUENCE].includes(control.value) && control.dataset.column;
+  const single = ["labels", SEQUENCE].includes(control.value) && control.dataset.column;
   const uses = [...list.querySelectorAll("select")]
     .filter((one) => one.value && !(single && one !== control && one.value === control.value))
     .map(({ dataset, value }) => [dataset.column, value]);
@@ -130,7 +135,7 @@ function choose(control) {
 
 async function fit(signal) {
   const plan = planOf(state);
-  if (state.preview.columns.length && plan.uses.every(([, use]) => use === LABELS)) {
+  if (state.preview.columns.length && !observedIn(plan).length) {
     return report(false, "Choose at least one column to observe.");
   }
   const reading = readingFor(plan, state.reading);

@@ -65,12 +65,13 @@ class StateLaws(Shape):
     """The states' laws of one column, beside its values."""
 
     name: str = Field(description="The column.")
-    edges: list[float] | None = Field(None, description="For measurements: those of the bins.")
-    levels: list[Any] | None = Field(None, description="For counts and symbols: the values.")
+    edges: list[float] | None = Field(None, description="For numbers: those of the bins.")
+    levels: list[Any] | None = Field(None, description="For symbols: the symbols.")
     data: list[float] = Field(description="The data's density in each bin, or share of each level.")
     states: list[list[float | None]] = Field(
         description="For each state: its own density or mass, times its share of the steps."
     )
+    centred: bool = Field(description="Whether it has covariates, which are held at their centres.")
 
 
 class FileFitResponse(FitResponse):

@@ -97,7 +97,7 @@ def test_a_difference_in_compare_leads_to_its_steps(visit, client):
         for name in ("viterbi", "posterior")
     )
     differing = [step for step in range(300) if best[step] != other[step]]
-    row = visit.page.locator("#algorithms li").nth(1)
+    row = visit.compare().page.locator("#algorithms li").nth(1)
     row.get_by_role("button").click()
     assert differing[0] in shown(visit)
     assert f"{other[differing[0]]} at step {differing[0]}:" in visit.text("#inspector")
@@ -110,7 +110,7 @@ def test_a_difference_in_compare_leads_to_its_steps(visit, client):
 
 
 def test_compare_dims_until_it_has_caught_up(visit):
-    page, held = visit.open().page, []
+    page, held = visit.open().compare().page, []
 
     def hold_comparisons(route):
         comparing = "algorithm" in route.request.post_data_json
@@ -122,7 +122,7 @@ def test_compare_dims_until_it_has_caught_up(visit):
     for stale in ("#algorithms", "#response"):
         expect(page.locator(stale)).to_have_css("opacity", "0.35")
     page.unroute("**/decode")
-    visit.settle()
+    visit.compare()
     expect(page.locator("#algorithms")).to_have_css("opacity", "1")
 
 

@@ -54,7 +54,7 @@ def test_every_example_shows_what_its_request_answers(visit, client):
         else:
             assert visit.path()[0].startswith(answer["path"][0])
             assert visit.texts("#trellis .name") == answer["states"]
-        assert len(visit.texts("#alternatives canvas")) == 3
+        assert len(visit.compare().texts("#alternatives canvas")) == 3
         assert answer["model_digest"] in visit.text("#response")
     assert kinds == {"hmm", "hsmm", "crf", "semi_crf"}
 
@@ -71,7 +71,7 @@ def test_an_alignment_gives_each_letter_its_steps(visit):
     # Read off the scores: only step 8 can part the two l's, and step 5 is the e's or an o's.
     assert visit.open("speech").path() == ["h1–2", "e3–5", "l6–7", "l9", "o10–12"]
     expect(visit.page.locator("#trellis")).to_be_hidden()
-    assert "Not for a transcript." in visit.text("#algorithms")
+    assert "Not for a transcript." in visit.compare().text("#algorithms")
     visit.click("Clear the options")
     assert "".join(entry[0] for entry in visit.path()) == "_heolo_"
     expect(visit.page.locator("#trellis")).to_be_visible()
@@ -108,7 +108,7 @@ def test_second_order_traces_agree_with_enumeration(visit):
 
 
 def test_the_algorithms_disagree_where_they_are_said_to(visit):
-    visit.open("machine")
+    visit.open("machine").compare()
     names = visit.texts("#algorithms li > div:first-child b")
     # From enumerating the paths, and following the two heuristics' definitions.
     assert dict(zip(names, visit.texts("#algorithms .outcome .note"), strict=True)) == {

@@ -22,10 +22,10 @@ SHEET = "Tag;Pegel\r\n" + "".join(
 )
 
 
-def labelled(table, states):
+def labelled(table, states, separator=";"):
     """The table with a column of these states, as the command line writes it."""
     rows = zip(table.splitlines(), ["state", *states], strict=True)
-    return "".join(f"{row};{state}\n" for row, state in rows)
+    return "".join(f"{row}{separator}{state}\n" for row, state in rows)
 
 
 def run_commands(visit, folder):
@@ -78,8 +78,7 @@ def test_the_copied_commands_make_the_same_files_whatever_the_names(visit, tmp_p
         for n, (level, state) in enumerate(zip(LEVELS, names, strict=True))
     )
     page = visit.open().upload(None, table, name).page
-    page.get_by_label("Use of site").select_option("sequence")
-    visit.settle().page.get_by_label("Use of known").select_option("labels")
+    page.get_by_label("Use of known").select_option("labels")
     expect(page.locator("#counts")).to_be_hidden()
     visit.click("Fit")
     assert visit.texts("#sequence option") == ["a", "b"]
@@ -93,6 +92,38 @@ def test_the_copied_commands_make_the_same_files_whatever_the_names(visit, tmp_p
     assert set(made) == {".csv", ".model.json", ".states.csv"}
     assert made[".states.csv"] == content
     assert json.loads(made[".model.json"]) == json.loads(visit.download("the model")[1])
+
+
+def test_mixed_columns_get_their_families_and_their_laws(visit):
+    random = np.random.default_rng(1)
+    steps = random.gamma(np.array([1.0, 30.0])[TRUTH], np.array([0.2, 0.3])[TRUTH])
+    calls = random.poisson(np.array([1, 9])[TRUTH])
+    wind = random.normal(size=len(TRUTH))
+    table = "animal,length,calls,wind\n" + "".join(
+        f"{'ab'[n // 60]},{steps[n]:.4f},{calls[n]},{wind[n]:.2f}\n" for n in range(len(TRUTH))
+    )
+    page = visit.open().upload(None, table, "tracks.csv").page
+    assert page.get_by_label("Use of animal").input_value() == "sequence"
+    assert page.get_by_label("Use of calls").input_value() == "poisson"
+    page.get_by_label("Use of length").select_option("gamma")
+    page.get_by_label("Use of wind").select_option("transition_covariates")
+    page.get_by_label("Most states").fill("2")
+    visit.click("Fit")
+    model = json.loads(visit.value("model"))
+    assert [part["type"] for part in model["emission"]["parts"]] == ["gamma", "poisson"]
+    assert model["transition_covariates"] == ["wind"]
+    assert visit.texts("#laws figcaption") == ["length", "calls"]
+    assert visit.download("labelled file")[1].decode() == labelled(table, TRUTH, ",")
+
+    # The two laws of the calls peak near their rates, on an axis that the bars share.
+    peaks = page.locator("#laws figure").last.evaluate("""(figure) => {
+      const bars = figure.querySelectorAll(".data").length;
+      return [...figure.querySelectorAll("g:not(.total) polyline")].map(({ points }) => {
+        const top = [...points].reduce((best, point) => (point.y < best.y ? point : best));
+        return Math.floor((top.x / figure.clientWidth) * bars);
+      });
+    }""")
+    assert peaks == pytest.approx([0.5, 8.5], abs=1.5)
 
 
 def test_states_are_named_after_the_fit_and_by_the_copied_commands(visit, tmp_path):

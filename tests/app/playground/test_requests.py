@@ -91,7 +91,7 @@ def test_names_stay_text_in_the_page_and_in_the_commands(visiting, locked, tmp_p
     expected = [*NAMES, NAMES[3]]
     assert visit.settle().path() == expected
     assert visit.page.locator("main img").count() == 0
-    visit.page.get_by_label("log_likelihood").check()
+    visit.page.get_by_label("log_likelihood", exact=True).check()
 
     def run(program, text):
         assert KEY not in text
