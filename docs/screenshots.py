@@ -10,18 +10,29 @@ from pathlib import Path
 from PIL import Image
 
 from tests.support.browser import Visit, chromium
-from tests.support.server import serving
+from tests.support.server import ROOT, serving
 
 IMAGES = Path(__file__).parent / "images"
 
 
 def save(visit: Visit, last_card: str, name: str) -> None:
     """The page down to this card, with a palette to keep the file small."""
+    visit.page.evaluate("document.activeElement.blur(); scrollTo(0, 0)")
     card = visit.page.locator(last_card).bounding_box()
     height = int(card["y"] + card["height"]) + 12
     visit.page.set_viewport_size(visit.page.viewport_size | {"height": height})
-    image = Image.open(io.BytesIO(visit.page.screenshot())).convert("RGB")
+    picture = visit.settle().page.screenshot(animations="disabled")
+    image = Image.open(io.BytesIO(picture)).convert("RGB")
     image.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1).save(IMAGES / name, optimize=True)
+
+
+def fit_river(visit: Visit) -> Visit:
+    visit.open().upload(None, (ROOT / "examples/data/river.csv").read_bytes(), "river.csv")
+    visit.click("Fit")
+    for state, name in enumerate(["low", "usual", "high"]):
+        visit.page.get_by_label(f"Name of state {state}").fill(name)
+        visit.page.keyboard.press("Tab")
+    return visit.settle()
 
 
 def main() -> None:
@@ -30,13 +41,14 @@ def main() -> None:
         serving(Path(folder)) as server,
         chromium() as browser,
     ):
-        desktop = Visit(browser, server.url, device_scale_factor=1.5).open("machine")
-        desktop.cell(4, 1).hover()
-        save(desktop, "#timeline", "playground.png")
 
+        def visit(**options: object) -> Visit:
+            return Visit(browser, server.url, device_scale_factor=1.5, **options)
+
+        save(fit_river(visit()), "#takeaway", "playground-fit.png")
+        save(visit().open("machine").point(4, 1), "#timeline", "playground.png")
         small = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
-        phone = Visit(browser, server.url, device_scale_factor=1.5, color_scheme="dark", **small)
-        save(phone.open(), "#trellis", "playground-phone.png")
+        save(visit(color_scheme="dark", **small).open(), "#trellis", "playground-phone.png")
 
 
 if __name__ == "__main__":

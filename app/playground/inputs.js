@@ -28,10 +28,10 @@ export function readOptions() {
 
 export const textOf = (fields) => (Object.keys(fields).length ? format(fields, WIDTH) : "");
 
-/** The editors' texts for a request. One that it gives no model or observations for stays as it is. */
-export const textsOf = ({ model, observations, ...options }) => ({
-  ...(model && { model: textOf(model) }),
-  ...(observations && { observations: writeObservations(observations, model) }),
+/** The editors' texts for a request. */
+export const textsOf = ({ model = {}, observations, ...options }) => ({
+  model: textOf(model),
+  observations: writeObservations(observations, model),
   options: textOf(options),
 });
 

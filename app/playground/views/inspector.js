@@ -21,6 +21,7 @@ export function showInspector() {
 
 function draw() {
   const { decoding, selected, pins } = state;
+  $("#terms").ariaBusy = false;
   if (!decoding?.scores) return;
   const invitation = matchMedia("(hover: none)").matches ? TOUCH_INVITATION : INVITATION;
   $("#inspector p").replaceChildren(...(selected ? describe(decoding, selected) : [invitation]));

@@ -1,7 +1,7 @@
 // Files that are picked or dropped: observations, a model, or a whole request.
 
 import { Fault } from "../fault.js";
-import { pickModel, textsOf } from "../inputs.js";
+import { pickModel, textOf, textsOf } from "../inputs.js";
 import { load } from "../session.js";
 import { NO_INPUTS, state } from "../store.js";
 import { parse } from "../text/json.js";
@@ -58,19 +58,19 @@ async function changesFrom(file, isModel, signal) {
   const text = new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
   const { model_id, ...request } = objectIn(text);
   const { model, observations, sequences, kind } = request;
-  const registered = model_id && (await pickModel(model_id, signal));
-  if (!sequences && (model || model_id || observations))
-    return { ...textsOf(request), ...registered };
-  if (!sequences && (isModel || kind)) {
+  const held = model_id ? await pickModel(model_id, signal) : model && { model: textOf(model) };
+  if (held && observations) return { ...textsOf(request), ...held };
+  if (held && !sequences) return held;
+  if (!held && (isModel || kind)) {
     if (/[\0\ufffd]/.test(text)) throw refuse("is not JSON in UTF-8, as a model is.");
     return { model: text }; // Its editor says what is wrong with it, if anything is.
   }
-  const loaded = {
+  return {
+    ...held,
     observations: "",
     file: { id: Date.now(), name: file.name, bytes },
     edited: true,
   };
-  return { ...(model && textsOf({ model })), ...registered, ...loaded };
 }
 
 function objectIn(text) {

@@ -63,8 +63,8 @@ const isGone = ({ id, digest }, signal) =>
 const command = () => LANGUAGES[language](address("decode"), request(), Boolean(state.key));
 
 async function refresh(signal) {
+  $("#response").ariaBusy = Boolean(state.decoding?.steps);
   if (!state.decoding?.steps) return;
-  $("#response").ariaBusy = true;
   let text;
   try {
     const route = await decodeRoute();
