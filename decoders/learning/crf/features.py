@@ -14,7 +14,7 @@ from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
 from decoders.learning.crf.vocabulary import read_features
 from decoders.learning.request import FitRequest
-from decoders.model.kernels.gradients import add_products, sparse_credits
+from decoders.model.kernels.linear import add_products, sparse_credits
 from decoders.model.observations.sparse import SparseRows
 
 # Rough costs, for the budget.

@@ -1,14 +1,14 @@
 """Finds a fit's covariates in its data: their levels, centres and scales, and which have slopes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from decoders.common.arrays import Bools, Floats
 from decoders.errors import Place, hint, quoted
-from decoders.model.emissions.categorical import alphabet_for
 from decoders.model.emissions.estimation import FitContext, ratio
 from decoders.model.emissions.regression import Design
 from decoders.model.observations.columns import Columns, each_sequence
@@ -40,57 +40,64 @@ class FittedCovariates(NamedTuple):
         return {f"{prefix}covariates": names, f"{prefix}centres": centres.tolist()}
 
 
+class WantedCovariates(NamedTuple):
+    """What a fit is told of the covariates of one part, or of the transitions."""
+
+    names: Sequence[Any]  # as the request gives them
+    kept: Covariates | None  # those of a starting model, which then stand for the names
+    place: Place
+    features: Sequence[str] | None  # a part's own; None for the transitions
+
+    def terms(self, columns: Collection[str]) -> list[Covariate]:
+        return [covariate_of(name, columns) for name in self.names]
+
+
 def fitted_covariates(
-    parts: Sequence[FitContext],
-    wanted: Sequence[Any],
-    kept: Sequence[Covariates | None],
-    places: Sequence[Place],
+    context: FitContext, features: Mapping[str, Symbols | None], wanted: Sequence[WantedCovariates]
 ) -> tuple[CovariateReader, dict[Source, Floats], list[FittedCovariates | None]]:
-    """For each part and then the transitions: the `wanted` names, or those `kept` from a start."""
-    context, tables = parts[0], parts[0].sequences
-    features = {
-        name: alphabet_for(part) if part.options.type == "categorical" else None
-        for part in parts
-        for name in part.options.features or ()
-    }
-    sets, named = [], []
-    for n, (names, given, place) in enumerate(zip(wanted, kept, places, strict=True)):
-        terms = [covariate_of(name, tables[0].names) for name in names or ()]
-        started = context.start and (given or n < len(parts))
-        if (
-            terms
-            and started
-            and {t.source for t in terms} != {t.source for t in (given.terms if given else ())}
-        ):
-            raise place.refuse("Remove these covariates, or list those of the starting model.")
-        listed = given or _with_levels(terms, tables, features, place)
-        if listed and n < len(parts):
-            listed.refuse_unlagged(parts[n].options.features or (), OWN_FEATURE)
-        elif listed:
-            listed.refuse_unlagged(features, EMITTED_LATER)
-        sets.append(listed)
-        named.append([] if given else terms)
+    """The reader and sources of all covariates, and each of the `wanted` sets that is not empty.
+
+    `features` are the modelled columns, each with its alphabet if it is text.
+    """
+    tables = context.sequences
+    sets = [_listed(one, tables, features) for one in wanted]
     reader = CovariateReader([one for one in sets if one], features)
-    context.reserve_steps(len(reader.lags) + sum(3 * len(one.terms) for one in sets if one))
-    sources = _sources(reader, tables)
-    fitted: list[FittedCovariates | None] = []
-    for n, covariates in enumerate(sets):
-        if covariates is None:
-            fitted.append(None)
-            continue
-        context.admit_work(20 * len(covariates.terms) ** 2 * sum(map(len, tables)))
-        if not kept[n]:
+    sizes = [len(one.terms) for one in sets if one]
+    context.reserve_steps(len(reader.lags) + 3 * sum(sizes))
+    context.admit_work(20 * sum(size**2 for size in sizes) * sum(map(len, tables)))
+
+    def read(table: Columns) -> dict[Source, Floats]:
+        return reader.sources({name: reader.column(table, name, False) for name in reader.lags})
+
+    each = each_sequence(read, tables)  # so no lag reaches from one sequence into the next
+    sources = {key: np.concatenate([one[key] for one in each]) for key in each[0]}
+
+    def fitted(covariates: Covariates, asked: WantedCovariates) -> FittedCovariates:
+        if not asked.kept:
             covariates = _centred(covariates, reader.values(covariates, sources))
         values = reader.values(covariates, sources)
         # A part leaves out the steps that lack a covariate. The transitions take its centre.
-        used = values[:, ~np.isnan(values).any(axis=0)] if n < len(parts) else np.nan_to_num(values)
-        free = _free(covariates, named[n], used + covariates.centres[:, None])
+        used = values[:, ~np.isnan(values).any(axis=0)] if asked.features else np.nan_to_num(values)
+        named = [] if asked.kept else asked.terms(tables[0].names)
+        free = _free(covariates, named, used + covariates.centres[:, None])
         _refuse_collinear(covariates, used, free)
-        scales = used.std(axis=1)
-        fitted.append(
-            FittedCovariates(covariates, Design(values, free, np.where(free, scales, 1.0)))
-        )
-    return reader, sources, fitted
+        return FittedCovariates(covariates, Design(values, free, np.where(free, used.std(1), 1.0)))
+
+    pairs = zip(sets, wanted, strict=True)
+    return reader, sources, [one and fitted(one, asked) for one, asked in pairs]
+
+
+def _listed(
+    wanted: WantedCovariates, tables: Sequence[Columns], features: Mapping[str, Symbols | None]
+) -> Covariates | None:
+    terms = wanted.terms(tables[0].names)
+    if wanted.kept and terms and {t.source for t in terms} != {t.source for t in wanted.kept.terms}:
+        raise wanted.place.refuse("Remove these covariates, or list those of the starting model.")
+    listed = wanted.kept or _with_levels(terms, tables, features, wanted.place)
+    if listed:
+        why = OWN_FEATURE if wanted.features else EMITTED_LATER
+        listed.refuse_unlagged(wanted.features or features, why)
+    return listed
 
 
 def _with_levels(
@@ -102,7 +109,7 @@ def _with_levels(
     """The terms, with all levels of each text column in its place."""
     listed: dict[Covariate, None] = {}
     for index, term in enumerate(terms):
-        columns = each_sequence(lambda table, name=term.column: table[name], tables)  # type: ignore[misc]
+        columns = each_sequence(itemgetter(term.column), tables)
         levels: Sequence[str | None] = [term.level]
         if symbols := features.get(term.column):
             levels = list(symbols.axis.positions)
@@ -118,16 +125,6 @@ def _with_levels(
             raise place.at(index).refuse(f"There is no level {quoted(term.level)}; {advice}")
         listed |= dict.fromkeys(term._replace(level=level) for level in levels or [None])
     return Covariates.of(list(listed), None, place) if listed else None
-
-
-def _sources(reader: CovariateReader, tables: Sequence[Columns]) -> dict[Source, Floats]:
-    """Those of all sequences, end to end. No lag reaches from one into the next."""
-
-    def read(table: Columns) -> dict[Source, Floats]:
-        return reader.sources({name: reader.column(table, name, False) for name in reader.lags})
-
-    each = each_sequence(read, tables)
-    return {key: np.concatenate([one[key] for one in each]) for key in each[0]}
 
 
 def _centred(covariates: Covariates, values: Floats) -> Covariates:

@@ -9,10 +9,15 @@ from typing import Any
 import numpy as np
 
 from decoders.common.arrays import Bools, Floats
-from decoders.errors import REQUEST, StatepathError, quoted
+from decoders.errors import REQUEST, Place, StatepathError, quoted
 from decoders.model.emissions import FAMILIES
 from decoders.model.emissions.base import Scorer
-from decoders.model.emissions.covariate_fitting import FittedCovariates, fitted_covariates
+from decoders.model.emissions.categorical import alphabet_for
+from decoders.model.emissions.covariate_fitting import (
+    FittedCovariates,
+    WantedCovariates,
+    fitted_covariates,
+)
 from decoders.model.emissions.estimation import (
     EmissionOptions,
     Estimator,
@@ -33,7 +38,6 @@ from decoders.model.observations.columns import (
 from decoders.model.observations.covariates import (
     Covariate,
     CovariateReader,
-    Covariates,
     covariate_of,
 )
 from decoders.model.observations.survey import find_features
@@ -48,7 +52,7 @@ FIELDS_OF = {
 }
 
 
-def check_options(options: Any, place: Any = PLACE) -> None:
+def check_options(options: Any, place: Place = PLACE) -> None:
     """Refuse an option of an emission or a part that would have no effect."""
     fields = FAMILIES[options.type].model_fields
     for name in options.model_dump(exclude_defaults=True):
@@ -64,39 +68,55 @@ def estimator_for(
     context: FitContext, transition_covariates: Sequence[Any] | None
 ) -> tuple[Estimator, FittedCovariates | None]:
     """The estimator of any emission, and the covariates of the transitions if there are some."""
-    options, start = context.options, context.start
-    given = TableScorer.of(start) if start else None
-    mixed = options.type == "independent"
-    if not (mixed or options.covariates or transition_covariates or isinstance(start, TableScorer)):
+    options, mixed = context.options, context.options.type == "independent"
+    named = mixed or options.covariates or transition_covariates
+    if not (named or isinstance(context.start, TableScorer)):
         return FAMILIES[options.type].estimator(context), None
-    parts = _options_of_parts(options, given) if mixed else [options]
-    wanted = [*(part.covariates for part in parts), transition_covariates]
-    kept = (
-        [*(part.covariates for part in given.parts), given.chain] if given else [None] * len(wanted)
-    )
-    if not parts[0].features:
-        parts = [options.model_copy(update={"features": _default_features(context, wanted, given)})]
-    tables = _tables(context.sequences, parts, wanted, kept)
+    start = context.start and TableScorer.of(context.start)
+    if mixed:
+        parts = _options_of_parts(options, start)
+    else:
+        features = options.features or _default_features(context, transition_covariates)
+        parts = [options.model_copy(update={"features": features})]
     places = [PLACE.at("parts", n) if mixed else PLACE for n in range(len(parts))]
+    starts = start.parts if start else [(None, None)] * len(parts)
+
+    wanted = []
+    for part, place, (_, kept) in zip(parts, places, starts, strict=True):
+        if start and part.covariates and not kept:
+            raise place.at("covariates").refuse("Remove these: the starting model has none.")
+        own = place.at("covariates"), part.features
+        wanted.append(WantedCovariates(part.covariates or (), kept, *own))
+    chain = transition_covariates or (), start and start.chain, REQUEST.at("transition_covariates")
+    wanted.append(WantedCovariates(*chain, None))
+    context = replace(context, sequences=_tables(context.sequences, parts, wanted))
     contexts = [
-        replace(context, options=part, sequences=tables, start=given and given.parts[n].scorer)
-        for n, part in enumerate(parts)
+        replace(context, options=part, start=scorer)
+        for part, (scorer, _) in zip(parts, starts, strict=True)
     ]
-    named = [*(place.at("covariates") for place in places), REQUEST.at("transition_covariates")]
-    reader, sources, fitted = fitted_covariates(contexts, wanted, kept, named)
-    estimators = []
-    for own, covariates, place in zip(contexts, fitted, places, strict=False):
-        try:
-            own = replace(own, covariates=covariates and covariates.design)
-            estimators.append(FAMILIES[own.options.type].estimator(own))
-        except StatepathError as error:
-            if error.path and error.path[:1] == PLACE.path:
-                error.path = place.path + error.path[1:]
-            raise
-    if not mixed and fitted[0] is None:
-        return estimators[0], fitted[-1]
-    types = [part.type for part in parts]
-    return TableEstimator(options.type, types, estimators, fitted[:-1], reader, sources), fitted[-1]
+    alphabets = {
+        name: alphabet_for(own) if own.options.type == "categorical" else None
+        for own in contexts
+        for name in own.options.features or ()
+    }
+    reader, sources, (*fitted, on_chain) = fitted_covariates(context, alphabets, wanted)
+    estimators = list(map(_part_estimator, contexts, fitted, places))
+    if not (mixed or fitted[0]):
+        return estimators[0], on_chain
+    return TableEstimator(options.type, estimators, fitted, reader, sources), on_chain
+
+
+def _part_estimator(
+    context: FitContext, fitted: FittedCovariates | None, place: Place
+) -> Estimator:
+    """Its errors about the emission's options come to point at the part's."""
+    try:
+        own = replace(context, covariates=fitted and fitted.design)
+        return FAMILIES[context.options.type].estimator(own)
+    except StatepathError as error:
+        if error.path and error.path[:1] == PLACE.path:
+            error.path = place.path + error.path[1:]
+        raise
 
 
 def _options_of_parts(options: Any, start: TableScorer | None) -> list[EmissionOptions]:
@@ -123,29 +143,24 @@ def modelled_columns(columns: Sequence[str], *covariates: Sequence[Any] | None) 
     return [name for name in columns if (name, 0) not in given]
 
 
-def _default_features(context: FitContext, wanted: list[Any], start: Scorer | None) -> list[str]:
+def _default_features(context: FitContext, transition_covariates: Any) -> list[str]:
     """Where the steps have no names, the one column that the covariates speak of is the feature."""
+    covariates = [*(context.options.covariates or ()), *(transition_covariates or ())]
+    spoken_of = {Covariate.of(name).column for name in covariates}
     if "features" not in FAMILIES[context.options.type].model_fields:
-        names: Sequence[str] = context.states.names or ()
-    elif start:
-        names = start.features or ()
+        names = list(context.states.names or ())
+    elif columns := find_features(context.sequences).names:
+        names = modelled_columns(columns, covariates)
     else:
-        columns = find_features(context.sequences).names or ()
-        names = modelled_columns(columns, *wanted)
-        lagged = {Covariate.of(name).column for names in wanted for name in names or ()}
-        if not columns and len(lagged) == 1:
-            names = list(lagged)
+        names = list(spoken_of) if len(spoken_of) == 1 else []
     if not names:
         detail = "Add 'features': with covariates, the columns are read by name."
         raise PLACE.at("features").refuse(detail)
-    return list(names)
+    return names
 
 
 def _tables(
-    sequences: Sequence[Any],
-    parts: list[EmissionOptions],
-    wanted: list[Any],
-    kept: Sequence[Covariates | None],
+    sequences: Sequence[Any], parts: list[EmissionOptions], wanted: list[WantedCovariates]
 ) -> list[Columns]:
     """Each sequence by column. Keyed steps may hold further columns, as a table may."""
     absent: dict[str, Any] = {}
@@ -153,17 +168,15 @@ def _tables(
         counted = part.type in ("bernoulli", "multinomial")  # what a step leaves out is then 0
         absent |= dict.fromkeys(part.features or (), 0 if counted else None)
     keys = find_features([one for one in sequences if is_keyed(one)]).names or ()
-    terms = [covariate_of(name, keys) for names in wanted for name in names or ()]
-    terms += [term for covariates in kept if covariates for term in covariates.terms]
-    lone = len(absent.keys() | {term.column for term in terms}) == 1
+    terms = [term for one in wanted for term in (one.kept.terms if one.kept else one.terms(keys))]
+    read = [*absent, *(term.column for term in terms)]
 
     def table(observations: Any) -> Columns:
         if (columns := columns_of(observations)) is not None:
             return columns
-        if lone and not is_keyed(observations):
-            return LoneColumn(next(iter(absent)), observations)
-        named = dict.fromkeys(keys or [*absent, *(term.column for term in terms)])
-        return KeyedSteps(list(observations), named | {k: absent[k] for k in named if k in absent})
+        if len(set(read)) == 1 and not is_keyed(observations):
+            return LoneColumn(read[0], observations)
+        return KeyedSteps(list(observations), {name: absent.get(name) for name in keys or read})
 
     return each_sequence(table, sequences)
 
@@ -174,13 +187,12 @@ class TableEstimator(Estimator):
     def __init__(
         self,
         family: str,
-        types: list[str],
         estimators: list[Estimator],
         covariates: list[FittedCovariates | None],
         reader: CovariateReader,
         sources: dict[Any, Floats],
     ) -> None:
-        self.family, self.types, self.estimators = family, types, estimators
+        self.family, self.estimators = family, estimators
         self.covariates, self.reader = covariates, reader
         self.data = Readings({n: part.data for n, part in enumerate(estimators)} | sources)
         points = [part.points for part in estimators if part.points is not None]
@@ -204,12 +216,10 @@ class TableEstimator(Estimator):
 
     def document(self, scorer: TableScorer) -> dict[str, Any]:
         parts = [
-            own.document(part) | (fitted.fields() if fitted else {})
+            {"type": part.type} | own.document(part) | (fitted.fields() if fitted else {})
             for (own, part), fitted in zip(self._each(scorer), self.covariates, strict=True)
         ]
-        if self.family != "independent":
-            return parts[0]
-        return {"parts": [{"type": t} | part for t, part in zip(self.types, parts, strict=True)]}
+        return {"parts": parts} if self.family == "independent" else parts[0]
 
     def count(self, scorer: TableScorer) -> int:
         return sum(own.count(part) for own, part in self._each(scorer))

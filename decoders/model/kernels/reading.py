@@ -1,4 +1,4 @@
-"""The checks that every observation goes through."""
+"""Checks in one pass that observations lie within their ranges."""
 
 from decoders.simd.jit import Floats2, Ints1, kernel
 from decoders.simd.lanes import any_lane, item, load_some, splat, where
