@@ -26,7 +26,7 @@ from app.files.sources.answers import STEP_PARTS
 from benchmarks.traffic import Connection, post
 from decoders.api.answers import ANSWERS
 from decoders.common.arrays import pack
-from decoders.model.emissions import FAMILIES
+from decoders.model.families import FAMILIES
 from tests.support.server import serving
 from tests.support.tables import random_part
 

@@ -31,11 +31,11 @@ def test_a_new_emission_and_a_new_algorithm_are_a_file_each(tmp_path):
         shutil.copytree(ROOT / package, tmp_path / package)
     page = (ROOT / "docs/contributing.md").read_text("utf-8")
     emission, algorithm = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    (tmp_path / "decoders/model/emissions/exponential.py").write_text(emission, "utf-8")
+    (tmp_path / "decoders/model/families/exponential.py").write_text(emission, "utf-8")
     (tmp_path / "decoders/api/algorithms/best_allowed.py").write_text(algorithm, "utf-8")
-    imported = "from decoders.model.emissions.exponential import Exponential"
+    imported = "from decoders.model.families.exponential import Exponential"
     register(
-        tmp_path / "decoders/model/emissions/independent.py",
+        tmp_path / "decoders/model/families/independent.py",
         imported,
         "| Multinomial",
         "| Multinomial | Exponential",

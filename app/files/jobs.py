@@ -22,7 +22,7 @@ from app.files.tables.table import FLAGS, Table, as_text
 from decoders import Fit, Model
 from decoders.api import cost
 from decoders.common.cost import Cost
-from decoders.model.emissions import FAMILIES
+from decoders.model.families import FAMILIES
 
 PREVIEW_ROWS = 8
 MOST_LEVELS = 100

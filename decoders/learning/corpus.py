@@ -13,8 +13,8 @@ from decoders.errors import OBSERVATIONS
 from decoders.inference.paths import Spans, segments
 from decoders.learning.labels import LabelReader
 from decoders.learning.request import FitRequest
-from decoders.model.emissions import FAMILIES
 from decoders.model.emissions.base import Scorer
+from decoders.model.families import FAMILIES
 from decoders.model.observations.columns import columns_of, each_sequence
 from decoders.model.observations.steps import column_names, steps_of
 from decoders.model.tables.axes import Axis

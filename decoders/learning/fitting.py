@@ -16,8 +16,8 @@ from decoders.learning.budget import Budget, Progress
 from decoders.learning.corpus import Corpus
 from decoders.learning.report import Fit, FitReport, Learned, Method, StateCount
 from decoders.learning.request import FitRequest
-from decoders.model.emissions import FAMILIES
-from decoders.model.emissions.table_fitting import check_options, modelled_columns
+from decoders.model.families import FAMILIES
+from decoders.model.families.fitting import check_options, modelled_columns
 from decoders.model.model import Model, load
 from decoders.model.observations.columns import columns_of, is_by_column
 from decoders.model.observations.steps import column_names

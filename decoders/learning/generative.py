@@ -16,11 +16,11 @@ from decoders.learning.corpus import Corpus
 from decoders.learning.durations import DurationLaw, weighed
 from decoders.learning.kernels.small_fits import work_cells
 from decoders.learning.request import FitRequest
-from decoders.model.emissions import FAMILIES
 from decoders.model.emissions.base import Scorer
 from decoders.model.emissions.covariate_fitting import FittedCovariates
 from decoders.model.emissions.estimation import FitContext, Free, Responsibilities
-from decoders.model.emissions.table_fitting import estimator_for
+from decoders.model.families import FAMILIES
+from decoders.model.families.fitting import estimator_for
 from decoders.model.tables.reader import Reader
 from decoders.model.tagging import Tags
 

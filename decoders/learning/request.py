@@ -9,8 +9,8 @@ from decoders.common.schema import Bulk, Names, Schema
 from decoders.errors import quoted
 from decoders.factors.durations import Censoring
 from decoders.model.document import Kind
-from decoders.model.emissions import FAMILIES, PART_FAMILIES
 from decoders.model.emissions.estimation import EmissionOptions
+from decoders.model.families import FAMILIES, PART_FAMILIES
 from decoders.model.observations.covariates import CovariateNames
 from decoders.model.tagging import Scheme
 

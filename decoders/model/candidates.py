@@ -8,7 +8,7 @@ import numpy as np
 from decoders.common.arrays import Array, Bools, Floats, Ints
 from decoders.common.memo import derived
 from decoders.factors.lattice import StepArcs
-from decoders.model.emissions.log_scores import SCORE
+from decoders.model.families.log_scores import SCORE
 from decoders.model.observations.rows import Entries, Rows
 from decoders.model.tables.axes import Axis
 

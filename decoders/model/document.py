@@ -8,7 +8,7 @@ from pydantic import Field
 from decoders.common.schema import Names, OptionalTable, Schema
 from decoders.factors.durations import Censoring
 from decoders.model.durations import Duration
-from decoders.model.emissions import AnyEmission
+from decoders.model.families import AnyEmission
 from decoders.model.observations.covariates import Centres, CovariateNames
 from decoders.model.tagging import Scheme
 

@@ -22,7 +22,7 @@ from decoders.factors.emission_scores import block_steps
 from decoders.factors.factors import Factors
 from decoders.model.document import FORMAT_VERSION, Kind, ModelDocument
 from decoders.model.emissions.base import Scorer
-from decoders.model.emissions.family import read_covariates
+from decoders.model.emissions.fields import read_covariates
 from decoders.model.tables.axes import Axis, extent
 from decoders.model.tables.reader import Reader
 from decoders.model.tagging import Scheme, Tags, tagged

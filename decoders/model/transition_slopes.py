@@ -10,7 +10,7 @@ from decoders.common.arrays import Floats, Ints, log
 from decoders.errors import DOCUMENT
 from decoders.factors.transitions import StepTransitions, Transitions
 from decoders.model.emissions.base import Scorer
-from decoders.model.emissions.family import SLOPE
+from decoders.model.emissions.fields import SLOPE
 from decoders.model.emissions.regression import log_probabilities
 from decoders.model.emissions.table import Readings, TableScorer
 from decoders.model.observations.covariates import EMITTED_LATER, Covariate, Covariates

@@ -11,8 +11,8 @@ from app.files.sources.source import BY_STATE, Reading, Source
 from app.files.tables.dates import is_dated
 from decoders import InvalidRequest, Model
 from decoders.errors import hint, quoted
-from decoders.model.emissions import FAMILIES
-from decoders.model.emissions.table_fitting import FIELDS_OF
+from decoders.model.families import FAMILIES
+from decoders.model.families.fitting import FIELDS_OF
 from decoders.model.observations.covariates import Covariate
 
 # The options that go to each part whose family has a use for them.

@@ -9,7 +9,7 @@ from decoders.common.cost import Cost
 from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
 from decoders.learning.labels import refusal
-from decoders.model.emissions.log_scores import SCORE, LogScoresScorer
+from decoders.model.families.log_scores import SCORE, LogScoresScorer
 from decoders.model.observations.rows import Rows
 
 

@@ -1,16 +1,1 @@
-"""The emission families, a file each. Those with a law are listed in `independent.py`."""
-
-from typing import TypeAlias, get_args
-
-from decoders.model.emissions.base import Emission
-from decoders.model.emissions.independent import AnyPart, Independent
-from decoders.model.emissions.linear import Linear
-from decoders.model.emissions.log_scores import LogScores
-from decoders.model.emissions.probabilities import Probabilities
-
-AnyEmission: TypeAlias = AnyPart | Independent | Linear | LogScores | Probabilities
-
-FAMILIES: dict[str, type[Emission]] = {
-    get_args(family.model_fields["type"].annotation)[0]: family for family in get_args(AnyEmission)
-}
-PART_FAMILIES = [name for name, family in FAMILIES.items() if family in get_args(AnyPart)]
+"""What the emission families are built from: scorers, laws, tables by column, and estimators."""

@@ -153,7 +153,7 @@ def test_a_path_that_underflows_on_the_way_is_not_lost():
 )
 def test_first_guesses_look_at_the_clock_and_can_be_stopped(emission, options, monkeypatch):
     data, clustered = np.arange(12.0), []
-    for module in (starts, decoders.model.emissions.gaussian_mixture):
+    for module in (starts, decoders.model.families.gaussian_mixture):
         real = module.clusters
         monkeypatch.setattr(module, "clusters", lambda *a, f=real: clustered.append(1) or f(*a))
     report = em(emission, data, seconds=0, **options).report

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from decoders.common.arrays import Floats
 from decoders.common.schema import Table
-from decoders.model.emissions.family import LawEmission, WithZeros
+from decoders.model.emissions.fields import LawEmission, WithZeros
 from decoders.model.emissions.law import AMOUNT, SHAPE, Law
 from decoders.model.emissions.regression import WeightedValues, safe_step
 from decoders.model.kernels import densities

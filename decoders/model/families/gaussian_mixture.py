@@ -19,7 +19,7 @@ from decoders.model.emissions.estimation import (
     free_entries,
     log_dirichlet,
 )
-from decoders.model.emissions.gaussian import GaussianScorer
+from decoders.model.families.gaussian import GaussianScorer
 from decoders.model.emissions.normal import NormalScorer, read_normals
 from decoders.model.emissions.normal_fitting import NormalEstimator
 from decoders.model.kernels.moments import split_by_scores

@@ -21,7 +21,7 @@ from decoders.model.emissions.estimation import (
     log_dirichlet,
     ratio,
 )
-from decoders.model.emissions.family import WithCovariates
+from decoders.model.emissions.fields import WithCovariates
 from decoders.model.emissions.regression import log_probabilities
 from decoders.model.emissions.softmax_regression import SoftmaxRegression
 from decoders.model.kernels.moments import add_symbols

@@ -18,7 +18,7 @@ from decoders.model.emissions.estimation import (
     log_dirichlet,
     ratio,
 )
-from decoders.model.emissions.family import LawRegression, WithZeros
+from decoders.model.emissions.fields import LawRegression, WithZeros
 from decoders.model.emissions.law import COUNT, RAREST, RATE, Law, LawScorer, halved
 from decoders.model.emissions.regression import WeightedValues
 from decoders.model.kernels import densities

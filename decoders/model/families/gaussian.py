@@ -15,7 +15,7 @@ from decoders.model.emissions.estimation import (
     Responsibilities,
     ratio,
 )
-from decoders.model.emissions.family import WithCovariates
+from decoders.model.emissions.fields import WithCovariates
 from decoders.model.emissions.normal import NormalScorer, read_normals
 from decoders.model.emissions.normal_fitting import NormalEstimator, Scatter
 from decoders.model.observations.rows import Rows

@@ -11,7 +11,7 @@ from pydantic import Field
 from decoders.common.arrays import Domain, Floats
 from decoders.common.schema import Table
 from decoders.model.emissions.base import mixed
-from decoders.model.emissions.family import LawEmission
+from decoders.model.emissions.fields import LawEmission
 from decoders.model.emissions.law import SHAPE, Law, LawScorer
 from decoders.model.emissions.regression import WeightedValues
 from decoders.model.kernels import densities

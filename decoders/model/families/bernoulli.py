@@ -17,7 +17,7 @@ from decoders.model.emissions.estimation import (
     distributions,
     log_dirichlet,
 )
-from decoders.model.emissions.family import LawRegression
+from decoders.model.emissions.fields import LawRegression
 from decoders.model.emissions.law import RAREST, Law, LawScorer
 from decoders.model.emissions.regression import WeightedValues
 from decoders.model.kernels import densities

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from decoders.common.arrays import FINITE, POSITIVE, Floats
 from decoders.common.schema import Table
-from decoders.model.emissions.family import LawRegression
+from decoders.model.emissions.fields import LawRegression
 from decoders.model.emissions.law import SHAPE, Law
 from decoders.model.emissions.normal import MEASUREMENT
 from decoders.model.emissions.regression import WeightedValues

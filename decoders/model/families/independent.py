@@ -7,19 +7,19 @@ from pydantic import Field
 
 from decoders.errors import Place, quoted
 from decoders.model.emissions.base import Emission, Scorer
-from decoders.model.emissions.bernoulli import Bernoulli
-from decoders.model.emissions.beta import Beta
-from decoders.model.emissions.categorical import Categorical
-from decoders.model.emissions.gamma import Gamma
-from decoders.model.emissions.gaussian import Gaussian
-from decoders.model.emissions.gaussian_mixture import GaussianMixture
-from decoders.model.emissions.lognormal import Lognormal
-from decoders.model.emissions.multinomial import Multinomial
-from decoders.model.emissions.negative_binomial import NegativeBinomial
-from decoders.model.emissions.poisson import Poisson
-from decoders.model.emissions.student_t import StudentT
+from decoders.model.families.bernoulli import Bernoulli
+from decoders.model.families.beta import Beta
+from decoders.model.families.categorical import Categorical
+from decoders.model.families.gamma import Gamma
+from decoders.model.families.gaussian import Gaussian
+from decoders.model.families.gaussian_mixture import GaussianMixture
+from decoders.model.families.lognormal import Lognormal
+from decoders.model.families.multinomial import Multinomial
+from decoders.model.families.negative_binomial import NegativeBinomial
+from decoders.model.families.poisson import Poisson
+from decoders.model.families.student_t import StudentT
 from decoders.model.emissions.table import Part, TableScorer
-from decoders.model.emissions.von_mises import VonMises
+from decoders.model.families.von_mises import VonMises
 from decoders.model.tables.reader import Reader
 
 # The families with a law. Naming one here is all the registration that it needs.

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from decoders.common.arrays import Floats, Ints
 from decoders.common.schema import Table
-from decoders.model.emissions.family import LawRegression, WithZeros
+from decoders.model.emissions.fields import LawRegression, WithZeros
 from decoders.model.emissions.law import COUNT, RAREST, RATE, SHAPE, Law, halved
 from decoders.model.emissions.regression import WeightedValues
 from decoders.model.kernels import densities

@@ -1,4 +1,4 @@
-"""Fits an emission that reads a table: each part by its own family, given its covariates."""
+"""The estimator of any emission. A table is fitted part by part, each given its covariates."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,9 +10,9 @@ import numpy as np
 
 from decoders.common.arrays import Bools, Floats
 from decoders.errors import REQUEST, Place, StatepathError, quoted
-from decoders.model.emissions import FAMILIES
+from decoders.model.families import FAMILIES
 from decoders.model.emissions.base import Scorer
-from decoders.model.emissions.categorical import alphabet_for
+from decoders.model.families.categorical import alphabet_for
 from decoders.model.emissions.covariate_fitting import (
     FittedCovariates,
     WantedCovariates,
@@ -25,7 +25,7 @@ from decoders.model.emissions.estimation import (
     Free,
     Responsibilities,
 )
-from decoders.model.emissions.independent import check_features
+from decoders.model.families.independent import check_features
 from decoders.model.emissions.table import Part, Readings, TableScorer
 from decoders.model.observations.columns import (
     Columns,
