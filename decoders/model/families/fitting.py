@@ -10,9 +10,7 @@ import numpy as np
 
 from decoders.common.arrays import Bools, Floats
 from decoders.errors import REQUEST, Place, StatepathError, quoted
-from decoders.model.families import FAMILIES
 from decoders.model.emissions.base import Scorer
-from decoders.model.families.categorical import alphabet_for
 from decoders.model.emissions.covariate_fitting import (
     FittedCovariates,
     WantedCovariates,
@@ -25,8 +23,10 @@ from decoders.model.emissions.estimation import (
     Free,
     Responsibilities,
 )
-from decoders.model.families.independent import check_features
 from decoders.model.emissions.table import Part, Readings, TableScorer
+from decoders.model.families import FAMILIES
+from decoders.model.families.categorical import alphabet_for
+from decoders.model.families.independent import check_features
 from decoders.model.observations.columns import (
     Columns,
     KeyedSteps,

@@ -19,9 +19,9 @@ from decoders.model.emissions.estimation import (
     free_entries,
     log_dirichlet,
 )
-from decoders.model.families.gaussian import GaussianScorer
 from decoders.model.emissions.normal import NormalScorer, read_normals
 from decoders.model.emissions.normal_fitting import NormalEstimator
+from decoders.model.families.gaussian import GaussianScorer
 from decoders.model.kernels.moments import split_by_scores
 from decoders.model.tables.reader import Reader
 from decoders.simd.vector import LANES

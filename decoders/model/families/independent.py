@@ -7,6 +7,7 @@ from pydantic import Field
 
 from decoders.errors import Place, quoted
 from decoders.model.emissions.base import Emission, Scorer
+from decoders.model.emissions.table import Part, TableScorer
 from decoders.model.families.bernoulli import Bernoulli
 from decoders.model.families.beta import Beta
 from decoders.model.families.categorical import Categorical
@@ -18,7 +19,6 @@ from decoders.model.families.multinomial import Multinomial
 from decoders.model.families.negative_binomial import NegativeBinomial
 from decoders.model.families.poisson import Poisson
 from decoders.model.families.student_t import StudentT
-from decoders.model.emissions.table import Part, TableScorer
 from decoders.model.families.von_mises import VonMises
 from decoders.model.tables.reader import Reader
 

@@ -30,6 +30,7 @@ VARIANTS = [(family, False, False) for family in TRUTH]
 VARIANTS += [(family, True, False) for family in WITH_ZEROS]
 VARIANTS += [(family, family in WITH_ZEROS, True) for family in TRUTH if takes_covariates(family)]
 CHAIN = {"kind": "hmm", "transitions": [[0.97, 0.03], [0.04, 0.96]]}
+QUICK = {"n_states": 2, "restarts": 1, "tolerance": 1e-7}
 
 
 def truth(family, zeros, regressed):
@@ -72,7 +73,7 @@ def assert_rises(objective):
 @pytest.mark.parametrize("variant", VARIANTS, ids=str)
 def test_a_large_sample_gives_its_model_back(variant):
     emission = truth(*variant)
-    found = fit(request_of(emission), drawn(emission, 16_000).observations, n_states=2, restarts=2)
+    found = fit(request_of(emission), drawn(emission, 12_000).observations, **QUICK)
     document = found.model.document()
     assert found.report.converged
     assert_rises(found.report.objective)
