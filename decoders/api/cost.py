@@ -130,9 +130,8 @@ def _of_alone(model: Model, options: Options, steps: int, fields: Mapping[str, A
         entries = len(transcript) if hasattr(transcript, "__array__") else length(transcript)
         aligning = transcripts.cost(model, options, steps, entries, per_step)
         return total + _of_scores(model, steps, 8) + aligning
-    size = model.factors.size(steps, options.n_best or 0)._replace(
-        features=model.emission.width or 1
-    )
+    size = model.factors.size(steps, options.n_best or 0)
+    size = size._replace(features=model.emission.width or 1)
     total += _of_scores(model, steps, 2)  # `step_scores` scores again
     total += ALGORITHMS[options.algorithm].cost(size)
     return sum((ANSWERS[part].cost(size) for part in options.query(model).include), total)
@@ -147,7 +146,7 @@ def _of_candidates(model: Model, options: Options, fields: Mapping[str, Any]) ->
         return None
     total = candidates.cost(model, options, listing)
     if listing.keyed:
-        return total + Cost(steps=listing.steps)
+        return total + Cost(bytes=32 * model.n_states, steps=listing.steps)
     return total + _of_scores(model, listing.steps, 1) + _workspace(model, listing.steps)
 
 

@@ -2,6 +2,7 @@
 
 import tracemalloc
 from contextlib import suppress
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from app.encoding import sizes
 from app.encoding.results import Encoder
 from app.encoding.writing import dumps
 from decoders import Options, StatepathError
-from decoders.api import cost
+from decoders.api import candidates, cost
 from decoders.api.algorithms import ALGORITHMS
 from decoders.api.answers import ANSWERS
 from tests.support.strategies import EMISSIONS, KINDS, SEMI_MARKOV, Dice
@@ -128,6 +129,28 @@ def test_a_decoding(seed):
 
 @settings(max_examples=20)
 @given(SEEDS)
+def test_a_few_candidates_among_many_states(seed):
+    case = Case(seed)
+    q, steps, width = case.pick([100, 3000, 20_000]), case.pick([2, 30, 200]), case.pick([1, 4, 12])
+    document = {"kind": "crf", "initial": np.zeros(q), "emission": {"type": "log_scores"}}
+    model, options = decoders.load(document), case.options()
+    listed = [list(map(str, case.random.choice(q, width, replace=False))) for _ in range(steps)]
+    fields = {"observations": [dict.fromkeys(states, -1.0) for states in listed]}
+    if case.pick([False, True]):
+        moves = [{i: dict.fromkeys(after, -1.0) for i in now} for now, after in pairwise(listed)]
+        fields["step_transitions"] = moves
+    if options["algorithm"] not in candidates.DECODING:
+        options["algorithm"] = "viterbi"
+    options["include"] = [part for part in options["include"] if part in candidates.PARTS]
+    estimate = cost.of_sequence(model, Options(**options), fields)
+    check(lambda: decoders.decode(model, **fields, **options), estimate)
+    if q > 100:  # With fewer, full tables may be the cheaper way.
+        bare = cost.of_sequence(model, Options(include=[]), fields)
+        assert bare.bytes < 2**17 + 32 * q + 1000 * steps * width**2
+
+
+@settings(max_examples=20)
+@given(SEEDS)
 def test_a_batch(seed):
     case = Case(seed)
     count, options = min(case.pick([2, 10, 60]), case.steps), case.options()
@@ -163,15 +186,15 @@ def test_a_sample(seed):
     check(lambda: decoders.sample(case.model, case.steps, seed=0, columns=columns), estimate)
 
 
-@pytest.mark.parametrize("kind", ["dense", "sparse", "second_order", "semi_markov"])
+@pytest.mark.parametrize("kind", ["dense", "free", "sparse", "second_order", "semi_markov"])
 def test_a_model_with_all_its_layouts(kind):
-    q = {"dense": 300, "sparse": 3000, "second_order": 25, "semi_markov": 30}[kind]
+    q = {"dense": 300, "free": 300, "sparse": 3000, "second_order": 25, "semi_markov": 30}[kind]
     random = np.random.default_rng(0)
     document = {"kind": "crf", "initial": np.zeros(q), "emission": {"type": "log_scores"}}
     if kind == "sparse":
         arcs = {i: {str(j): -1.0 for j in random.integers(q, size=5)} for i in range(q)}
         document["transitions"] = {str(i): row for i, row in arcs.items()}
-    else:
+    elif kind != "free":
         document["transitions"] = random.normal(size=(q, q)).round(1).tolist()
     if kind == "second_order":
         document["second_order"] = random.normal(size=(q, q, q)).round(1).tolist()
