@@ -24,6 +24,7 @@ from decoders.factors.transcript import Transcript
 from decoders.inference.alignment import passes
 from decoders.inference.alignment.passes import Aligner, entry_segments
 from decoders.inference.paths import Alternative, segments
+from decoders.inference.viterbi.pieces import piece_steps
 from decoders.model.constraints import read_transcript
 from decoders.model.model import Model
 
@@ -119,26 +120,33 @@ def _by_label(marginals: Floats, transcript: Transcript, n_states: int) -> Float
 
 def cost(model: Model, options: Options, steps: int, entries: int, per_step: bool) -> Cost:
     """That of `align`, but for reading and scoring the observations."""
-    query, entries = options.alignment_query, min(entries, steps)  # a longer one is refused
-    cells, per_step = steps * model.n_states, per_step or model.transition_slopes is not None
-    total = Cost(1000 * entries + 300 * steps, 256 * entries + 96 * steps, steps)
-    total += Cost(response_numbers=4 * entries + 2 * steps * len(query.include))
+    query, total = options.alignment_query, Cost(1000, 256) * entries + Cost(300, 96) * steps
+    entries = min(entries, steps)  # a longer one is refused once it has been read
+    per_step = per_step or model.transition_slopes is not None
+    total += Cost(response_numbers=4 * entries + steps * (1 + 2 * len(query.include)))
     smooths = "marginals" in query.include or "confidence" in query.include
-    if "marginals" in query.include:
-        total += Cost(10 * cells, 8 * cells, cells)
+    by_state = Cost(10, 8, 1) * (steps * model.n_states)
     if _needs_no_table(model, query, per_step):
-        return total + passes.cost(steps, entries, "log_likelihood" in query.include, smooths)
+        total += passes.cost(steps, entries, "log_likelihood" in query.include, smooths)
+        return total + by_state * ("marginals" in query.include)
     positions = max(entries if options.blank is None else 2 * entries + 1, 1)
-    longest = model.factors.size(steps).longest
     arcs = positions**2 if per_step else 3 * positions
-    size = Size(steps, positions, arcs, longest, query.n_best or 0)
+    size = Size(steps, positions, arcs, model.factors.size(steps).longest, query.n_best or 0)
     durations = 0 if model.factors.durations is None else model.factors.durations.longest
-    total += Cost(1000 * arcs + 40 * size.cells, 256 * (arcs + (positions + 16) * durations))
-    total += Cost(100 * steps * arcs, 64 * steps * arcs) * per_step
-    total += Cost(10 * cells, 8 * cells + 8 * size.cells) * smooths
-    total += Cost(0, 64 * entries, 3 * entries) * size.n_best + ALGORITHMS[query.algorithm].cost(
-        size
-    )
+    total += Cost(1000, 256) * (arcs + (positions + 16) * durations)  # the model of the positions
+    total += Cost(100, 64) * (steps * arcs if per_step else 0)
+    total += Cost(40, 8 * smooths) * size.cells + by_state * smooths
+    total += Cost(0, 64 * entries, 3 * entries) * size.n_best + _path_cost(query, size)
     for part in _over_positions(options).include:
         total += replace(ANSWERS[part].cost(size), response_numbers=0)
     return total
+
+
+def _path_cost(query: Query, size: Size) -> Cost:
+    """Viterbi runs a long sequence in pieces, each from a checkpoint, and may repeat them."""
+    piece = piece_steps(size)
+    if query.algorithm != "viterbi" or size.n_best or size.steps < 4 * piece:
+        return ALGORITHMS[query.algorithm].cost(size)
+    checkpoints = 24 * size.states * (size.longest + 1) * (size.steps // piece + 2)
+    held = ALGORITHMS["viterbi"].cost(size._replace(steps=4 * piece)).bytes
+    return Cost(3 * size.pass_operations, checkpoints + held)

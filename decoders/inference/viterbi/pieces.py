@@ -17,6 +17,7 @@ from typing import TypeAlias
 import numpy as np
 
 from decoders.common.arrays import Array, Ints
+from decoders.common.cost import Size
 from decoders.common.stopping import may_stop
 from decoders.common.threads import available, spread
 from decoders.factors.emission_scores import EmissionScores
@@ -44,7 +45,13 @@ KEPT_CELLS = 2**24  # up to so many, the sequential recursion's backpointers are
 
 def shortest_in_pieces(factors: Factors) -> int:
     """The length from which a sequence is better run in pieces."""
-    return FEWEST_STEPS if chain_layout(factors) else 2 * PIECE_STEPS
+    return FEWEST_STEPS if chain_layout(factors) else 2 * piece_steps(factors.size(0))
+
+
+def piece_steps(size: Size) -> int:
+    """Fewer where the states are many, down to where checkpoints would outweigh backpointers."""
+    balance = math.isqrt(size.steps * (size.longest + 1))
+    return min(max(KEPT_CELLS // size.states, balance, 2 * WARM_UP), PIECE_STEPS)
 
 
 @dataclass(slots=True)
@@ -95,10 +102,10 @@ class LongSequence:
     def _runs(self, threads: int | None) -> list[list[slice]]:
         """The rows of each thread's pieces. Where pieces are cut depends on the length alone."""
         steps, count = len(self.steps), 1
-        if steps <= PIECE_STEPS:
+        if steps <= (piece := piece_steps(self.factors.size(steps))):
             return [[slice(0, steps)]]
         # Longer pieces spare threads some turns at the GIL. An odd multiple of 128 fills the lanes.
-        parts = round(steps / (PIECE_STEPS if steps < 32 * PIECE_STEPS else 2 * PIECE_STEPS))
+        parts = round(steps / (piece if steps < 32 * PIECE_STEPS else 2 * piece))
         size = (-(-steps // (128 * parts)) | 1) * 128
         rows = [slice(first, first + size) for first in range(0, steps, size)]
         if threads != 1 and len(rows) > 1:

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import decoders
 from decoders import InvalidRequest, NoPath, Unsupported
 from decoders.inference.alignment import passes
+from decoders.inference.viterbi import pieces
 from tests.support.oracle import Oracle, close, runs, triples
 from tests.support.strategies import KINDS, decode, requests
 
@@ -340,3 +341,19 @@ def test_brute_force_counts_moves_along_the_transcript_and_not_positions():
     request = {"model": LETTERS, "observations": scores, "transcript": "abbca", "blank": "_"}
     found = decode(request, algorithm="brute_force")
     assert triples(found.segments) == triples(decode(request).segments)
+
+
+def test_a_long_semi_markov_alignment_keeps_checkpoints_and_not_a_table(monkeypatch):
+    duration = {"type": "poisson", "rates": [9] * 4, "max": 12}
+    model = decoders.load(LETTERS | {"kind": "semi_crf", "duration": duration})
+    scores, transcript = long_case(0, 6000, 400, 1)
+    given = {"transcript": transcript, "blank": 0}
+    whole = decoders.decode(model, scores, **given)
+    monkeypatch.setattr(pieces, "KEPT_CELLS", 1000)
+    monkeypatch.setattr(pieces, "WARM_UP", 100)
+    tracemalloc.start()
+    ours = decoders.decode(model, scores, **given)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (triples(ours.segments), ours.score) == (triples(whole.segments), close(whole.score))
+    assert peak < min(decoders.cost(model, 6000, **given).bytes, 2 * 6000 * 801)
