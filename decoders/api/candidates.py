@@ -106,8 +106,8 @@ def _count(
     )
     for key, states in allowed.items() if isinstance(allowed, dict) else ():
         with suppress(TypeError, ValueError, ZeroDivisionError):  # it will be refused
-            step, listed = int(key) % steps, listed + len(states)
-            widths[step] = min(widths.get(step, q), len(states))
+            step, listed = int(key) % steps, listed + count_steps(states)
+            widths[step] = min(widths.get(step, q), count_steps(states))
     arcs = 0
     for step, rows in enumerate(moves or (), 1):
         arcs += (count := sum(map(len, rows.values())))

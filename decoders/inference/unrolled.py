@@ -13,7 +13,7 @@ from decoders.common.arrays import Floats, Ints
 from decoders.inference.paths import Spans
 
 
-class Smoothed(NamedTuple):
+class PathPosterior(NamedTuple):
     """What forward-backward says of one path."""
 
     log_likelihood: float
@@ -48,7 +48,7 @@ class Unrolled(ABC):
         """The logarithm of the sum over all paths."""
 
     @abstractmethod
-    def smoothed(self, path: Ints, marginals: bool) -> Smoothed:
+    def smoothed(self, path: Ints, marginals: bool) -> PathPosterior:
         """The posterior of a sequence that has a path. The T×Q table is only made if asked for."""
 
 

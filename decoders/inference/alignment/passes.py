@@ -29,7 +29,7 @@ from decoders.inference.alignment.kernels import (
     Smoothing,
 )
 from decoders.inference.paths import Spans
-from decoders.inference.unrolled import Smoothed, Unrolled, running_totals
+from decoders.inference.unrolled import PathPosterior, Unrolled, running_totals
 from decoders.simd.memory import padded
 from decoders.simd.vector import LANES
 
@@ -144,7 +144,7 @@ class Aligner(Unrolled):
         forward = Forward(self.moves, self.emissions, sums=True)
         return forward.advance(forward.start(), band_to(0, self.last, self.end, self.end))
 
-    def smoothed(self, path: Ints, marginals: bool) -> Smoothed:
+    def smoothed(self, path: Ints, marginals: bool) -> PathPosterior:
         forward, steps = Forward(self.moves, self.emissions, sums=True), self.emissions.steps
         cells = 2 * path + 3 if self.transcript.blank is None else path + 2
         out = Smoothing(
@@ -165,7 +165,7 @@ class Aligner(Unrolled):
         for table in (out.marginals, out.confidence, out.bounds):
             np.minimum(table, 1.0, out=table)
         by_state = out.marginals if marginals else None
-        return Smoothed(total, by_state, out.confidence, whole, out.bounds[1:-1])
+        return PathPosterior(total, by_state, out.confidence, whole, out.bounds[1:-1])
 
     def first_unreachable(self) -> int:
         """Bisects. Each probe resumes from the last row that had a path, so all take one pass."""

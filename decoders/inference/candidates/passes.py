@@ -14,7 +14,7 @@ from decoders.factors.lattice import Lattice, Nodes, ranges
 from decoders.inference.candidates import kernels
 from decoders.inference.outliers import rounded
 from decoders.inference.paths import Alternative, Spans, segments
-from decoders.inference.unrolled import Smoothed, Unrolled, running_totals
+from decoders.inference.unrolled import PathPosterior, Unrolled, running_totals
 
 BLOCK_NODES = 2**16
 
@@ -110,7 +110,7 @@ class Candidates(Unrolled):
             self._log_marginals = gamma.clip(max=0.0)
         return self._log_marginals
 
-    def smoothed(self, path: Ints, marginals: bool) -> Smoothed:
+    def smoothed(self, path: Ints, marginals: bool) -> PathPosterior:
         """A run has its bounds if it is entered, stays, and is left after its last step."""
         gamma, runs = np.exp(self.log_marginals()), self.segments(path)
         # The node in which each step's state would go on, and the chance that it came from there.
@@ -124,7 +124,9 @@ class Candidates(Unrolled):
         bounds = (gamma[path] - went_on)[runs.end - 1] * np.multiply.reduceat(stayed, runs.start)
         table = self.table(gamma, 0.0) if marginals else None
         whole = self._shares(np.append(0, path), np.append(path, self.end)).prod().item()
-        return Smoothed(self.log_likelihood(), table, gamma[path], whole, bounds.clip(0.0, 1.0))
+        return PathPosterior(
+            self.log_likelihood(), table, gamma[path], whole, bounds.clip(0.0, 1.0)
+        )
 
     def filtered(self) -> Floats:
         """T×Q. Each step's huge parts are measured from the greatest, so equal ones cancel."""
