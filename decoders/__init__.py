@@ -9,6 +9,7 @@ from decoders.api.result import Entities, Result
 from decoders.api.sample import Sample, sample
 from decoders.api.stream import StreamResult, decode_stream
 from decoders.api.warming import warm_up
+from decoders.api.words import character_spans, word_mask
 from decoders.common.cost import Cost
 from decoders.common.limits import Limits
 from decoders.errors import (
@@ -53,6 +54,7 @@ __all__ = [
     "StreamResult",
     "TooLarge",
     "Unsupported",
+    "character_spans",
     "cost",
     "decode",
     "decode_batch",
@@ -62,4 +64,5 @@ __all__ = [
     "load",
     "sample",
     "warm_up",
+    "word_mask",
 ]

@@ -3,6 +3,7 @@
 A page's `console` and `pycon` blocks run in order, in a folder that holds a copy of `examples/`.
 In expected output, `...` matches anything and all white space is alike. A command that shows no
 output need only succeed; one that must fail shows its `error:`. Other blocks are not run.
+A page that imports `transformers` is `pretrained` from that block on; the blocks before always run.
 """
 
 import doctest
@@ -41,15 +42,24 @@ def service(tmp_path_factory):
         yield running
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
-def test_a_page_prints_what_it_shows(page, service, tmp_path, monkeypatch):
+def runs():
+    for page in PAGES:
+        name, text = page.relative_to(ROOT).as_posix(), page.read_text("utf-8")
+        loading = [block.start() for block in BLOCK.finditer(text) if "transformers" in block[2]]
+        yield pytest.param(text[: min(loading, default=None)], id=name)
+        if loading:
+            yield pytest.param(text, id=f"{name}, whole", marks=pytest.mark.pretrained)
+
+
+@pytest.mark.parametrize("text", list(runs()))
+def test_a_page_prints_what_it_shows(text, service, tmp_path, monkeypatch):
     for model in service.client.get("/models").json()["models"]:
         service.client.delete(f"/models/{model['id']}")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("app.cli.remote.LOCAL", service.url)
     names = {}
-    for language, block in BLOCK.findall(ADDRESS.sub(service.url, page.read_text("utf-8"))):
+    for language, block in BLOCK.findall(ADDRESS.sub(service.url, text)):
         if language == "console":
             run_console(block)
         else:
