@@ -6,8 +6,7 @@ from typing import Any
 
 from fastapi.openapi.utils import get_openapi
 from fastapi.routing import APIRoute
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
-from pydantic_core import core_schema
+from pydantic.json_schema import models_json_schema
 
 from app.encoding.problems import MEDIA_TYPE, problem
 from app.server.handling.service import Service
@@ -47,16 +46,6 @@ Minus infinity is written `null`.
 """
 
 
-class DefaultsInWords(GenerateJsonSchema):
-    """Leaves `default` out, since openapi-typescript makes every field that has one required."""
-
-    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
-        described = super().default_schema(schema)
-        if (default := described.pop("default", None)) is not None:
-            described["x-default"] = default
-        return described
-
-
 def describe(routes: Sequence[APIRoute], service: Service) -> dict[str, Any]:
     document = get_openapi(
         title="statepath",
@@ -75,21 +64,21 @@ def describe(routes: Sequence[APIRoute], service: Service) -> dict[str, Any]:
                 _add_error(operation["responses"], error)
             if service.access.takes_key(path):
                 operation["security"] = [{"key": []}]
-    _, ours = models_json_schema(
-        [(schema, "validation") for schema in MENTIONED],
-        ref_template=REFERENCE,
-        schema_generator=DefaultsInWords,
-    )
-    schemas = document["components"]["schemas"] | ours["$defs"]
-    for schema in schemas.values():
-        for field in schema.get("properties", {}).values():
-            if "x-default" in field:
-                field["description"] += f" The default is `{json.dumps(field.pop('x-default'))}`."
-    kept = (name for name in sorted(schemas) if "ValidationError" not in name)
-    document["components"] = {"schemas": {name: schemas[name] for name in kept}}
+    document["components"] = {"schemas": _schemas(document["components"]["schemas"])}
     if service.access.takes_key("/models"):
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     return document
+
+
+def _schemas(from_fastapi: dict[str, Any]) -> dict[str, Any]:
+    _, ours = models_json_schema([(one, "validation") for one in MENTIONED], ref_template=REFERENCE)
+    schemas = from_fastapi | ours["$defs"]
+    for schema in schemas.values():
+        for field in schema.get("properties", {}).values():
+            # In words, since openapi-typescript requires every field that has a `default`.
+            if (default := field.pop("default", None)) is not None:
+                field["description"] += f" The default is `{json.dumps(default)}`."
+    return {name: schemas[name] for name in sorted(schemas) if "ValidationError" not in name}
 
 
 def _add_error(responses: dict[str, Any], error: dict[str, Any]) -> None:

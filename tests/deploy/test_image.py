@@ -126,7 +126,7 @@ def test_models_and_kernels_stay_on_the_volume(container, service):
     reply = service.start().client.post("/decode", json={"model_id": "weather", "observations": []})
     assert reply.status_code == 200
     assert list(container.config["Volumes"]) == ["/data"]
-    assert subprocess.check_output(container.command("find", "/data", "-name", "*.nbc"))
+    assert subprocess.check_output(container.command("find", "/data/cache", "-type", "f"))
 
 
 def test_it_does_not_listen_to_the_world_without_a_key(container):

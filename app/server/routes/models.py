@@ -36,18 +36,19 @@ ModelId = Annotated[
 IfMatch = Annotated[str | None, _condition("go on only if the id holds one of them.")]
 IfNoneMatch = Annotated[str | None, _condition("go on only if the id holds none of them.")]
 
-DOCUMENT = takes(decoders.ModelDocument, {"weather": example("weather")["model"]})
+
+def _registers(if_known: str) -> dict[str, Any]:
+    """What OpenAPI says of a route that takes a model's document."""
+    return {
+        "status_code": 201,
+        "response_model": Registration,
+        "response_description": "Registered.",
+        "responses": {200: {"model": Registration, "description": if_known}},
+        "openapi_extra": takes(decoders.ModelDocument, {"weather": example("weather")["model"]}),
+    }
 
 
-@router.post(
-    "/models",
-    summary="Register a model",
-    status_code=201,
-    response_model=Registration,
-    response_description="Registered.",
-    responses={200: {"model": Registration, "description": "It was registered already."}},
-    openapi_extra=DOCUMENT,
-)
+@router.post("/models", summary="Register a model", **_registers("It was registered already."))
 async def add_model(call: Calling) -> Response:
     """The id derives from the content, so a repeat is harmless."""
     model = await _read_model(call)
@@ -69,11 +70,7 @@ async def list_models(
 @router.put(
     "/models/{id}",
     summary="Register or replace a model under a chosen id",
-    status_code=201,
-    response_model=Registration,
-    response_description="Registered.",
-    responses={200: {"model": Registration, "description": "Replaced."}},
-    openapi_extra=DOCUMENT,
+    **_registers("Replaced."),
 )
 async def put_model(
     call: Calling, model_id: ModelId, if_match: IfMatch = None, if_none_match: IfNoneMatch = None

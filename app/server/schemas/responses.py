@@ -42,13 +42,13 @@ class Span(Shape):
     probability: float = optional("With `confidence`: that it occurs with exactly these bounds.")
 
 
-class Segment(Span):
+class SegmentSpan(Span):
     """A stay in one state."""
 
     state: State = Field(description="The state.")
 
 
-class Entity(Span):
+class EntitySpan(Span):
     """A run of tags that belong together under the model's `tag_scheme`."""
 
     label: str = Field(description="The tags' label, without their letter.")
@@ -63,7 +63,7 @@ class AlternativePath(Shape):
 
     path: Path = Field(description="A state for each step.")
     score: float = Field(description="Its score.")
-    segments: list[Segment] = optional("For semi-Markov kinds: its division into segments.")
+    segments: list[SegmentSpan] = optional("For semi-Markov kinds: its division into segments.")
 
 
 class Decoded(Shape):
@@ -90,8 +90,8 @@ class Decoded(Shape):
         "For each cell of `trellis`: the transition, emission and duration that it adds to its "
         "predecessor's score, and `final`. Null for algorithms other than `viterbi`."
     )
-    segments: list[Segment] = optional("Runs; for semi-Markov kinds, the decoded segments.")
-    entities: list[Entity] = optional("The entities that the path's tags mark.")
+    segments: list[SegmentSpan] = optional("Runs; for semi-Markov kinds, the decoded segments.")
+    entities: list[EntitySpan] = optional("The entities that the path's tags mark.")
     log_likelihood: float = optional("The logarithm of the sum over all paths.")
     marginals: Table = optional("T×Q: P(state at t, given the whole sequence).")
     filtered: Table = optional("T×Q: P(state at t, given steps 0…t).")

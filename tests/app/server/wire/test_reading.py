@@ -42,6 +42,16 @@ def typed(value):
     return ("bool", value) if isinstance(value, bool) else value
 
 
+def check_as_the_standard_library(body, piece):
+    try:
+        expected = json.loads(body)
+    except ValueError:
+        with pytest.raises(MalformedJson):
+            read(body, piece)
+    else:
+        assert typed(read(body, piece)) == typed(expected)
+
+
 @SEEDED
 @given(BODIES, st.integers(1, 40))
 def test_any_cut_gives_the_same_value(body, piece):
@@ -54,13 +64,7 @@ def test_damaged_text_is_refused_exactly_when_the_standard_library_refuses(body,
     at = data.draw(st.integers(1, len(body) - 1))
     patch = data.draw(st.sampled_from([b"", b",", b",,", b"]", b"}", b"[", b'"', b":", b" 1"]))
     damaged = body[:at] + patch + body[at + data.draw(st.integers(0, 2)) :]
-    try:
-        expected = json.loads(damaged)
-    except ValueError:
-        with pytest.raises(MalformedJson):
-            read(damaged, piece)
-    else:
-        assert typed(read(damaged, piece)) == typed(expected)
+    check_as_the_standard_library(damaged, piece)
 
 
 @pytest.mark.parametrize("piece", [1, 2, 3, 5])
@@ -89,13 +93,7 @@ def test_rows_of_numbers_are_read_as_the_standard_library_reads_them(number, pie
         body = b'{"observations": [%s]}' % b", ".join(
             [*[row] * before, item.encode(), *[row] * after]
         )
-        try:
-            expected = json.loads(body)
-        except ValueError:
-            with pytest.raises(MalformedJson):
-                read(body, piece)
-        else:
-            assert typed(read(body, piece)) == expected
+        check_as_the_standard_library(body, piece)
 
 
 @pytest.mark.parametrize("item", [0, 10**18 - 1, 2**63 - 1, 2**64 + 7, -1])
