@@ -10,7 +10,6 @@ from itertools import islice
 
 import numpy as np
 
-from decoders.common.arrays import Floats
 from decoders.common.cost import Cost, Size
 from decoders.common.threads import available, spread
 from decoders.learning import starts
@@ -29,7 +28,7 @@ RACE_TOLERANCE = 1e-6
 RACE_ITERATIONS = 50
 LAP = 5  # iterations, after which the starts that cannot catch up are dropped
 WORTHWHILE = 0.01  # the least gain, in nats, for which a move replaces the winner
-GENEROSITY = 4.0  # by which a start's further gains are overrated
+GENEROSITY = 16.0  # by which a start's further gains are overrated
 MOST_SIDE_BY_SIDE = 16
 BYTES_PER_CELL = 40  # of T×Q, for a run in the race
 FINAL_BYTES_PER_CELL = 56  # and besides for the leaps and the moves
@@ -54,7 +53,7 @@ def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
         best = EMRun(fit, starts.with_durations(fit, best.model), best.numbers)
     else:
         best = Search(fit, tolerance).best()
-    converged = best.run(tolerance, request.max_iterations, leaps=True)
+    converged = best.finish(tolerance)
     model, expected = best.model, best.expected
     if start and converged and not fixed:
         refuse_idle_states(fit, model, expected.gamma)
@@ -88,7 +87,7 @@ class Search:
         count, cells = max(fit.request.n_restarts, starts.MOVES), fit.corpus.steps * fit.n_states
         self.width = min(count, MOST_SIDE_BY_SIDE) if fit.side_by_side else 1
         self.keeps = count * cells <= KEPT_CELLS
-        threaded = cells in THREADED_CELLS and not fit.side_by_side
+        threaded = cells in THREADED_CELLS
         self.threads = min(fit.budget.threads or available(), count) if threaded else 1
         # Each start holds its parameters, and those in flight their tables.
         memory = count * fit.parameter_bytes + 8 * count * cells * self.keeps
@@ -132,7 +131,7 @@ class Search:
                 break
             # A state may still collapse on the way, and then the next start gets its turn.
             finalist = run.of_start(start)
-            finalist.run(self.tolerance, self.fit.request.max_iterations, leaps=True)
+            finalist.finish(self.tolerance)
             if _standing(finalist, 0) > held:
                 best, held = finalist, _standing(finalist, 0)
             if held[0] and best is finalist:
@@ -148,23 +147,17 @@ class Search:
 
         def lap(run: EMRun, iterations: int) -> None:
             if run is runs[0] or not self.fit.budget.spent():
-                run.run(tolerance, iterations)
+                run.run(tolerance, iterations, 1 if self.threads > 1 else self.fit.budget.threads)
             if not self.keeps:
                 run.release()
 
         for done in range(LAP, most + LAP, LAP):
             spread(partial(lap, iterations=min(done, most)), live, self.threads)
-            if done >= most or self.fit.budget.ran_out:
+            if done >= most or self.fit.budget.ran_out or not live:
                 return
             lead = max(lead, *(run.objectives[-1][run.sound].max(initial=-np.inf) for run in live))
             live = [run for run in live if not run.settled(tolerance).all()]
-            live = [
-                run
-                for run in live
-                if (_reach(run, most - done)[run.sound] > lead + WORTHWHILE).any()
-            ]
-            if not live:
-                return
+            live = [run for run in live if _reach(run, most - done) > lead + WORTHWHILE]
 
 
 def _standing(run: EMRun, start: int) -> tuple[bool, float]:
@@ -172,8 +165,8 @@ def _standing(run: EMRun, start: int) -> tuple[bool, float]:
     return bool(run.sound[start]), float(run.objectives[-1][start])
 
 
-def _reach(run: EMRun, iterations: int) -> Floats:
-    """How far each start may get in so many more iterations, by a generous estimate.
+def _reach(run: EMRun, iterations: int) -> float:
+    """How far its sound starts may get in so many more iterations, by a generous estimate.
 
     Gains that shrink by the ratio ρ add up to ρ/(1 − ρ) times the last one.
     """
@@ -181,5 +174,4 @@ def _reach(run: EMRun, iterations: int) -> Floats:
     gain = now - before
     shrinking = np.maximum(before - first - gain, 1e-300)
     multiples = GENEROSITY * gain.clip(0, iterations * shrinking) / shrinking
-    reach: Floats = now + gain * np.minimum(multiples, iterations)
-    return reach
+    return float((now + gain * np.minimum(multiples, iterations))[run.sound].max(initial=-np.inf))

@@ -35,6 +35,7 @@ class EMRun:
         self.collapsed: Bools = np.zeros((fit.n_states, model.n_starts), bool)
         self._expected: Expected | None = None
         self._longest_leap = LEAP_GROWTH
+        self._threads: int | None = 1
         self.length_prior: Floats | None = None
         q, longest = fit.n_states, 0
         if law := model.duration:
@@ -52,7 +53,7 @@ class EMRun:
     def expected(self) -> Expected:
         """The counts that are expected under `model`."""
         if self._expected is None:
-            self.log_likelihoods, self._expected = expectation(self.fit, self.model)
+            self.log_likelihoods, self._expected = expectation(self.fit, self.model, self._threads)
         return self._expected
 
     @property
@@ -80,8 +81,15 @@ class EMRun:
         settled: Bools = has_settled(before, after, tolerance, self.fit.corpus.steps)
         return settled
 
-    def run(self, tolerance: float, iterations: int, leaps: bool = False) -> bool:
+    def finish(self, tolerance: float) -> bool:
+        """`run` a single start to its end, with leaps and on all the fit's threads."""
+        return self.run(tolerance, self.fit.request.max_iterations, self.fit.budget.threads, True)
+
+    def run(
+        self, tolerance: float, iterations: int, threads: int | None, leaps: bool = False
+    ) -> bool:
         """Whether all starts settled within so many iterations in all, and before time ran out."""
+        self._threads = threads
         trail: list[Expected] = []
         while not (settled := self.settled(tolerance).all()):
             if len(self.objectives) >= iterations or (self.objectives and self.fit.budget.spent()):
@@ -142,7 +150,7 @@ class EMRun:
             None if third.lengths is None else ahead(first.lengths, second.lengths, third.lengths),
         )
         model = self._maximized(expected)
-        log_likelihoods, expected = expectation(self.fit, model)
+        log_likelihoods, expected = expectation(self.fit, model, self._threads)
         objectives = log_likelihoods + self.fit.log_prior(model, self.length_prior)
         if objectives[0] > self.objectives[-1][0]:
             self.model, self.log_likelihoods, self._expected = model, log_likelihoods, expected

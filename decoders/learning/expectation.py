@@ -26,31 +26,34 @@ from decoders.model.emissions.estimation import Responsibilities
 from decoders.model.tagging import tagged
 from decoders.simd.vector import LANES
 
-ALONE_CELLS = 2**14  # up to this T·Q, even a single start is quickest in the small kernels
 
-
-def expectation(fit: GenerativeFit, model: Parameters) -> tuple[Floats, Expected]:
-    scores = fit.scores(model)
-    small = fit.side_by_side and scores.steps * scores.n_states <= ALONE_CELLS
-    if model.n_starts > 1 or (small and not model.duration):
-        return _side_by_side(fit, model.chain, scores)
-    return _alone(fit, model.chain, model.duration, scores)
+def expectation(
+    fit: GenerativeFit, model: Parameters, threads: int | None
+) -> tuple[Floats, Expected]:
+    if fit.small and not model.duration:
+        return _side_by_side(fit, model.chain, fit.scores(model))
+    return _alone(fit, model.chain, model.duration, fit.scores(model), threads)
 
 
 def log_likelihood(fit: GenerativeFit, model: Parameters) -> float:
     """That of a single start."""
+    if fit.small:
+        return float(expectation(fit, model, 1)[0][0])
     factors = _factors(fit, model.chain, model.duration)
-    return float(_posteriors(fit, factors, fit.scores(model), ()).log_likelihoods.sum())
+    found = _posteriors(fit, factors, fit.scores(model), (), fit.budget.threads)
+    return float(found.log_likelihoods.sum())
 
 
 def _alone(
-    fit: GenerativeFit, chain: Chain, law: DurationLaw | None, scores: EmissionScores
+    fit: GenerativeFit,
+    chain: Chain,
+    law: DurationLaw | None,
+    scores: EmissionScores,
+    threads: int | None,
 ) -> tuple[Floats, Expected]:
     factors, covariates = _factors(fit, chain, law), fit.chain.covariates
-    wanted: set[Output] = (
-        {"marginals", "counts", "xi"} if len(covariates) else {"marginals", "counts"}
-    )
-    found = _posteriors(fit, factors, scores, wanted)
+    wanted: list[Output] = ["marginals", "counts", "xi"]
+    found = _posteriors(fit, factors, scores, wanted if len(covariates) else wanted[:2], threads)
     counts, arcs = found.counts, factors.transitions
     moves, moments = np.zeros(chain.transitions.shape), np.zeros(chain.slopes.shape)
     moves[0, arcs.sources, arcs.targets] = counts.transitions
@@ -88,7 +91,7 @@ def _side_by_side(
     for start, least in enumerate(outcomes[1].tolist()):
         if not least > SAFE:
             own = EmissionScores.of_table(table[rows, start::starts])
-            outcomes[0, start : start + 1], exact = _alone(fit, chain.of_start(start), None, own)
+            outcomes[0, start : start + 1], exact = _alone(fit, chain.of_start(start), None, own, 1)
             gamma[:, start::starts] = exact.gamma.weights
             for whole, part in zip(expected[1:4], exact[1:4], strict=True):
                 whole[start] = part[0]
@@ -103,9 +106,13 @@ def _factors(fit: GenerativeFit, chain: Chain, law: DurationLaw | None) -> Facto
 
 
 def _posteriors(
-    fit: GenerativeFit, factors: Factors, scores: EmissionScores, wanted: Collection[Output]
+    fit: GenerativeFit,
+    factors: Factors,
+    scores: EmissionScores,
+    wanted: Collection[Output],
+    threads: int | None,
 ) -> Posteriors:
-    found = forward_backward(factors, scores, fit.corpus.offsets, wanted)
+    found = forward_backward(factors, scores, fit.corpus.offsets, wanted, threads=threads)
     if found.log_likelihoods.min() == -np.inf:
         index = np.flatnonzero(fit.corpus.each(len))[found.log_likelihoods.argmin()]
         detail = "No path explains this sequence. Check it, and the zeros of any starting model."

@@ -26,8 +26,9 @@ from decoders.model.tagging import Tags
 
 LONGEST = 1000  # the highest D that is chosen unasked
 BYTES_PER_PARAMETER = 160  # in the copies that an estimate makes, and as text
-# Starts run side by side while T·Q, Q and what one start's emission costs are at most these.
-SMALL_CELLS, FEW_STATES, SMALL_COST = 2**16, 16, Cost(operations=10**8, bytes=2**22)
+SMALL_CELLS, FEW_STATES = 2**14, 16  # up to this T·Q and Q, the small kernels are quickest
+# Starts run side by side at half that size, if one start's emission costs no more than this.
+SMALL_COST = Cost(operations=10**8, bytes=2**22)
 REPEATED = 0.75  # a constant state repeats its last value at this share of its steps, or more
 COMMON = 0.05  # and has at least this share of all steps
 
@@ -79,16 +80,19 @@ class GenerativeFit:
         self.estimator, covariates = estimator_for(context, request.transition_covariates)
         self.chain = self._chain_estimator(covariates)
         self.from_first_state = np.zeros(corpus.steps, np.int64)  # `firsts`, for marginals
-        self.side_by_side = (
-            self.estimator.learns
-            and q <= FEW_STATES
-            and corpus.steps * q * (q if len(self.chain.covariates) else 1) <= SMALL_CELLS
-            and self.cost.operations <= SMALL_COST.operations
-            and self.cost.bytes <= SMALL_COST.bytes
-        )
-        if self.side_by_side:
+        self.small = q <= FEW_STATES and corpus.steps * q <= SMALL_CELLS
+        if self.small:
             budget.admit(Cost(bytes=8 * work_cells(corpus.longest, q)))
             self._admit(Cost(bytes=40 * self.chain.covariates.shape[1] * q * q))  # A and ξ by step
+
+    @property
+    def side_by_side(self) -> bool:
+        """Whether several starts are best run as one."""
+        cheap = (
+            self.cost.operations <= SMALL_COST.operations and self.cost.bytes <= SMALL_COST.bytes
+        )
+        short = 2 * self.corpus.steps * self.n_states <= SMALL_CELLS
+        return self.small and short and cheap and self.estimator.learns
 
     def _chain_estimator(self, named: FittedCovariates | None) -> ChainEstimator:
         q, pseudocount = self.n_states, self.request.pseudocount

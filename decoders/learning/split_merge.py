@@ -18,6 +18,7 @@ from decoders.model.emissions.clustering import SAMPLE, clusters, logarithms
 from decoders.model.emissions.estimation import Responsibilities, ratio
 
 MERGES = 2  # that are tried, each with the best splits
+CHAIN_GAIN = 2.0  # nats a step: more than the chain and a refit add to the estimated gain of a move
 WORST_SCORE = -1e30  # stands for a score of minus infinity, so that sums stay numbers
 IDLE = 1e-3  # a state is idle with fewer steps than this, or if it is missed by fewer nats
 
@@ -32,9 +33,11 @@ def split_and_merged(
     halves = [_by_value(fit, weights), _by_score(weights, scores)]
     gains = np.stack([_gains(fit, weights, scores, half) for half in halves])
     del scores
-    splits = [divmod(int(index), fit.n_states) for index in (-gains.ravel()).argsort(kind="stable")]
+    hopes = gains + CHAIN_GAIN * gamma.totals()
+    ranked = [divmod(int(index), fit.n_states) for index in (-gains.ravel()).argsort(kind="stable")]
     for freed in missed.argsort(kind="stable")[:MERGES]:
-        for way, state in [split for split in splits if split[1] != freed][: MOVES // MERGES]:
+        splits = [split for split in ranked if split[1] != freed and hopes[split] > missed[freed]]
+        for way, state in splits[: MOVES // MERGES]:
             if fit.budget.spent():
                 return
             moved = weights.copy()

@@ -95,6 +95,8 @@ class Responsibilities(NamedTuple):
 
     def totals(self) -> Floats:
         """Each state's weight over all steps."""
+        if self.weights.shape[1] == self.n_states:
+            return np.ones(len(self.weights)) @ self.weights
         return self.by_group(np.zeros_like(self.firsts), 1)[:, 0]
 
     def means(self, values: Floats) -> Floats:

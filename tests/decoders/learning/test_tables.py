@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 import decoders
-from decoders.learning import expectation
+from decoders.learning import generative
 from tests.support.data import data_path
 
 
@@ -156,7 +156,7 @@ def test_a_start_with_covariates_goes_on_and_its_slopes_can_be_fixed(monkeypatch
     start = table_fit(frames(), GAUSSIAN, max_iterations=2, **NAMES).model
     quick = table_fit(frames(), {"type": "gaussian"}, start=start).report
     assert quick.log_likelihood == pytest.approx(maximum(False)[1], abs=1e-4)
-    monkeypatch.setattr(expectation, "ALONE_CELLS", 0)  # as long input is fitted
+    monkeypatch.setattr(generative, "SMALL_CELLS", 0)  # as long input is fitted
     general = table_fit(frames(), {"type": "gaussian"}, start=start).report
     assert_allclose(general.objective[:8], quick.objective[:8])
 
