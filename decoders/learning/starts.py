@@ -60,10 +60,11 @@ def guesses(fit: GenerativeFit) -> Iterator[Guess]:
             return
         random = np.random.default_rng([fit.request.seed, index])
         weights, clustered = np.zeros((steps, q)), points is not None and index % 2 == 0
+        lasting = index % 3 < 2  # the other starts suit states that change at every step
         if points is not None and clustered:
             weights[np.arange(steps), _clustered(points, q, index // 2, random)] = 1.0
         else:
-            length = min(int(4 * 25 ** random.random()), steps // q + 1, steps)
+            length = min(int(4 * 25 ** random.random()) if lasting else 2, steps // q + 1, steps)
             firsts = random.choice(steps - length + 1, (q, 1), replace=steps - length + 1 < q)
             weights[firsts + np.arange(length), np.arange(q)[:, None]] = 1.0
         if fit.corpus.labels is not None:
@@ -73,8 +74,8 @@ def guesses(fit: GenerativeFit) -> Iterator[Guess]:
         if not clustered or index > 4 or fit.tags:
             weights += 1 / steps
         weights *= random.uniform(0.9, 1.1, q)  # states that start alike would stay alike
-        stay = 0.0 if index % 3 == 2 else STAY
-        yield Guess(weights, stay * np.eye(q) + (1 - stay) / q)
+        moves = STAY * np.eye(q) + (1 - STAY) / q if lasting else random.exponential(size=(q, q))
+        yield Guess(weights, moves)
 
 
 def _clustered(points: Floats, count: int, turn: int, random: np.random.Generator) -> Ints:
