@@ -6,6 +6,7 @@ the request is decoded as a lattice of what it lists. The result is the same eit
 
 import math
 from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,19 +72,22 @@ def listing_of(
     model: Model, options: Options, observations: Any, allowed_states: Any, step_transitions: Any
 ) -> Listing | None:
     """The size of the request's lattice; None if it is to be decoded over all states."""
-    if allowed_states is step_transitions is None and not may_list(model, observations):
+    q, transitions = model.n_states, model.factors.transitions
+    lists = allowed_states is not None or step_transitions is not None
+    if q < SPARSE_STATES or not (lists or may_list(model, observations)):
         return None
-    steps, q, transitions = count_steps(observations), model.n_states, model.factors.transitions
+    steps = count_steps(observations)
     moves = None if step_transitions is None else keyed_moves(step_transitions, steps - 1)
-    if (
-        not steps
-        or not _serves(model, options.query(model))
-        or (step_transitions is not None and moves is None)
-    ):
+    if not steps or (step_transitions is not None and moves is None):
+        return None
+    if not _serves(model, options.query(model)):
+        if transitions.refusal:  # now, before a table of all states is read
+            transitions.refusal()
         return None
     keyed = observations if _is_keyed(model, observations) else None
     listing = _count(model, steps, keyed, allowed_states, moves)
-    tables = q * (18 if keyed else 2) + (0 if moves is None else 80 * q * q)
+    # The other way takes, for each step: backpointers, the scores as read, and a full matrix.
+    tables = 2 * q + (16 * q if keyed else 0) + (0 if moves is None else 80 * q * q)
     over_all = steps * (transitions.count + 8 * q + BYTE_OPERATIONS * tables)
     own = _of_lattice(listing)
     pays = own.operations + BYTE_OPERATIONS * own.bytes < over_all
@@ -91,34 +95,40 @@ def listing_of(
 
 
 def _serves(model: Model, query: Query) -> bool:
-    chain = model.factors.plain_chain and model.transition_slopes is None
+    plain = model.factors.plain_chain and model.transition_slopes is None
     parts = PARTS.issuperset(query.include) and not unrolled.rates_entities(query)
-    return chain and parts and query.algorithm in DECODING
+    return plain and parts and query.algorithm in DECODING
 
 
 def _count(
     model: Model, steps: int, keyed: list[Any] | None, allowed: Any, moves: list[Keyed] | None
 ) -> Listing:
-    q, transitions = model.n_states, model.factors.transitions
-    widths = {t: len(one) for t, one in enumerate(keyed or ()) if isinstance(one, dict)}
-    listed = (
-        sum(widths.values()) + q * sum(one is not None for one in keyed or ()) - q * len(widths)
-    )
+    """A step has no more candidates than the shortest of its lists, but all lists are read."""
+    q = model.n_states
+    scored = ((t, one) for t, one in enumerate(keyed or ()) if one is not None)
+    lists = [(t, len(one) if isinstance(one, dict) else q) for t, one in scored]
     for key, states in allowed.items() if isinstance(allowed, dict) else ():
-        with suppress(TypeError, ValueError, ZeroDivisionError):  # it will be refused
-            step, listed = int(key) % steps, listed + count_steps(states)
-            widths[step] = min(widths.get(step, q), count_steps(states))
-    arcs = 0
-    for step, rows in enumerate(moves or (), 1):
-        arcs += (count := sum(map(len, rows.values())))
+        with suppress(TypeError, ValueError):  # it will be refused
+            lists.append((int(key) % steps, count_steps(states)))
+    entries = sum(count for _, count in lists)
+    given = [sum(map(len, matrix.values())) for matrix in moves or ()]
+    widths: dict[int, int] = {}
+    for step, count in chain(lists, enumerate(given, 1)):
         widths[step] = min(widths.get(step, q), count)
     nodes = sum(widths.values()) + q * (steps - len(widths))
-    if moves is None and not isinstance(transitions, FreeTransitions):
-        most, before = _most_arcs_into(transitions), widths.get
-        into = {*widths, *(step + 1 for step in widths)} - {0, steps}
-        arcs = sum(min(before(t, q) * min(before(t - 1, q), most), transitions.count) for t in into)
-        arcs += (steps - 1 - len(into)) * transitions.count
-    return Listing(steps, max(nodes, listed), arcs, keyed is not None, moves)
+    arcs = _own_arcs(model.factors.transitions, steps, widths) if moves is None else sum(given)
+    return Listing(steps, max(nodes, entries), arcs, keyed is not None, moves)
+
+
+def _own_arcs(transitions: Transitions, steps: int, widths: dict[int, int]) -> int:
+    """The model's arcs between candidates. A step that is not in `widths` has all states."""
+    if isinstance(transitions, FreeTransitions):
+        return 0  # one for each node, which `NODE` covers
+    q, most = transitions.n_states, _most_arcs_into(transitions)
+    narrowed = {*widths, *(step + 1 for step in widths)} - {0, steps}
+    arcs = (widths.get(t, q) * min(widths.get(t - 1, q), most) for t in narrowed)
+    full = (steps - 1 - len(narrowed)) * transitions.count
+    return full + sum(min(count, transitions.count) for count in arcs)
 
 
 @derived
@@ -138,9 +148,10 @@ def cost(model: Model, options: Options, listing: Listing) -> Cost:
     total = _of_lattice(listing) + Cost(response_numbers=steps * (1 + 4 * len(query.include)))
     for part in _tables(query):
         total += Cost(10, TABLES[part], 1) * (steps * model.n_states)
-    walk = 200 * (listing.arcs + listing.nodes) // max(listing.nodes // steps, 1) + 3000 * steps
-    count = query.n_best or 0
-    return total + Cost(walk + 20_000 * count, 16 * steps + 256 * count + 1024, steps + 1) * count
+    # Each further path weighs the arcs into its nodes, and queues up to `n_best` followers.
+    count, weighed = query.n_best or 0, listing.arcs + listing.nodes
+    each = Cost(100 * weighed + 3000 * steps, 16 * steps + 1024, steps + 1)
+    return total + (each + Cost(20_000, 256) * min(count, weighed)) * count
 
 
 def _tables(query: Query) -> list[str]:
