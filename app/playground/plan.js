@@ -12,13 +12,17 @@ export const OTHER_USES = {
 };
 const MOST_SUGGESTED = 4; // Of a wider table only one column is, since most are beside the point.
 
+/** The columns that take a use. Those of CoNLL have theirs already. */
+export const columnsOf = ({ format, columns }) => (format === "conll" ? [] : columns);
+
 /** { uses: [column, family or other use] pairs, sequence: its column, fewest, most, more }: the user's
  * plan, without the columns that the file no longer has; or else one suggested by the values. */
 export function planOf({ plan, preview, reading }) {
-  const sequence = reading.sequence ?? preview.columns.find(({ like_id }) => like_id)?.name;
-  const columns = preview.columns.filter(({ name }) => name !== sequence);
+  const counts = preview.format === "conll" ? {} : { fewest: 2, most: 4 }; // CoNLL has labels.
+  const sequence = reading.sequence ?? columnsOf(preview).find(({ like_id }) => like_id)?.name;
+  const columns = columnsOf(preview).filter(({ name }) => name !== sequence);
   const uses = plan?.uses.filter(([used]) => columns.some(({ name }) => name === used));
-  return { fewest: 2, most: 4, more: {}, ...plan, uses: uses ?? suggestedUses(columns), sequence };
+  return { ...counts, more: {}, ...plan, uses: uses ?? suggestedUses(columns), sequence };
 }
 
 /** How the file is read under a plan. An empty name says that no column tells sequences apart. */
@@ -48,7 +52,7 @@ export function fittingQuery(plan, reading) {
     ? { emission: observed.map((use) => use.join("=")) }
     : family && { columns: observed.map(([name]) => name), emission: family };
   const n_states = fewest < most ? `${fewest}-${most}` : fewest;
-  const states = labels ? { labels } : more.states ? {} : { n_states };
+  const states = labels ? { labels } : more.states || more.labels ? {} : { n_states };
   const covariates = ["covariates", "transition_covariates"].map((use) => ({
     [use]: usedAs(plan, use),
   }));

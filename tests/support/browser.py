@@ -7,7 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.programs import system_program
 
-PATIENCE = 60_000  # Milliseconds. A first decoding may have to compile its kernels.
+PATIENCE = 20_000  # Milliseconds. A first decoding may have to compile its kernels.
 
 # Playwright's own waiting polls at growing intervals, which add up over a suite.
 UNTIL = """([selector, patience]) => new Promise((resolve, reject) => {
@@ -83,11 +83,15 @@ class Visit:
         return self.settle()
 
     def upload(self, field, content, name="data.txt"):
-        """Through an editor's button, or with no `field` as the user's own table."""
+        """To an editor, or with no `field` as the user's own table."""
         content = content if isinstance(content, bytes) else content.encode()
-        with self.page.expect_file_chooser() as chooser:
-            self.page.click(f"#{field} .load" if field else "#own")
-        chooser.value.set_files({"name": name, "mimeType": "text/plain", "buffer": content})
+        file = {"name": name, "mimeType": "text/plain", "buffer": content}
+        if field:
+            self.page.set_input_files(f"#{field} [type=file]", file)
+        else:
+            with self.page.expect_file_chooser() as chooser:
+                self.page.click("#own")
+            chooser.value.set_files(file)
         return self.settle()
 
     def click(self, name):

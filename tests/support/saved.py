@@ -82,16 +82,43 @@ FORMS = [
     saved("newest first.csv", ROWS[0] + "".join(ROWS[:0:-1]), reverse=True),
     saved("marker.csv", PLAIN.replace("0.25", "-999"), missing="-999"),
     saved("sites.csv", "site,flow\na,1\nb,9\na,2\nb,1\n", path="low low", sequence="site"),
+    saved("lined up.tsv", PLAIN.replace(",", "\t").replace("date\t", "date\t\t\t")),
+    saved(
+        "ruled.txt",
+        "n   flow\n--  -----\n1   1.5\n2   .\n3   0.5\n4   9.5\n",
+        path="low low low high",
+    ),
+    saved("pandas.csv", "Price,flow\nTicker,R7\nDate,\n" + "".join(ROWS[1:])),
+    saved("dirty.csv", PLAIN.replace("0.25", "dry"), bad_rows="missing"),
+    saved("compact.csv", PLAIN.replace("2023-01-0", "23 001 "), date_format="%y 0%m %d"),
+    saved(
+        "skipping.csv", PLAIN + "2023-01-06,9\n", path="low low high high high high", gaps="fill"
+    ),
     saved("flags.csv", "open\nno\nfalse\nyes\nON\n", "door"),
     saved("week.csv", "day,seaweed\nMon,soggy\nTue,\nWed,dry\n", "weather", "rainy sunny sunny"),
     saved("packed.csv.gz", gzip.compress(PLAIN.encode(), mtime=0)),
+    saved("blocked.csv.bgz", b"".join(gzip.compress(row.encode(), mtime=0) for row in ROWS)),
     saved("typed.parquet", written(FRAME.write_parquet)),
     saved("typed.arrow", written(FRAME.write_ipc)),
-    saved("typed.xlsx", written(FRAME.write_excel)),
+    saved("typed.xlsx", written(lambda to: FRAME.write_excel(to, "river")), sheet="river"),
     saved("words.conll", "a X\nB Y\n\nB Y\n", "tagger", "low high"),
+    saved(
+        "tree.conllu",
+        "# one\n"
+        + "".join(f"{n}\t{word}" + "\t_" * 8 + "\n" for n, word in [(1, "a"), (2, "B")])
+        + "\n",
+        "tagger",
+        "low high",
+    ),
     saved("genome.fa", ">one\nATa\ngcG\n>two\nGG\n", "bases", "low low low high high high"),
     saved("list.json", json.dumps(FLOWS)),
     saved("batch.json", json.dumps({"sequences": [{"id": "a", "observations": FLOWS}]})),
     saved("lines.jsonl", f"{FLOWS}\n[9]\n"),
     saved("array.npy", written(lambda stream: np.save(stream, FLOWS))),
+    saved(
+        "padded.npy",
+        written(lambda to: np.save(to, [[[1], [9], [0]]] * 2)),
+        path="low high",
+        lengths="2,3",
+    ),
 ]

@@ -8,7 +8,7 @@ import { writeObservations } from "../text/observations.js";
 import { $, say } from "./dom.js";
 import { showEditor } from "./editor.js";
 
-const HELP = "Type values with spaces between them, or paste a table or JSON. A ? is missing.";
+const HELP = "Type values on one line, or paste JSON or a table with its header. A ? is missing.";
 
 export function showInputs() {
   ["model", "observations", "options"].forEach(showEditor);

@@ -4,6 +4,7 @@ import { parametersOf } from "../api.js";
 import { asFault } from "../fault.js";
 import { fitFile } from "../files.js";
 import {
+  columnsOf,
   fitOf,
   fittingQuery,
   observedIn,
@@ -18,8 +19,8 @@ import { $, html, note, say } from "./dom.js";
 import { fieldsFor, setValues, valuesIn } from "./fields.js";
 
 const SEQUENCE = "sequence";
-// These options have controls of their own, or need what the page neither sends nor shows.
-const NOT_OFFERED = ["emission", "labels", "n_states", "fixed", "standard_errors"];
+const NOT_OFFERED = ["n_states", "fixed", "standard_errors"]; // The page has no use for the last two.
+const BY_COLUMN = ["emission", "labels"]; // They are offered only where no column can take a use.
 const FAMILIES = {
   gaussian: "measurements",
   student_t: "with outliers",
@@ -70,21 +71,24 @@ function report(running, message) {
 async function draw({ preview }) {
   $("#plan").hidden = !preview;
   if (!preview) return;
-  const plan = planOf(state);
-  const names = JSON.stringify(preview.columns);
-  if (listed !== (listed = names)) list.replaceChildren(...preview.columns.map(row));
+  const [plan, columns] = [planOf(state), columnsOf(preview)];
+  const names = JSON.stringify(columns);
+  if (listed !== (listed = names)) list.replaceChildren(...columns.map(row));
   const uses = new Map([...plan.uses, [plan.sequence, SEQUENCE]]);
   for (const select of list.querySelectorAll("select")) {
     select.value = uses.get(select.dataset.column) ?? "";
     select.closest("li").classList.toggle("unused", !select.value);
   }
-  $("#plan-help").textContent = preview.columns.length
+  $("#plan-help").textContent = columns.length
     ? "Say which columns were observed, and what kind of values they hold. The first guess is made from the values."
-    : "The file's format tells what is observed.";
+    : "This format has no columns to choose. Leave the counts empty if the file holds its states.";
   $("#counts").hidden = usedAs(plan, "labels").length > 0;
-  [$("#fewest").value, $("#most").value] = [plan.fewest, plan.most];
+  [$("#fewest").value, $("#most").value] = [plan.fewest ?? "", plan.most ?? ""];
   if (!more.children.length) await offerMore();
   setValues(more, plan.more);
+  for (const field of more.querySelectorAll("[name]")) {
+    field.parentElement.hidden = BY_COLUMN.includes(field.name) && columns.length > 0;
+  }
 }
 
 function row({ name, family, families, cells }) {
@@ -118,9 +122,11 @@ function choose(control) {
   const uses = [...list.querySelectorAll("select")]
     .filter((one) => one.value && !(single && one !== control && one.value === control.value))
     .map(({ dataset, value }) => [dataset.column, value]);
-  const [low, high] = [$("#fewest").valueAsNumber || 1, $("#most").valueAsNumber || 1];
-  const [fewest, most] =
-    control.id === "most" ? [Math.min(low, high), high] : [low, Math.max(low, high)];
+  // One count pushes the other along, and emptying one empties both.
+  const [low, high] = [$("#fewest").valueAsNumber, $("#most").valueAsNumber];
+  const [fewest, most] = (
+    control.id === "most" ? [Math.min(low || high, high), high] : [low, Math.max(low, high || low)]
+  ).map((count) => count || undefined);
   const plan = {
     uses: uses.filter(([, use]) => use !== SEQUENCE),
     fewest,
@@ -135,7 +141,7 @@ function choose(control) {
 
 async function fit(signal) {
   const plan = planOf(state);
-  if (state.preview.columns.length && !observedIn(plan).length) {
+  if (columnsOf(state.preview).length && !observedIn(plan).length) {
     return report(false, "Choose at least one column to observe.");
   }
   const reading = readingFor(plan, state.reading);

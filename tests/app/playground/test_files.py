@@ -14,6 +14,14 @@ DNA = {"type": "categorical", "symbols": list("ACGT")}
 DIE = {"type": "categorical", "symbols": list("123456")}
 NUMBERS = {"type": "gaussian"}
 
+SET_READING = """(options) => {
+  const form = document.querySelector("#reading form");
+  for (const [name, value] of Object.entries(options)) {
+    form.elements[name.replaceAll("-", "_")][value === true ? "checked" : "value"] = value;
+  }
+  form.dispatchEvent(new Event("change"));
+}"""
+
 TYPED = [
     (WEATHER, "dry, very wet,NA,?", ["dry", "very wet", "NA", None]),
     (WEATHER, "dyr, dry,\n", ["dyr", "dry"]),
@@ -57,14 +65,8 @@ def test_a_download_has_the_bytes_that_the_command_writes(visit, tmp_path):
         options = dict(saved.options)
         wanted = options.pop("include", "")
         visit.upload("observations", saved.content, saved.name)
-        for name, value in options.items():
-            page.evaluate("document.querySelector('#reading').open = true")
-            field = page.locator(f"#reading [name={name}]")
-            if value is True:
-                field.check()
-            else:
-                field.select_option(value) if name == "decimal" else field.fill(value)
-                field.blur()
+        if options:
+            page.evaluate(SET_READING, options)
         assert visit.settle().path() == saved.path, saved.name
         boxes = [page.locator(f"#takeaway [value={part}]") for part in wanted.split(",") if part]
         for box in boxes:
@@ -97,6 +99,11 @@ def test_each_sequence_can_be_shown_and_pins_reach_the_download(visit):
     visit.page.reload()
     expect(visit.page.locator("#path .state")).to_have_text(["high", "high", "low"])
     assert visit.take_refusals() <= {422}
+
+
+def test_a_fits_answer_gives_its_model(visit):
+    answer = {"model": MODELS["weather"] | {"initial": {"cloudy": 1}}, "report": {}}
+    assert visit.open().upload("model", json.dumps(answer)).path()[0] == "cloudy"
 
 
 def test_a_request_fills_the_editors(visit):

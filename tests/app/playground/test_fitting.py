@@ -139,6 +139,29 @@ def test_states_are_named_after_the_fit_and_by_the_copied_commands(visit, tmp_pa
     assert (tmp_path / "Pegel.states.csv").read_text() == expected
 
 
+def test_a_file_is_aligned_with_a_transcript_here_and_by_the_copied_command(visit, tmp_path):
+    table = "_,h,e,l,o\n" + "".join(
+        ",".join(f"{0.6 if n == best else 0.1}" for n in range(5)) + "\n"
+        for best in (1, 2, 3, 3, 3, 4)
+    )
+    visit.open("speech").upload("observations", table, "word.csv")
+    _, content = visit.download("labelled file")
+    assert content.decode() == labelled(table, "hel_lo", ",")
+    (tmp_path / "word.csv").write_text(table)
+    (tmp_path / "word.model.json").write_bytes(visit.download("the model")[1])
+    run_commands(visit, tmp_path)
+    assert (tmp_path / "word.states.csv").read_bytes() == content
+
+
+def test_formats_without_columns_to_choose_are_fitted_as_on_the_command_line(visit):
+    visit.open().upload(None, "the D\ndog N\n\na D\ncat N\n", "words.conll").click("Fit")
+    assert (json.loads(visit.value("model"))["kind"], visit.path()) == ("crf", ["D", "N"])
+    page = visit.upload(None, json.dumps(LEVELS.tolist()), "levels.json").page
+    page.get_by_text("More options").click()
+    page.get_by_label("--emission").fill("gaussian")
+    assert visit.click("Fit").path() == ["0×20", "1×20"] * 3
+
+
 def test_a_file_that_cannot_be_read_shows_nothing_of_the_one_before(visit):
     page = visit.open().upload(None, SHEET, "Pegel.csv").click("Fit").page
     visit.upload(None, SHEET.replace("Pegel", "Höhe").encode("cp1252"), "Höhe.csv")
