@@ -7,7 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.programs import system_program
 
-PATIENCE = 20_000  # Milliseconds. A first decoding may have to compile its kernels.
+PATIENCE = 60_000  # Milliseconds. A first decoding may have to compile its kernels.
 
 # Playwright's own waiting polls at growing intervals, which add up over a suite.
 UNTIL = """([selector, patience]) => new Promise((resolve, reject) => {

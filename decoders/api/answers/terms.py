@@ -27,11 +27,11 @@ def _terms(problem: Problem, result: Result) -> None:
     best = best_path(factors, problem.emissions, ("backpointers", "trellis"))
     assert best.backpointers is not None
     assert best.trellis is not None
-    step, *cell = list(np.indices(best.trellis.shape, sparse=True))
-    state, source = cell[-1], best.backpointers.astype(np.int64)
+    cell: tuple[Ints, ...] = np.indices(best.trellis.shape, sparse=True)
+    step, state, source = cell[0], cell[-1], best.backpointers.astype(np.int64)
     if factors.second_order:  # The pair (previous, current) is one state; at first, previous is Q.
-        state = np.where(step, cell[0], q) * q + state
-        source = np.where(step == 1, q, source) * q + cell[0]
+        state = np.where(step, cell[1], q) * q + state
+        source = np.where(step == 1, q, source) * q + cell[1]
 
     terms = np.zeros((*best.trellis.shape, 4))
     transition, emission, duration, final = np.moveaxis(terms, -1, 0)

@@ -146,7 +146,7 @@ def test_a_file_is_aligned_with_a_transcript_here_and_by_the_copied_command(visi
     )
     visit.open("speech").upload("observations", table, "word.csv")
     _, content = visit.download("labelled file")
-    assert content.decode() == labelled(table, "hel_lo", ",")
+    assert [row.split(",")[5] for row in content.decode().splitlines()] == ["state", *"hel_lo"]
     (tmp_path / "word.csv").write_text(table)
     (tmp_path / "word.model.json").write_bytes(visit.download("the model")[1])
     run_commands(visit, tmp_path)

@@ -48,3 +48,23 @@ def test_an_outlier_leaves_later_terms_exact():
 def test_other_algorithms_have_no_trellis_to_explain():
     request = example("weather") | {"algorithm": "posterior"}
     assert decode(request, include=["terms"]).terms is None
+
+
+def test_transitions_with_covariates_are_those_into_each_step():
+    slopes = [[[0.0], [2.0]], [[-1.0], [0.5]]]
+    model = {"kind": "crf", "transitions": [[0, -1], [-2, 0]]}
+    model |= {"transition_covariates": ["wind"], "transition_slopes": slopes}
+    model["emission"] = {
+        "type": "gaussian",
+        "features": ["x"],
+        "means": [0, 1],
+        "variances": [1, 1],
+    }
+    wind, x = np.random.default_rng(0).normal(size=(2, 40_000))  # several blocks of matrices
+    columns = {"columns": {"x": x, "wind": wind}}
+    result = decoders.decode(decoders.load(model), columns, include=["terms", "backpointers"])
+    arcs = result.backpointers[1:], np.arange(2)
+    expected = (
+        np.array(model["transitions"])[arcs] + np.array(slopes)[..., 0][arcs] * wind[1:, None]
+    )
+    np.testing.assert_allclose(result.terms[1:, :, 0], expected, atol=1e-12)
