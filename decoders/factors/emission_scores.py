@@ -10,6 +10,9 @@ from decoders.common.stopping import may_stop
 
 # A table and each step's row of it: obs[t] is table[rows[t]]. So symbols need no T×Q table at all.
 Block: TypeAlias = tuple[Floats, Ints]
+# Lays out the steps of such a pair as n×columns×LANES, with a stretch of time in each lane.
+Arrange: TypeAlias = Callable[[Floats, Ints], Floats]
+IN_ORDER = np.empty(0, np.int64)  # for `Arrange`, the rows of a table that has one for each step
 
 BLOCK_CELLS = 2**16  # a block of float64 stays in the second-level cache
 FEWEST_STEPS = 16
@@ -35,8 +38,8 @@ class EmissionScores:
         self.data, self.score, self.n_states = data, score, n_states
         self.steps = len(data)
         self.span = span  # the steps of one block
-        # Where each step is a row of numbers that is scored alone: n×N×LANES to n×Q×LANES.
-        self.score_lanes: Callable[[Floats], Floats] | None = None
+        # Gives what `arrange(*score(data))` does, where arranging the data first is quicker.
+        self.score_lanes: Callable[[Any, Arrange], Floats] | None = None
 
     @classmethod
     def of_table(cls, table: Floats) -> "EmissionScores":

@@ -7,6 +7,8 @@ guess, as long as it is then checked against the stretch before it (Maleki, Musu
 Mytkowicz, "Efficient parallelization using rank convergence", 2016).
 """
 
+from functools import partial
+
 import numpy as np
 
 from decoders.common.arrays import Floats, Ints
@@ -15,9 +17,6 @@ from decoders.simd.jit import Floats2, Ints1, OutFloats1, kernel
 from decoders.simd.memory import first_aligned
 from decoders.simd.transpose import SIDE, columns_to_lanes
 from decoders.simd.vector import LANES
-
-NARROW = 8  # features; wider observations are scored where they lie
-IN_ORDER = np.empty(0, np.int64)
 
 
 def stretch_length(steps: int) -> int:
@@ -30,12 +29,10 @@ def stretch_length(steps: int) -> int:
 
 def scores_in_lanes(emissions: EmissionScores, steps: range, firsts: Ints, length: int) -> Floats:
     """obs of these steps as length×Q×LANES. `firsts` count from the first of them."""
-    data = emissions.data
-    if emissions.score_lanes and isinstance(data, np.ndarray) and data.shape[1] <= NARROW:
-        rows = data[steps.start : steps.stop]
-        return emissions.score_lanes(into_lanes(rows, IN_ORDER, firsts, length))
-    table, rows = emissions.block(steps.start, steps.stop)
-    return into_lanes(table, rows, firsts, length)
+    arrange = partial(into_lanes, firsts=firsts, length=length)
+    if emissions.score_lanes:
+        return emissions.score_lanes(emissions.data[steps.start : steps.stop], arrange)
+    return arrange(*emissions.block(steps.start, steps.stop))
 
 
 def into_lanes(table: Floats, rows: Ints, firsts: Ints, length: int) -> Floats:

@@ -18,6 +18,7 @@ from decoders.common.cost import Cost, Size
 from decoders.common.stopping import may_stop
 from decoders.errors import Unsupported
 from decoders.factors.emission_scores import block_steps
+from decoders.inference.forward_backward import by_label
 from decoders.model.emissions.base import Scorer
 from decoders.model.model import Model
 
@@ -44,9 +45,9 @@ def _by_feature(
     for first in range(0, len(data) or 1, span):
         may_stop()
         weights = problem.posteriors.predicted[first : first + span]
-        weights = weights.reshape(len(weights), problem.factors.n_states // q, q).sum(axis=1)
+        weights = by_label(problem.factors, weights)
         with np.errstate(all="ignore"):  # NaN stands for what cannot be predicted
-            weights /= weights.sum(axis=1, keepdims=True)
+            weights = weights / (weights @ np.ones((q, 1)))
             blocks.append(compute(emission, data[first : first + span], weights))
     return np.concatenate(blocks)
 

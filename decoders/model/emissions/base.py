@@ -1,7 +1,7 @@
 """What an emission family provides: a part of the document, and the scorer prepared from it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ from decoders.common.arrays import Floats, Ints
 from decoders.common.schema import Schema
 from decoders.common.stopping import may_stop
 from decoders.errors import REQUEST, InvalidObservation, Unsupported
-from decoders.factors.emission_scores import Block, in_order
+from decoders.factors.emission_scores import IN_ORDER, Arrange, Block, in_order
 from decoders.model.emissions.estimation import Estimator, FitContext
 from decoders.model.kernels.tiles import Tiling
 from decoders.model.observations.rows import Rows
@@ -24,6 +24,7 @@ from decoders.simd.vector import LANES
 # A slice takes a millisecond or two. Much shorter ones starve the other threads: a kernel call
 # frees the GIL too briefly for them to wake, yet restarts their wait to demand it.
 SLICE_CELLS = 2**16
+NARROW = 8  # up to so many columns, it is quicker to arrange the observations than their scores
 
 
 NO_COVARIATES = np.empty((0, 0))
@@ -45,8 +46,6 @@ class Scorer(ABC):
     predicts = False  # whether it has numeric features with a law, for `predict` and `tails`
     needs_totals = False  # whether it draws counts only once it is `given` their totals
     covariates = NO_COVARIATES  # see `given`
-    # For steps that are already in tiles: from n×N×LANES values to n×Q×LANES scores.
-    score_lanes: Callable[[Floats], Floats] | None = None
 
     @property
     def columns(self) -> dict[str, str]:
@@ -112,6 +111,10 @@ class Scorer(ABC):
     def score(self, data: Any) -> Block:
         """obs for some steps of data: a C-contiguous float64 table that holds no NaN or +inf."""
 
+    def score_lanes(self, data: Any, arrange: Arrange) -> Floats:
+        """The same scores as a new n×Q×LANES array, with the steps where `arrange` puts them."""
+        return arrange(*self.score(data))
+
     def sample(self, path: Ints, random: np.random.Generator) -> Any:
         """An observation for each state of `path`, in a form that `read` takes and JSON holds."""
         raise Unsupported(f"The emission {self.type!r} has no law to draw observations from.")
@@ -159,9 +162,14 @@ class TileScorer(RowScorer):
         self.score_into(Tiling.of(data, self.covariates), out)
         return in_order(out)
 
-    def score_lanes(self, tiles: Floats) -> Floats:
+    def score_lanes(self, data: Floats, arrange: Arrange) -> Floats:
+        if data.shape[1] + len(self.covariates) > NARROW:
+            return super().score_lanes(data, arrange)
+        tiles, covariates = arrange(data, IN_ORDER), self.covariates
+        if len(covariates):
+            covariates = np.array([arrange(x[:, None], IN_ORDER).ravel() for x in covariates])
         out = on_cache_line(np.empty(len(tiles) * self.n_states * LANES + 8))
-        tiling = Tiling(tiles.reshape(-1, LANES), NO_COVARIATES, len(tiles), True)
+        tiling = Tiling(tiles.reshape(-1, LANES), covariates, len(tiles), True)
         self.score_into(tiling, out.reshape(-1, LANES))
         return out.reshape(-1, self.n_states, LANES)
 
@@ -188,8 +196,9 @@ class TileScorer(RowScorer):
 
 def mixed(weights: Floats, by_state: Floats) -> Floats:
     """Σⱼ weights[t][j]·by_state[…][t][j][n], in which a state without weight plays no part."""
-    shares = weights[:, :, None]
-    sums: Floats = (shares * np.where(shares > 0, by_state, 0.0)).sum(axis=-2)
+    if not np.isfinite(by_state).all():
+        by_state = np.where(weights[:, :, None] > 0, by_state, 0.0)
+    sums: Floats = np.einsum("...q,...qn->...n", weights, by_state)
     return sums
 
 

@@ -179,10 +179,20 @@ class LawScorer(TileScorer):
         means = self._by_step().mean()
         return mixed(weights, means if self.zeros is None else means * (1 - self.zeros))
 
-    def tails(self, data: Floats, weights: Floats) -> Floats:
-        x = data[:, None, :]
+    def _tails_at(self, x: Floats) -> Floats:
+        """2×T×Q×N."""
         tails = np.array(np.broadcast_arrays(*self._by_step().tails(x)))
         if self.zeros is not None:
             at_zero = np.where(x > 0, 0.0, 0.5)
             tails = tails * (1 - self.zeros) + self.zeros * np.array([1 - at_zero, at_zero])
+        return tails
+
+    def tails(self, data: Floats, weights: Floats) -> Floats:
+        top = np.fmax.reduce(data, axis=None, initial=0.0)
+        if self.law.cell.whole and not self.slopes.size and top < len(data):  # each count once
+            table = self._tails_at(np.arange(top + 1)[:, None, None])
+            counts, features = np.nan_to_num(data).astype(np.int64), np.arange(data.shape[1])
+            tails = table.swapaxes(2, 3)[:, counts, features].swapaxes(2, 3)
+        else:
+            tails = self._tails_at(data[:, None, :])
         return np.where(np.isnan(data), np.nan, mixed(weights, tails))

@@ -114,7 +114,7 @@ class NormalScorer(TileScorer):
         gaps = np.isnan(values)
         partial = gaps.any(axis=-1) & ~gaps.all(axis=-1)
         steps, rest = (np.ascontiguousarray(array[partial]) for array in (values, out))
-        covariates = covariates.compress(partial, axis=1) if len(covariates) else covariates
+        covariates = covariates.compress(partial.ravel(), axis=1) if len(covariates) else covariates
         cells = np.empty(tile_cells(self.gappy_laws))
         normal_scores(Tiling.of(steps, covariates), self.gappy_laws, cells, rest)
         out[partial] = rest

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
+from itertools import pairwise, starmap
+from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from decoders.common.arrays import Floats, Ints
 from decoders.errors import DOCUMENT, quoted
-from decoders.factors.emission_scores import BLOCK_CELLS, Block, in_order
+from decoders.factors.emission_scores import BLOCK_CELLS, Arrange, Block, in_order
 from decoders.model.emissions.base import RowScorer, Scorer, feature_index
 from decoders.model.observations.columns import (
     Columns,
@@ -216,22 +217,29 @@ class TableScorer(Scorer):
         cases = Readings(dict(zip(sources, map(as_source, codes, sources.values()), strict=True)))
         return Lookup(self._given(part, cases).score(symbols)[0], list(sources), shape)
 
-    def _block(self, number: int, data: Readings) -> tuple[Floats, Ints | None]:
-        """One part's scores: a fixed table with each step's row of it, or a new T×Q table."""
-        part, own = self.parts[number], data.arrays[number]
-        if len(own) >= LONG and (lookup := self._lookups[number]):
-            return lookup.table, lookup.rows(data, own)
-        table, rows = self._given(part, data).score(own)
-        return table, rows if part.scorer.tabulated else None
+    def _looked_up(self, number: int, data: Readings) -> Block | None:
+        lookup = self._lookups[number] if len(data) >= LONG else None
+        return lookup and (lookup.table, lookup.rows(data, data.arrays[number]))
 
     def score(self, data: Readings) -> Block:
-        blocks = [self._block(number, data) for number in range(len(self.parts))]
-        if len(blocks) == 1 and blocks[0][1] is not None:
-            return blocks[0][0], blocks[0][1]
-        tables = [table if rows is None else table.take(rows, axis=0) for table, rows in blocks]
-        for table in tables[1:]:
-            tables[0] += table
-        return in_order(tables[0])
+        total: Any = None
+        for number, part in enumerate(self.parts):
+            found = self._looked_up(number, data)
+            table, rows = found or self._given(part, data).score(data.arrays[number])
+            if len(self.parts) == 1:
+                return table, rows
+            own = table.take(rows, axis=0) if found or part.scorer.tabulated else table
+            total = own if total is None else np.add(total, own, out=total)
+        return in_order(total)
+
+    def score_lanes(self, data: Readings, arrange: Arrange) -> Floats:
+        def scores(number: int, part: Part) -> Floats:
+            if found := self._looked_up(number, data):
+                return arrange(*found)
+            return self._given(part, data).score_lanes(data.arrays[number], arrange)
+
+        total: Floats = reduce(iadd, starmap(scores, enumerate(self.parts)))
+        return total
 
     def predict(self, data: Readings, weights: Floats) -> Floats:
         return np.hstack([scorer.predict(own, weights) for scorer, own in self._each(data)])

@@ -44,8 +44,8 @@ class BetaLaw(Law):
         return self.mean(), self.alphas * self.betas / (total**2 * (total + 1))
 
     def tails(self, x: Floats) -> tuple[Floats, Floats]:
-        arguments = self.alphas, self.betas, x
-        return scipy.special.betainc(*arguments), scipy.special.betaincc(*arguments)
+        below = scipy.special.betainc
+        return below(self.alphas, self.betas, x), below(self.betas, self.alphas, 1 - x)
 
     def draw(self, random: np.random.Generator) -> Floats:
         return random.beta(self.alphas, self.betas)

@@ -36,11 +36,11 @@ class NegativeBinomialLaw(Law):
         return self.means
 
     def tails(self, x: Floats) -> tuple[Floats, Floats]:
-        r, share = self.dispersions, self.means / (self.means + self.dispersions)
-        up_to, above = scipy.special.betaincc, scipy.special.betainc
-        below = np.where(x > 0, up_to(x, r, share), 0.0)
-        from_on = np.where(x > 0, above(x, r, share), 1.0)
-        return halved(below, up_to(x + 1, r, share), from_on, above(x + 1, r, share))
+        m, beta = self.means, scipy.special.betainc
+        r = np.minimum(self.dispersions, 1e8 * (m + 1))  # Poisson by then, and r/(m + r) is not 1
+        below = np.where(x > 0, beta(r, x, r / (m + r)), 0.0)
+        from_on = np.where(x > 0, beta(x, r, m / (m + r)), 1.0)
+        return halved(below, beta(r, x + 1, r / (m + r)), from_on, beta(x + 1, r, m / (m + r)))
 
     def draw(self, random: np.random.Generator) -> Ints:
         rates = random.gamma(self.dispersions, self.means / self.dispersions)

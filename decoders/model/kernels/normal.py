@@ -117,7 +117,8 @@ def normal_scores(tiling: Tiling, laws: Normals, cells: OutFloats1, out: OutFloa
     Returns whether a step may have some features but not all, which `WHITENED` does not score.
     """
     (states, components), width = laws.log_weights.shape, laws.means.shape[1]
-    if tiling.tiled and laws.form == DIAGONAL and components == 1:  # it needs no workspace
+    plain = laws.form == DIAGONAL and components == 1 and not len(tiling.covariates)
+    if plain and tiling.tiled:  # it needs no workspace
         for number in range(tiling.tiles):
             for state in range(states):
                 deviance = _diagonal(laws, state, tiling.values[number * width :])

@@ -87,7 +87,7 @@ class Tiling(NamedTuple):
     """The observations to score: T×N, to give T×Q scores; or already in tiles, to stay so."""
 
     values: Floats2  # in tiles, (tiles·N)×LANES, and the scores are (tiles·Q)×LANES
-    covariates: Floats2  # C×T, measured from their centres; in tiles there are none
+    covariates: Floats2  # C×T, measured from their centres; in tiles, C×(tiles·LANES)
     tiles: int
     tiled: bool
 
@@ -100,12 +100,12 @@ class Tiling(NamedTuple):
 def load_steps(tiling: Tiling, number: int, width: int, tile: OutFloats1) -> None:
     """Fill `tile` with features and covariates. A step that lacks a covariate has no features."""
     values, covariates, _, tiled = tiling
-    steps, first = len(values), number * LANES
+    steps, first = covariates.shape[1], number * LANES
     if tiled:
         for n in range(width):
             store(tile, n * LANES, load(values, (number * width + n) * LANES))
-        return
-    load_tile(values, first, tile)
+    else:
+        load_tile(values, first, tile)
     for c in range(len(covariates)):
         covariate = load_some(covariates, c * steps + first, steps - first, 0.0)
         store(tile, (width + c) * LANES, covariate)

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from decoders.inference.stretches import IN_ORDER, into_lanes, stretch_length
+from decoders.factors.emission_scores import IN_ORDER
+from decoders.inference.stretches import into_lanes, stretch_length
 from decoders.simd.vector import LANES
 
 

@@ -1,5 +1,7 @@
 """Each family with a law, against SciPy's densities and distribution functions."""
 
+from functools import partial
+
 import mpmath
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import decoders
+from decoders.inference.stretches import into_lanes
 from decoders.model.emissions.table import TableScorer
 from decoders.simd.vector import LANES
 from tests.support import laws, tables
@@ -68,19 +71,31 @@ def test_small_and_large_counts_mix_in_a_step_and_in_a_tile(family):
     assert_array_equal(scores(model, data), [scores(model, step[None])[0] for step in data])
 
 
-@pytest.mark.parametrize("law", [*laws.LAWS[3:], *ALL[1:-2], "multinomial"])
-def test_steps_in_lanes_score_the_same(law):
+def assert_same_in_lanes(scorer, data):
+    length = -(-len(data) // LANES)
+    arrange = partial(into_lanes, firsts=np.arange(LANES) * length, length=length)
+    by_step = scorer.score_lanes(data, arrange).transpose(2, 0, 1).reshape(LANES * length, -1)
+    assert_array_equal(by_step[: len(data)], np.take(*scorer.score(data), axis=0))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_table_scores_the_same_in_lanes(seed):
+    random = np.random.default_rng(seed)
+    document = tables.random_table_model("hmm", 3, random)
+    scorer, steps = decoders.load(document).emission, 2100 if seed % 3 else 75
+    columns = tables.random_columns(document, steps, random)
+    assert_same_in_lanes(scorer, scorer.read({"columns": columns}, False))
+
+
+@pytest.mark.parametrize("law", laws.LAWS[3:])
+def test_normal_laws_with_gaps_score_the_same_in_lanes(law):
     random = np.random.default_rng(0)
-    if law in ALL:
-        emission = random_part(law, ["a", "b", "c"], 5, random)
-        columns = tables.random_columns({"emission": emission}, 3 * LANES, random)
-        data = np.array([*columns.values()], float).T.copy()
-    else:
-        emission = laws.random_emission(law, 5, 3, random)
-        data = laws.with_gaps(random.normal(size=(3 * LANES, 3)), random)
-    scorer = model_of(emission).emission
-    in_lanes = scorer.score_lanes(data.reshape(3, LANES, 3).swapaxes(1, 2).copy())
-    assert_array_equal(in_lanes.swapaxes(1, 2).reshape(-1, 5), scorer.score(data)[0])
+    emission = laws.random_emission(law, 5, 3, random) | {"features": ["a", "b", "c"]}
+    columns = dict(zip("abcu", laws.with_gaps(random.normal(size=(75, 4)), random).T, strict=True))
+    moved = {"covariates": ["u"], "slopes": random.normal(size=(5, 3, 1))}
+    for more in [{}, moved][: 1 if "mixture" in law else 2]:
+        scorer = model_of(emission | more).emission
+        assert_same_in_lanes(scorer, scorer.read({"columns": columns}, False))
 
 
 def exact(family, x, a, b=None, c=None):
@@ -145,7 +160,7 @@ def test_extreme_values_give_no_nan(variant):
 @pytest.mark.parametrize("variant", NUMERIC, ids=str)
 def test_predictions_and_residuals_are_scipys(variant):
     family, weights = variant[0], np.array([0.2, 0.5, 0.3])
-    emission, columns = case(*variant, 3, 2, 12)
+    emission, columns = case(*variant, 3, 2, 150)
     include = ["predicted", "residuals", "step_log_likelihoods"]
     result = decoders.decode(mixture(emission, weights), {"columns": columns}, include=include)
     x, law = (
@@ -167,7 +182,7 @@ def test_predictions_and_residuals_are_scipys(variant):
         above = (1 - z) * (law.sf(x) + jump) + z * np.where(x == 0, 0.5, 0)
     below, above = weights @ below, weights @ above
     expected = np.where(below < above, stats.norm.ppf(below), stats.norm.isf(above))
-    assert_allclose(result.predicted, np.broadcast_to(means, (12, 2)), rtol=1e-8)
+    assert_allclose(result.predicted, np.broadcast_to(means, (150, 2)), rtol=1e-8)
     assert_allclose(result.residuals, expected.clip(-38.4674056, 38.4674056), rtol=1e-6, atol=1e-9)
     assert_allclose(
         np.exp(result.step_log_likelihoods), np.exp(tables.log_scores(emission, columns)) @ weights
