@@ -30,7 +30,7 @@ class NegativeBinomialLaw(Law):
         m, r = self.means, self.dispersions
         totals = np.add.outer(np.arange(TABULATED), r)
         rests = log_peak(totals) + np.log(totals)
-        return [rests[0], m, np.log(m), r, np.log(m + r), *rests]
+        return [rests[0], m, np.log(m), r, *rests]
 
     def mean(self) -> Floats:
         return self.means

@@ -171,20 +171,20 @@ def _poisson(
 
 @inline
 def _negative_binomial(
-    terms: Floats3, at: int, x: Vector, log_x: Vector, shift: Vector, by: Vector, shifted: bool
+    terms: Floats3, at: int, x: Vector, log_x: Vector, shift: Vector, by: Vector
 ) -> Vector:
     """-D(x, sm) - D(r, sr) - h(n) - ln n, with n = x + r and s = n/(m + r).
 
-    Terms: m, ln m, r, ln(m + r), and h(n) + ln n for each x below `TABULATED`.
+    Terms: m, ln m, r, and h(n) + ln n for each x below `TABULATED`.
     """
     mean, r = item(terms, at) * by, splat(item(terms, at + 2))
-    log_n = log(x + r)
-    log_scale = log_n - (log(mean + r) if shifted else splat(item(terms, at + 3)))
-    excess = (mean - x) * (r / (mean + r))
+    inverse = 1.0 / (mean + r)
+    excess, log_scale = (mean - x) * inverse * r, log((x + r) * inverse)
     deviance = _deviance(x, excess, log_x - item(terms, at + 1) - shift - log_scale)
     deviance += _deviance(r, 0.0 - excess, 0.0 - log_scale)
-    rest = gather(terms, _table_index(x, TABULATED) + (at + 4))
+    rest = gather(terms, _table_index(x, TABULATED) + (at + 3))
     if any_lane(x >= TABULATED):
+        log_n = log(x + r)
         rest = where(x < TABULATED, rest, _stirling(x + r, log_n) + log_n)
     return 0.0 - deviance - rest
 
@@ -276,7 +276,7 @@ def density_scores(tiling: Tiling, laws: Densities, cells: OutFloats1, out: OutF
                 elif family == MULTINOMIAL:  # its last term makes up for a sum of p other than 1
                     score = _poisson(terms, at, x, log_x, shift, by) + total * item(terms, at + 4)
                 else:
-                    score = _negative_binomial(terms, at, x, log_x, shift, by, shifted)
+                    score = _negative_binomial(terms, at, x, log_x, shift, by)
                 score += peak + item(terms, at - 2)
                 if has_zeros and any_lane(x == 0.0):
                     z = item(terms, at - 1)
