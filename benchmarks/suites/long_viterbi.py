@@ -40,9 +40,10 @@ def races(random: np.random.Generator) -> Iterator[Race]:
             yield from (_rows(random, law, states, width) for states in sizes)
         for twist in AWKWARD:
             yield _rows(random, "Gaussian", int(random.integers(2, 9)), 1, twist)
+        yield from (_batch(random, states) for states in sizes[::2])
     for states in (2, 8, 64):
         model = random_hmm(random, states, stay=0.5).load()
-        symbols = drawn(random, model, 2**22 // states)
+        symbols = drawn(random, model, {2: 3_000_000, 8: 2_000_000, 64: 2**17}[states])
         one = partial(bare, model, symbols)
         job, two = "Viterbi on two cores", partial(one, threads=2)
         yield Race(job, f"Q = {states}", len(symbols), two, {"one core": one}, _identical, 1.7)
@@ -90,6 +91,25 @@ def _rows(random: np.random.Generator, law: str, states: int, width: int, twist:
     job, size = f"Long Viterbi, {twist or law}", f"Q = {states}, N = {width}, T = {steps:,}"
     target = 2 if twist in ("left to right", "nearly equal states") else 8
     return Race(job, size, steps, partial(bare, model, data), peers, agree, target)
+
+
+def _batch(random: np.random.Generator, states: int) -> Race:
+    estimator, lengths = (
+        random_estimator(random, "Gaussian", states, 1),
+        random.integers(50, 500, 300),
+    )
+    model = from_hmmlearn(estimator)
+    data = drawn(random, model, int(lengths.sum()))
+    sequences = np.split(data, lengths.cumsum()[:-1])
+    return Race(
+        "Viterbi, 300 Gaussian sequences",
+        f"Q = {states}, T = 50 to 500",
+        len(data),
+        partial(decoders.decode_batch, model, sequences, include=[], threads=1),
+        {"hmmlearn": partial(estimator.predict, data, lengths)},
+        lambda ours, path: np.array_equal(np.concatenate([one.path for one in ours]), path),
+        2,
+    )
 
 
 def _identical(ours: decoders.Result, other: decoders.Result) -> bool:

@@ -14,7 +14,10 @@ from decoders.inference.viterbi.backpointers import tables_of, trace_back
 from decoders.inference.viterbi.frontier import Frontier, total
 from decoders.inference.viterbi.pieces import LongSequence, shortest_in_pieces
 from decoders.inference.viterbi.recursion import LONG, Sweep
+from decoders.inference.viterbi.side_by_side import side_by_side
 from decoders.inference.viterbi.split_recursion import run_split
+
+GROUP_STEPS = 2**16
 
 
 class BestPaths(NamedTuple):
@@ -45,17 +48,14 @@ def viterbi(
     """
     steps, semi_markov = emissions.steps, factors.durations is not None
     offsets = np.array((0, steps)) if offsets is None else offsets
-    tables = "trellis" in wanted or "backpointers" in wanted
-    if steps < shortest_in_pieces(factors) or "trellis" in wanted or (tables and semi_markov):
+    sources = "backpointers" in wanted
+    if steps < shortest_in_pieces(factors) or "trellis" in wanted or (sources and semi_markov):
         return best_paths(swept(factors, emissions, offsets, "trellis" in wanted), wanted)
-    if tables or len(offsets) > 2:
-        return best_paths(_partly_in_pieces(factors, emissions, offsets, tables, threads), wanted)
-    path, segmentation = (
-        np.empty(steps, _path_type(factors, wanted)),
-        np.empty(steps * semi_markov, LONG),
-    )
-    score = LongSequence(factors, emissions, range(steps), path, segmentation, None).decode(threads)
-    return BestPaths(path, np.array([score]), segmentation if semi_markov else None)
+    if sources or len(offsets) > 2:
+        return best_paths(_in_groups(factors, emissions, offsets, sources, threads), wanted)
+    path, cuts = np.empty(steps, _path_type(factors, wanted)), np.empty(steps * semi_markov, LONG)
+    score = LongSequence(factors, emissions, range(steps), path, cuts, None).decode(threads)
+    return BestPaths(path, np.array([score]), cuts if semi_markov else None)
 
 
 def swept(factors: Factors, emissions: EmissionScores, offsets: Ints, trellis: bool) -> Sweep:
@@ -65,22 +65,24 @@ def swept(factors: Factors, emissions: EmissionScores, offsets: Ints, trellis: b
     return _made_sure(sweep, emissions)
 
 
-def _partly_in_pieces(
+def _in_groups(
     factors: Factors, emissions: EmissionScores, offsets: Ints, sources: bool, threads: int | None
 ) -> Sweep:
-    """A sweep's tables, filled for the long sequences in pieces and for the others as ever."""
-    sweep = Sweep(factors, emissions.steps, offsets)
-    long = np.flatnonzero(offsets[1:] - offsets[:-1] >= shortest_in_pieces(factors)).tolist()
-    spans = [slice(*offsets[sequence : sequence + 2].tolist()) for sequence in long]
-    for first, stop in zip(
-        [0, *(s.stop for s in spans)], [*(s.start for s in spans), emissions.steps], strict=True
-    ):
-        sweep.run(emissions, range(first, stop), first)
-    for sequence, rows in zip(long, spans, strict=True):
-        table = tables_of(sweep.backpointers)[0, rows] if sources else None
-        arrays = sweep.path[rows], sweep.segmentation[rows], table
-        one = LongSequence(factors, emissions, range(rows.start, rows.stop), *arrays)
-        sweep.totals[sequence] = one.decode(threads)
+    """A sweep's tables, filled the quickest way for each long sequence and each group of others."""
+    sweep, cuts = Sweep(factors, emissions.steps, offsets), []
+    long = offsets[1:] - offsets[:-1] >= shortest_in_pieces(factors)
+    if len(long) > 1:
+        block = offsets[:-1] // GROUP_STEPS
+        cuts = (1 + np.flatnonzero(long[1:] | long[:-1] | (block[1:] > block[:-1]))).tolist()
+    for first, stop in pairwise([0, *cuts, len(long)]):
+        steps = range(offsets[first], offsets[stop])
+        if long[first]:
+            rows = slice(steps.start, steps.stop)
+            table = tables_of(sweep.backpointers)[0, rows] if sources else None
+            arrays = sweep.path[rows], sweep.segmentation[rows], table
+            sweep.totals[first] = LongSequence(factors, emissions, steps, *arrays).decode(threads)
+        elif not side_by_side(sweep, emissions, range(first, stop), sources):
+            sweep.run(emissions, steps, steps.start)
     return _made_sure(sweep, emissions)
 
 

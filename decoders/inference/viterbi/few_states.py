@@ -1,13 +1,9 @@
-"""Viterbi for a chain of few states, with stretches of time in the lanes (see `stretches.py`).
-
-    δ[t][j] = (max over i of δ[t-1][i] + move[i][j]) + obs[t][j]
+"""Viterbi for one long sequence under few states, with a stretch of time in each lane.
 
 The first round runs the first stretch from the true δ and the others from a guess, and saves δ each
 time that it is centred. Each later round starts every stretch from where the one before it ended,
 and stops once all of them equal what was saved. From there on they would repeat themselves, so the
 backpointers are those of the sequential recursion, bit for bit.
-
-The backpointers of a step are one word, with 4 bits for each state that hold its source plus 1.
 """
 
 import math
@@ -20,14 +16,20 @@ from decoders.common.memo import derived
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
 from decoders.inference.outliers import LARGE, Parts
-from decoders.inference.split import HUGE, UNIT
+from decoders.inference.split import UNIT
 from decoders.inference.stretches import scores_in_lanes, stretch_length
 from decoders.inference.viterbi.frontier import Frontier
+from decoders.inference.viterbi.lane_step import (
+    ChainLayout,
+    centre_lanes,
+    chain_layout,
+    lane_step,
+    source_in,
+    unpack_word,
+)
 from decoders.inference.viterbi.max_step import relax
-from decoders.inference.viterbi.recursion import FIRST_CENTRED, SHORT_PERIOD, layout_of, period_of
+from decoders.inference.viterbi.recursion import SHORT_PERIOD
 from decoders.simd.jit import (
-    Floats1,
-    Floats2,
     Ints1,
     OutFloats1,
     OutFloats3,
@@ -39,9 +41,7 @@ from decoders.simd.jit import (
 from decoders.simd.lanes import (
     any_lane,
     item,
-    lane_numbers,
     load,
-    maximum,
     multiply_add,
     splat,
     store,
@@ -52,32 +52,20 @@ from decoders.simd.memory import first_aligned, on_cache_line
 from decoders.simd.transpose import SIDE, lanes_to_columns
 from decoders.simd.vector import LANES, Vector
 
-FEWEST_STEPS = 2048  # below, the stretches are too short to pay for their checks
+FEWEST_STEPS = 2048  # below, a piece's stretches are too short to pay for their checks
 MOST_ROUNDS = 6  # beyond, the sequential recursion is quicker
 LONGEST_PAUSE = 15  # pieces
 LANE_NUMBERS = np.arange(LANES)
 
 
-class ChainLayout(NamedTuple):
-    start: Floats1
-    incoming: Floats2  # [j][i] is move[i][j]
-    codes: Ints1  # i + 1, which reaches a vector faster from memory than from a counter
-
-
 @derived
-def chain_layout(factors: Factors) -> ChainLayout | None:
-    """None unless the model suits stretches."""
-    transitions = factors.transitions
-    if transitions.per_step or period_of(factors) != SHORT_PERIOD or not layout_of(factors).modest:
-        return None
-    incoming = np.full((factors.n_states,) * 2, -np.inf)
-    incoming[transitions.targets, transitions.sources] = transitions.weights
-    # A chain can only forget its start if all starts lead to the same states in the long run.
-    reached = np.linalg.matrix_power(np.isfinite(incoming.T), 256)
+def may_forget(factors: Factors) -> bool:
+    """Whether the model suits stretches: all its starts lead to the same states in the long run."""
+    if (layout := chain_layout(factors)) is None:
+        return False
+    reached = np.linalg.matrix_power(np.isfinite(layout.incoming.T), 256)
     reached = reached[reached.any(axis=1)]
-    if not (reached == reached[:1]).all():
-        return None
-    return ChainLayout(factors.start, incoming, np.arange(1, factors.n_states + 1))
+    return bool((reached == reached[:1]).all())
 
 
 class Pause:
@@ -107,17 +95,15 @@ def in_stretches(
     The steps before them are a multiple of the period. `path` is left for `mend_path` to finish.
     None is returned for a model or steps that forget their start too slowly.
     """
-    layout, count = chain_layout(factors), len(steps)
-    if layout is None or count < FEWEST_STEPS or (pause := _pause_of(factors)).holds():
+    layout, count, pause = chain_layout(factors), len(steps), _pause_of(factors)
+    if not (layout and may_forget(factors)) or count < FEWEST_STEPS or pause.holds():
         return None
     length = stretch_length(count)
     firsts = LANE_NUMBERS * length
     obs = scores_in_lanes(emissions, steps, firsts, length)
     work = np.empty((length // SHORT_PERIOD + 6) * (factors.n_states + 2) * LANES)
-    words, delta = (
-        on_cache_line(np.empty((length + SIDE) * LANES + 8, np.int64)),
-        before.scores.copy(),
-    )
+    words: Ints = on_cache_line(np.empty((length + SIDE) * LANES + 8)).view(np.int64)
+    delta = before.scores.copy()
     done, centres, levels = _run(layout, obs, firsts, before.steps, delta, work, words, path)
     pause.note(done)
     if not done:
@@ -175,9 +161,8 @@ def _forgets(layout: ChainLayout, lanes: Lanes, deltas: int) -> bool:
         store(lanes.work, deltas + state * LANES, splat(0.0))
         store(lanes.work, lanes.ends + state * LANES, splat(-LARGE if state else 0.0))
     for turn in range(len(lanes.obs) // SHORT_PERIOD // 4 * 2):
-        apart = _period(
-            len(layout.start), layout, lanes, lanes.ends if turn & 1 else deltas, turn >> 1
-        )
+        guess = lanes.ends if turn & 1 else deltas
+        apart = _period(len(layout.start), layout, lanes, guess, turn >> 1)
         if turn & 1 and total(where(apart, 1.0, 0.0)) <= LANES // 4:
             return True
     return False
@@ -212,49 +197,28 @@ def _period(states: int, layout: ChainLayout, lanes: Lanes, deltas: int, period:
     `deltas` is two places in `work`: δ before an even step, and before an odd one.
     """
     work, size = lanes.work, states * LANES
-    saved = lanes.saved + period * (size + 2 * LANES)
-    step, top = load(lanes.firsts, 0) + period * SHORT_PERIOD, splat(-math.inf)
+    saved, step = (
+        lanes.saved + period * (size + 2 * LANES),
+        load(lanes.firsts, 0) + period * SHORT_PERIOD,
+    )
+    store(work, saved + size, centre_lanes(states, work, deltas, lanes.seen + step))
+    equal, levels = splat(0), splat(0.0)
     for at in range(0, size, LANES):
-        top = maximum(load(work, deltas + at), top)
-    centred = (top >= -HUGE) & (top <= HUGE) & (step + lanes.seen >= FIRST_CENTRED)
-    centre, equal, levels = where(centred, top, 0.0), splat(0), splat(0.0)
-    for at in range(0, size, LANES):
-        delta = load(work, deltas + at) - centre
-        equal = where(delta == load(work, saved + at), equal + LANES, equal)
-        store(work, deltas + at, delta)
-        store(work, saved + at, delta)
+        equal = where(load(work, deltas + at) == load(work, saved + at), equal + 1, equal)
+        store(work, saved + at, load(work, deltas + at))
     for t in range(period * SHORT_PERIOD, (period + 1) * SHORT_PERIOD):
-        old, new = deltas + (t & 1) * size, deltas + (~t & 1) * size
-        levels = multiply_add(_step(states, layout, lanes, t, old, new), 1 / UNIT, levels)
+        old, new, opening = (
+            deltas + (t & 1) * size,
+            deltas + (~t & 1) * size,
+            int(t + lanes.seen == 0),
+        )
+        word, level = lane_step(states, layout, lanes.obs, t * size, work, old, new, opening)
+        store(lanes.words, t * LANES, word)
+        levels = multiply_add(level, 1 / UNIT, levels)
         for at in range(0, size if t == lanes.last_row else 0, LANES):
             store(work, lanes.last + at, load(work, new + at))
-    store(work, saved + size, centre)
     store(work, saved + size + LANES, levels)
-    return (equal < size) & (step < lanes.steps)
-
-
-@inline
-def _step(states: int, layout: ChainLayout, lanes: Lanes, t: int, old: int, new: int) -> Vector:
-    """Step t of every stretch, from δ at `work[old]` to δ at `work[new]`. Returns its level."""
-    obs, work = lanes.obs, lanes.work
-    row, top = t * states * LANES, splat(-math.inf)
-    for j in range(states):
-        top = maximum(load(obs, row + j * LANES), top)
-    level = where((top > LARGE) | ((top < -LARGE) & (top > -math.inf)), top, 0.0)
-    word = splat(0)
-    for j in range(states - 1, -1, -1):
-        best, code = load(work, old) + item(layout.incoming, j * states), splat(1)
-        for i in range(1, states):
-            arrival = load(work, old + i * LANES) + item(layout.incoming, j * states + i)
-            best, code = relax(best, code, arrival, splat(item(layout.codes, i)))
-        if not t + lanes.seen:
-            best = where(lane_numbers() == 0, item(layout.start, j), best)
-            code = where(lane_numbers() == 0, 0, code)
-        delta = best + (load(obs, row + j * LANES) - level)
-        store(work, new + j * LANES, delta)
-        word = (word << 4) | where(delta > -math.inf, code, 0)
-    store(lanes.words, t * LANES, word)
-    return level
+    return (equal < states) & (step < lanes.steps)
 
 
 @inline
@@ -270,11 +234,6 @@ def _taken(lanes: Lanes) -> tuple[float, float]:
 
 
 @inline
-def _source(word: Vector, state: Vector) -> Vector:
-    return (word >> ((state & 15) << 2) & 15) - 1
-
-
-@inline
 def _trace_stretches(lanes: Lanes, path: OutInts1) -> None:
     """Trace each stretch back from its own best last state."""
     (length, states, _), words = lanes.obs.shape, lanes.words
@@ -284,7 +243,7 @@ def _trace_stretches(lanes: Lanes, path: OutInts1) -> None:
     for first in range(length - SIDE, -1, -SIDE):
         for t in range(SIDE - 1, -1, -1):
             store(words, (length + t) * LANES, state)
-            state = _source(load(words, (first + t) * LANES), state)
+            state = source_in(load(words, (first + t) * LANES), state)
         lanes_to_columns(words, length * LANES, path, lanes.firsts, first)
 
 
@@ -299,9 +258,9 @@ def mend_path(words: Ints1, state: int, path: OutInts1) -> int:
         first = lane * length
         t = min(length, len(path) - first) - 1
         while t >= 0 and path[first + t] != state:
-            path[first + t], state = state, _source(item(words, t * LANES + lane), state)
+            path[first + t], state = state, source_in(item(words, t * LANES + lane), state)
             t -= 1
-        state = _source(item(words, lane), path[first])
+        state = source_in(item(words, lane), path[first])
     return state
 
 
@@ -312,8 +271,4 @@ def unpack(words: Ints1, states: int, sources: OutShorts1) -> None:
     for lane in range(LANES):
         for t in range(min(length, steps - lane * length)):
             word, at = item(words, t * LANES + lane), (lane * length + t) * states
-            if at + LANES <= len(sources) and states <= LANES:
-                store(sources, at, _source(splat(word), lane_numbers()))
-            else:
-                for state in range(states):
-                    sources[at + state] = _source(word, state)
+            unpack_word(word, states, sources, at, len(sources))

@@ -26,9 +26,8 @@ from decoders.inference.outliers import Parts
 from decoders.inference.split import HUGE
 from decoders.inference.viterbi.backpointers import Backpointers, tables_of, trace_back
 from decoders.inference.viterbi.few_states import (
-    FEWEST_STEPS,
-    chain_layout,
     in_stretches,
+    may_forget,
     mend_path,
     unpack,
 )
@@ -38,6 +37,7 @@ from decoders.inference.viterbi.recursion import LONG
 Pointer: TypeAlias = tuple[int, int]  # a state, and the steps that are left of its segment
 
 PIECE_STEPS = 2**15
+WORTH_STRETCHES = 5000  # steps, from which they make up for their share of Python
 WARM_UP = 1024  # the steps in which a thread's guess is to be forgotten
 THREAD_OPERATIONS = 2**25  # the least work that is worth a thread
 KEPT_CELLS = 2**24  # up to so many, the sequential recursion's backpointers are not let go
@@ -45,7 +45,7 @@ KEPT_CELLS = 2**24  # up to so many, the sequential recursion's backpointers are
 
 def shortest_in_pieces(factors: Factors) -> int:
     """The length from which a sequence is better run in pieces."""
-    return FEWEST_STEPS if chain_layout(factors) else 2 * piece_steps(factors.size(0))
+    return WORTH_STRETCHES if may_forget(factors) else 2 * piece_steps(factors.size(0))
 
 
 def piece_steps(size: Size) -> int:

@@ -201,10 +201,10 @@ def recursion(
         _narrow_steps(layout, table, rows, first, Steps(middle, high, begin, end, levels), space)
         if end > stop:
             break
-        state, score = _best_last(layout, space.work, _delta_at(layout, space, end - 1))
-        sure = abs(score) <= HUGE or state < 0
-        score = value(Split(space.totals[-3] + score, space.totals[-2], 0.0)) if sure else math.nan
-        space.totals[sequence] = score if begin < end else 0.0
+        last = _delta_at(layout, space, end - 1)
+        state, best = best_last(layout.end, layout.n_labels, space.work, last, 1)
+        if begin < end:
+            space.totals[sequence] = sure_score(best, space.totals[-3], space.totals[-2])
         if state >= 0:
             trace(space.backpointers, begin, end, state, 0, space.path, space.segmentation)
 
@@ -330,14 +330,26 @@ def _sequence_at(offsets: Ints1, step: int) -> int:
 
 
 @inline
-def _best_last(layout: ViterbiLayout, work: Floats1, scores: int) -> tuple[int, float]:
-    """The best state to end in, or -1, and its score. A tie goes to the lowest label."""
+def best_last(
+    end: Floats1, n_labels: int, work: Floats1, at: int, stride: int
+) -> tuple[int, float]:
+    """The best state to end in, or -1, and its δ + end. A tie goes to the lowest label.
+
+    δ[j] is `work[at + j·stride]`.
+    """
     state, best = -1, -math.inf
-    for label in range(layout.n_labels):
+    for label in range(n_labels):
         candidate = label
-        while candidate < len(layout.end):
-            score = item(work, scores + candidate) + item(layout.end, candidate)
+        while candidate < len(end):
+            score = item(work, at + candidate * stride) + item(end, candidate)
             if score > best:
                 state, best = candidate, score
-            candidate += layout.n_labels
+            candidate += n_labels
     return state, best
+
+
+@inline
+def sure_score(best: float, centres: float, levels: float) -> float:
+    """A path's score with its shifts put back, or NaN if it may have lost its digits."""
+    score: float = value(Split(centres + best, levels, 0.0))
+    return math.nan if HUGE < abs(best) < math.inf else score

@@ -13,7 +13,8 @@ from decoders.inference.viterbi import pieces
 from decoders.inference.viterbi.best_paths import best_paths, swept, viterbi
 from decoders.inference.viterbi.few_states import in_stretches
 from decoders.inference.viterbi.frontier import Frontier
-from decoders.inference.viterbi.recursion import FEW_STATES
+from decoders.inference.viterbi.recursion import FEW_STATES, Sweep
+from decoders.inference.viterbi.side_by_side import side_by_side
 from tests.support.strategies import Dice
 from tests.support.streams import joined, streamed
 
@@ -25,6 +26,7 @@ STYLES = ["plain", "overlapping", "alike", "gaps", "outliers", "doomed", "onward
 def short_pieces():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pieces, "PIECE_STEPS", 2500)
+        patch.setattr(pieces, "WORTH_STRETCHES", 2048)
         patch.setattr(pieces, "WARM_UP", 128)
         patch.setattr(pieces, "THREAD_OPERATIONS", 1)
         patch.setattr(pieces, "KEPT_CELLS", 30_000)
@@ -121,6 +123,20 @@ def test_a_batch_of_long_and_short_sequences(style):
     check(
         *case(7, 3, 14_000, style), np.array((0, 0, 7, 6000, 6000, 9000, 9100, 13_990, 14_000)), 2
     )
+
+
+@pytest.mark.parametrize("style", ["plain", "outliers", "doomed", "onward", "lost"])
+@settings(max_examples=12)
+@given(st.integers(0, 2**32))
+def test_a_batch_with_a_sequence_in_each_lane(style, seed):
+    random = np.random.default_rng(seed)
+    lengths = random.integers(0, random.choice([4, 40, 400]), 3000)
+    offsets = np.append(0, lengths.cumsum())
+    offsets = offsets[offsets < 9000]
+    document, obs = case(seed, random.integers(1, 9), offsets[-1], style)
+    check(document, obs, offsets, 1)
+    sweep = Sweep(decoders.load(document).factors, len(obs), offsets)
+    assert side_by_side(sweep, EmissionScores.of_table(obs), range(len(offsets) - 1), False)
 
 
 def test_a_second_order_chain_and_matrices_for_each_step():
