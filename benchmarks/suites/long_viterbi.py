@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import decoders
-from benchmarks.estimators import random_estimator
+from benchmarks.estimators import TWISTS, long_job, random_estimator
 from benchmarks.models import Hmm, drawn, random_hmm
 from benchmarks.peers import installed, same_score, viterbi_peers
 from benchmarks.race import Race
@@ -16,13 +16,6 @@ from benchmarks.suites.emissions import dynamax_viterbi
 from decoders.importers import from_hmmlearn
 
 bare = partial(decoders.decode, include=[], threads=1)
-AWKWARD = (
-    "overlapping states",
-    "missing steps",
-    "outliers",
-    "left to right",
-    "nearly equal states",
-)
 
 
 def races(random: np.random.Generator) -> Iterator[Race]:
@@ -32,13 +25,10 @@ def races(random: np.random.Generator) -> Iterator[Race]:
     for states in sizes:
         yield _categorical(random, random_hmm(random, states, stay=0.5))
     if installed("hmmlearn"):
-        for law, width in (
-            ("Gaussian", 1),
-            ("Gaussian", int(random.integers(2, 4))),
-            ("Poisson", 1),
-        ):
+        several = int(random.integers(2, 4))
+        for law, width in (("Gaussian", 1), ("Gaussian", several), ("Poisson", 1)):
             yield from (_rows(random, law, states, width) for states in sizes)
-        for twist in AWKWARD:
+        for twist in TWISTS:
             yield _rows(random, "Gaussian", int(random.integers(2, 9)), 1, twist)
         yield from (_batch(random, states) for states in sizes[::2])
     for states in (2, 8, 64):
@@ -49,38 +39,16 @@ def races(random: np.random.Generator) -> Iterator[Race]:
         yield Race(job, f"Q = {states}", len(symbols), two, {"one core": one}, _identical, 1.7)
 
 
-def _length(random: np.random.Generator) -> int:
-    return int(20_000 * 10 ** random.random())
-
-
 def _categorical(random: np.random.Generator, hmm: Hmm) -> Race:
     model = hmm.load()
-    symbols = drawn(random, model, _length(random))
+    symbols = drawn(random, model, int(20_000 * 10 ** random.random()))
     size, ours = f"Q = {model.n_states}, T = {len(symbols):,}", partial(bare, model, symbols)
     peers, agree = viterbi_peers(hmm, symbols), same_score(hmm, symbols)
     return Race("Long Viterbi, categorical", size, len(symbols), ours, peers, agree, 7)
 
 
 def _rows(random: np.random.Generator, law: str, states: int, width: int, twist: str = "") -> Race:
-    estimator, steps = random_estimator(random, law, states, width), _length(random)
-    if twist in ("overlapping states", "nearly equal states"):
-        apart, leave = (0.5, 0.02) if twist == "overlapping states" else (0.01, 0.001)
-        estimator.means_, estimator.covars_ = (
-            apart * np.arange(states)[:, None],
-            np.ones((states, 1)),
-        )
-        estimator.transmat_ = (1 - leave) * np.eye(states) + leave / states
-    elif twist == "left to right":
-        leave = np.append(np.full(states - 1, states / steps), 0)
-        estimator.transmat_ = np.diag(1 - leave) + np.diag(leave[:-1], 1)
-        estimator.startprob_ = np.eye(states)[0]
-    model = from_hmmlearn(estimator)
-    data = complete = drawn(random, model, steps)
-    if twist == "outliers":  # small enough for the peers to keep most of their digits
-        data[random.integers(steps, size=20)] = 999.0
-    elif twist == "missing steps":  # the peers take none, so they get the steps as they were
-        data = np.where(random.random(data.shape) < 0.2, np.nan, data)
-
+    estimator, model, data, complete = long_job(random, law, states, width, twist)
     peers: dict[str, Callable[[], Any]] = {"hmmlearn": partial(estimator.predict, complete)}
     if installed("dynamax"):
         peers["dynamax"] = dynamax_viterbi(estimator, law, complete)
@@ -88,9 +56,9 @@ def _rows(random: np.random.Generator, law: str, states: int, width: int, twist:
     def agree(ours: decoders.Result, path: Any) -> bool:
         return bool(((ours if data is complete else bare(model, complete)).path == path).all())
 
-    job, size = f"Long Viterbi, {twist or law}", f"Q = {states}, N = {width}, T = {steps:,}"
+    job, size = f"Long Viterbi, {twist or law}", f"Q = {states}, N = {width}, T = {len(data):,}"
     target = 2 if twist in ("left to right", "nearly equal states") else 8
-    return Race(job, size, steps, partial(bare, model, data), peers, agree, target)
+    return Race(job, size, len(data), partial(bare, model, data), peers, agree, target)
 
 
 def _batch(random: np.random.Generator, states: int) -> Race:
