@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from decoders.common.cost import Cost
+from decoders.common.cost import Cost, ignore
 from decoders.common.limits import Limits
 from decoders.common.stopping import may_stop
 
@@ -30,7 +30,7 @@ class Budget:
     seconds: float
     threads: int | None
     admit: Callable[[Cost], None]
-    progress: Callable[[Progress], None]
+    progress: Callable[[Progress], None] = ignore
     began: float = field(default_factory=time.monotonic)
     ran_out: bool = False
 

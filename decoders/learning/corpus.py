@@ -7,9 +7,9 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from decoders.common.arrays import Bools, Ints
+from decoders.common.arrays import Array, Bools, Ints, numbers
 from decoders.common.limits import Limits
-from decoders.errors import OBSERVATIONS
+from decoders.errors import OBSERVATIONS, REQUEST
 from decoders.inference.paths import Spans, segments
 from decoders.learning.labels import LabelReader
 from decoders.learning.request import FitRequest
@@ -38,11 +38,14 @@ class Corpus:
         if not lengths.any():
             raise OBSERVATIONS.refuse("There is no step to learn from.").within("sequences", 0)
         states, labels = LabelReader(request, lengths, limits).read()
-        fields = FAMILIES[request.emission.type].model_fields
-        if "features" not in fields and any(map(column_names, given)):  # a column for each state
-            observations = each_sequence(
-                partial(_unpacked, states.names, request.generative), given
-            )
+        by_state = (
+            FAMILIES[request.emission.type].model_fields.keys().isdisjoint(["features", "parts"])
+        )
+        if by_state and any(map(column_names, given)):
+            unpacked = partial(_unpacked, states.names, request.generative)
+            observations = each_sequence(unpacked, given)
+        elif by_state and states.names and not request.states and labels is not None:
+            _check_order(observations, labels, states.size)
         return cls(observations, np.append(0, lengths[lengths > 0].cumsum()), states, labels)
 
     @property
@@ -85,6 +88,29 @@ class Corpus:
         """The runs of equal labels, none of which crosses into the next sequence."""
         assert self.labels is not None
         return segments(self.labels, self.lasts | (self.labels != np.roll(self.labels, -1)))
+
+
+def _check_order(observations: Sequence[Any], labels: Ints, q: int) -> None:
+    """Refuse unnamed columns of scores that plainly do not follow the sorted labels."""
+    tables = [numbers(steps, -np.inf) for steps in observations if len(steps)]
+    if any(table is None or table.shape[1:] != (q,) for table in tables):
+        return  # they are keyed by state, or their reader will refuse them
+    favoured = np.concatenate([table.argmax(axis=1) for table in tables if table is not None])
+    pairs = np.bincount((labels * q + favoured)[labels >= 0], minlength=q * q).reshape(q, q)
+    enough = pairs.trace() + max(pairs.sum() / 4, 2 * pairs.sum() ** 0.5)
+    if pairs.max(axis=1).sum() >= enough and pairs[np.arange(q), matching(pairs)].sum() >= enough:
+        raise REQUEST.at("states").refuse(
+            "Add 'states', in the order of the columns. The labels are taken in sorted order, and "
+            "the scores agree with them far better in another."
+        )
+
+
+def matching(overlap: Array) -> Ints:
+    """A column for each row of a square table, with the highest sum."""
+    from scipy.optimize import linear_sum_assignment  # only here, since it is slow to import
+
+    columns: Ints = linear_sum_assignment(overlap, maximize=True)[1]
+    return columns
 
 
 def _unpacked(names: Sequence[str] | None, keep_columns: bool, observations: Any) -> Any:

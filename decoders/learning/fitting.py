@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from decoders.common.clocks import SAMPLE_ROWS, observed_columns
-from decoders.common.cost import Cost
+from decoders.common.cost import Cost, ignore
 from decoders.common.limits import GENEROUS, Limits
 from decoders.common.schema import parse
 from decoders.errors import REQUEST, InvalidModel, Unsupported, quoted
@@ -58,38 +58,20 @@ def fit(
     `admit` of each cost before it is incurred; either may raise to end the fit. The outcome does
     not depend on `threads`, which is by default one for each core.
     """
-    request = parse(FitRequest, fields)
-    return fit_request(
-        request, seconds=seconds, progress=progress, admit=admit, limits=limits, threads=threads
-    )
+    seconds = math.inf if seconds is None else seconds
+    budget = Budget(limits or GENEROUS, seconds, threads, admit or ignore, progress or ignore)
+    return fit_request(parse(FitRequest, fields), budget)
 
 
-def fit_request(
-    request: FitRequest,
-    *,
-    seconds: float | None = None,
-    progress: Callable[[Progress], None] | None = None,
-    admit: Callable[[Cost], None] | None = None,
-    limits: Limits | None = None,
-    threads: int | None = None,
-) -> Fit:
+def fit_request(request: FitRequest, budget: Budget) -> Fit:
     """As `fit`, for a request that is already validated."""
-    budget = Budget(
-        limits or GENEROUS,
-        math.inf if seconds is None else seconds,
-        threads,
-        admit or _ignore,
-        progress or _ignore,
-    )
     _check_options(request)
     request = _with_columns(_with_start(request, budget))
     outcomes: list[SizedFit] = []
     for size in sorted(request.n_states) if isinstance(request.n_states, list) else [request.size]:
         if not (outcomes and budget.spent()):
             outcomes.append(_learn(request.model_copy(update={"n_states": size}), budget))
-    corpus, learned, report = min(
-        outcomes, key=lambda one: (one.report.bic is None, one.report.bic or 0)
-    )
+    corpus, learned, report = min(outcomes, key=_bic)
 
     further: dict[str, Any] = {}
     if isinstance(request.n_states, list):
@@ -98,7 +80,7 @@ def fit_request(
         further["standard_errors"] = learned.standard_errors()
     document = request.model_dump(include={"kind", "description", "censoring", "tag_scheme"})
     document |= {"states": corpus.states.names} | learned.parts
-    model = load(document, limits=limits, admit=budget.admit)
+    model = load(document, limits=budget.limits, admit=budget.admit)
     return Fit(model, report.model_copy(update=further | {"stopped_by_budget": budget.ran_out}))
 
 
@@ -119,10 +101,6 @@ def _learn(request: FitRequest, budget: Budget) -> SizedFit:
             raise Unsupported(f"Remove {name!r}: it applies to {users}.", path=(name,))
     learned = import_module(f"{__package__}.{LEARNERS[method]}").learn(request, corpus, budget)
     return SizedFit(corpus, learned, _report(learned, method, corpus))
-
-
-def _ignore(_: object) -> None:
-    """Stands in for a callback that was not given."""
 
 
 def _method(request: FitRequest, corpus: Corpus) -> Method:
@@ -247,6 +225,10 @@ def _report(learned: Learned, method: Method, corpus: Corpus) -> FitReport:
         shares=None if states is None else states[0].tolist(),
         mean_stays=None if states is None else states[1].tolist(),
     )
+
+
+def _bic(outcome: SizedFit) -> float:
+    return math.inf if outcome.report.bic is None else outcome.report.bic
 
 
 def _figures(outcome: SizedFit) -> StateCount:

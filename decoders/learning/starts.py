@@ -9,6 +9,7 @@ from decoders.common.arrays import Floats, Ints
 from decoders.common.cost import Cost
 from decoders.common.schema import parse
 from decoders.errors import REQUEST, quoted
+from decoders.learning.corpus import matching
 from decoders.learning.durations import DurationLaw
 from decoders.learning.generative import GenerativeFit, Parameters
 from decoders.model.document import ModelDocument
@@ -93,12 +94,9 @@ def _clustered(points: Floats, count: int, turn: int, random: np.random.Generato
 
 def _with_labels(weights: Floats, labels: Ints) -> Floats:
     """The guess with its states matched to the labels, which then settle their own steps."""
-    from scipy.optimize import linear_sum_assignment  # only here, since it is slow to import
-
     known, overlap = np.flatnonzero(labels >= 0), np.zeros((weights.shape[1],) * 2)
     np.add.at(overlap, labels[known], weights[known])
-    order: Ints = linear_sum_assignment(overlap, maximize=True)[1]
-    weights = weights.take(order, axis=1)
+    weights = weights.take(matching(overlap), axis=1)
     weights[known] = 0.0
     weights[known, labels[known]] = 1.0
     return weights

@@ -29,6 +29,7 @@ from decoders import Cost, Fit, FitRequest, Model, Options
 from decoders.api import cost
 from decoders.common.schema import Schema, parse
 from decoders.errors import InvalidModel, StatepathError, TooLarge, quoted
+from decoders.learning.budget import Budget
 from decoders.learning.fitting import fit_request
 
 SMALL_BODY_BYTES = 2**18  # It is parsed in a millisecond or two, on the event loop.
@@ -113,8 +114,8 @@ class Call(Request):
         """`decoders.fit` within the service's limits. Call it from large work."""
         request, service = parse(FitRequest, fields), self.service
         self.ticket.admit(cost.of_fit(request))
-        seconds, admit = service.settings.fit_seconds, self.ticket.admit
-        return fit_request(request, seconds=seconds, admit=admit, limits=service.limits, threads=1)
+        seconds = service.settings.fit_seconds
+        return fit_request(request, Budget(service.limits, seconds, 1, self.ticket.admit))
 
     async def ask(self, query: Callable[[], T]) -> T:
         """Wait for the database."""

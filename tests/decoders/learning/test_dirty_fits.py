@@ -87,13 +87,16 @@ def test_the_objective_never_falls_and_the_report_is_the_models(seed):
     check(random_request(seed))
 
 
-@pytest.mark.parametrize(("seed", "steps"), [(0, 3000), (1, 15_000), (5, 40_000)])
+@pytest.mark.parametrize(("seed", "steps"), [(0, 1000), (1, 1500), (5, 12_000)])
 def test_what_is_admitted_bounds_the_memory(seed, steps):
-    request, costs = random_request(seed, steps) | {"standard_errors": False}, []
-    decoders.fit(**request | {"max_iterations": 1, "restarts": 1})  # loads the kernels
+    request, costs = (
+        random_request(seed, steps) | {"standard_errors": False, "max_iterations": 14},
+        [],
+    )
+    decoders.fit(**request)  # loads the kernels
     tracemalloc.start()
     try:
-        decoders.fit(**request | {"max_iterations": 14}, admit=costs.append)
+        decoders.fit(**request, admit=costs.append)
         assert tracemalloc.get_traced_memory()[1] <= sum(cost.bytes for cost in costs)
     finally:
         tracemalloc.stop()

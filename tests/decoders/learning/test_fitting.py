@@ -110,3 +110,16 @@ def test_the_criteria_count_the_weights_that_have_an_effect():
     assert fit.report.n_parameters == (k := 2 + 3 + 8 + 6)
     assert fit.report.aic == pytest.approx(2 * k - 2 * fit.report.log_likelihood)
     assert fit.report.bic == pytest.approx(k * math.log(6) - 2 * fit.report.log_likelihood)
+
+
+@pytest.mark.parametrize("kind", ["hmm", "crf"])
+def test_scores_in_unnamed_columns_in_another_order_are_refused(kind):
+    fields = {"kind": kind, "emission": {"type": "log_scores"}}
+    scores, labels = [[9, 0], [0, 9], [9, 0]] * 2, ["O", "B", "O"] * 2
+    with pytest.raises(decoders.InvalidRequest, match="order of the columns"):
+        decoders.fit(**fields, sequences=[{"observations": scores, "labels": labels}])
+    keyed = [dict(zip("OB", row, strict=True)) for row in scores]
+    for given, states in ((scores, ["O", "B"]), (keyed, None)):
+        sequences = [{"observations": given, "labels": labels}]
+        model = decoders.fit(**fields, sequences=sequences, states=states).model
+        assert [model.states[state] for state in decoders.decode(model, given).path] == labels
