@@ -85,7 +85,9 @@ def write_file(folder: Path, kind: str, steps: int) -> str:
             base = pl.Series(list("AATTCGCCGGAT")).gather(codes)
             x, y = random.normal(state, size=(2, len(step)))
             columns = {"time": np.datetime64("2024-01-01", "ms") + 1000 * step}
-            if kind == "wide":
+            if kind == "narrow":
+                columns = {"x": x, "y": y}
+            elif kind == "wide":
                 columns |= {"x": x, "y": y} | {f"note {i}": codes for i in range(40)}
             elif kind == "csv":
                 columns |= {"x": x, "y": y, "base": base, "group": step // 20, "truth": state}

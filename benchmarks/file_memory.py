@@ -17,7 +17,9 @@ BASE_BYTES, FILE_SIZES = 4, 2  # the targets: for each base of FASTA, and for a 
 JOBS = {
     "table": ("gaussian.json", "csv", 2 * 10**6),
     "table, with confidence": ("gaussian.json --include confidence", "csv", 2 * 10**6),
-    "table, 40 more columns": ("gaussian.json", "wide", 2 * 10**6),
+    "table of only two numbers": ("gaussian.json", "narrow", 4 * 10**6),
+    "table of 20-row sequences": ("gaussian.json --sequence group", "csv", 2 * 10**6),
+    "table, 40 more columns": ("gaussian.json", "wide", 10**6),
     "FASTA": ("categorical.json", "fa", 25 * 10**6),
     "FASTA, with confidence": ("categorical.json --include confidence", "fa", 25 * 10**6),
 }

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import groupby
@@ -24,14 +25,14 @@ from app.files.tables.saving import TYPED, write_table
 from app.files.transcripts import transcripts
 from decoders import InvalidRequest, Model, Options, Result, StatepathError
 from decoders.api import cost
-from decoders.api.pieces import decode_letters
+from decoders.api.pieces import LongPath, decode_long
 from decoders.common.arrays import Array
 from decoders.common.cost import Cost
 from decoders.common.schema import parse
 from decoders.errors import quoted
 from decoders.model.observations.columns import count_steps
 
-LONG_RECORD = 2**18
+LONG = 2**18  # A sequence of more steps is decoded in pieces, where the options allow.
 NUMBER_BYTES = 64  # in an answer, a number or the like: in its column, and then as text
 
 # Takes the sequences and the options of `decoders.decode_batch`, for a model that it knows.
@@ -73,7 +74,10 @@ class FileDecoder:
             self._answer_in_pieces(data, parts, stream)
             return
         sequences = data.sequences(self.reading)
-        results = self.decode(data, sequences, parts | {"confidence"} if plot else parts)
+        needed = parts | {"confidence"} if plot else parts
+        results = self.decode(
+            data, sequences, needed, lean=not (to or data.answer_format).startswith("json")
+        )
         if plot:
             from app.files.plot import draw
 
@@ -100,34 +104,63 @@ class FileDecoder:
 
     def _answer_in_pieces(self, data: Fasta, parts: set[str], stream: BinaryIO) -> None:
         """Short records are decoded in batches. A long one takes a few bytes for each letter."""
-        plain = not self.remote and self.options.algorithm == "viterbi"
-        for records in data.in_groups(self.reading, LONG_RECORD):
+        for records in data.in_groups(self.reading, LONG):
             data.file.report(records[0].name, None)
-            if plain and len(records[0].letters) > LONG_RECORD:
+            if self._in_pieces(parts - {"segments"}) and len(records[0].letters) > LONG:
                 self._answer_long(data, records[0], "confidence" in parts, stream)
             else:
                 data.write(stream, self.model, self.decode(data, data.items(), parts))
 
     def _answer_long(self, data: Fasta, record: Record, confident: bool, stream: BinaryIO) -> None:
-        letters, done = np.frombuffer(record.letters, np.uint8), 0
-        include = ["confidence"] * confident
+        letters = np.frombuffer(record.letters, np.uint8)
         if data.file.limit is not None:
-            self._admit(data.file, [{"observations": letters}], self._fields(include))
-
-        def on_read(count: int) -> None:
-            nonlocal done
-            done += count
-            data.file.report(record.name, done / len(letters) / (1 + 2 * confident))
-
+            fields = self._fields(["confidence"] * confident)
+            self._admit(data.file, [{"observations": letters}], fields)
+        item = {"observations": record.letters, "id": record.name, "allowed_states": self._allowed}
         try:
-            found = decode_letters(
-                self.model, letters, self._allowed or None, on_read, self.threads
-            )
+            found = self._long_path(data, item, confident)
         except StatepathError as error:
             raise data.located(error, Stretch(0)) from None
         ends = np.zeros(0, int) if found.segmentation is None else found.segmentation.nonzero()[0]
         bed = BedWriter(stream, self.model, [record.name], np.zeros(1, np.int64))
         bed.write(letters, found.path, ends + 1, found.confidence if confident else None)
+
+    def _lean_result(self, data: Source, item: Item, parts: set[str]) -> Result | None:
+        """None for a short sequence, or for one with a fault, which a whole decoding places."""
+        if count_steps(item["observations"]) > LONG and not isinstance(data, Fasta):
+            with suppress(StatepathError):
+                found = self._long_path(data, item, bool(parts))
+                result = Result(found.path, found.score)
+                if parts:
+                    result.include, result.confidence = tuple(parts), np.empty(len(found.path))
+                    for first, values in found.confidence:
+                        result.confidence[first : first + len(values)] = values
+                return result
+        return None
+
+    def _in_pieces(self, parts: set[str]) -> bool:
+        """Whether a long sequence can be decoded in pieces, for these parts."""
+        options = self.options
+        others = self.remote, options.n_best, options.transcript, options.blank
+        plain = options.algorithm == "viterbi" and all(other is None for other in others)
+        return plain and parts <= {"confidence"}
+
+    def _long_path(self, data: Source, item: Item, confident: bool) -> LongPath:
+        done, total = 0, count_steps(item["observations"]) * (1 + 2 * confident)
+
+        def on_read(count: int) -> None:
+            nonlocal done
+            done += count
+            data.file.report(str(item.get("id", "")), done / total)
+
+        return decode_long(
+            self.model,
+            item["observations"],
+            item.get("allowed_states") or None,
+            lenient=(self._fields([]) | data.options)["unknown_symbols"] == "missing",
+            threads=self.threads,
+            on_read=on_read,
+        )
 
     def suffix(self, source: Path) -> str:
         """The ending that suits the output for this input."""
@@ -153,16 +186,26 @@ class FileDecoder:
         sequences: Sequence[Item],
         parts: Iterable[str] = (),
         chosen: Sequence[int] | None = None,
+        *,
+        lean: bool = False,
     ) -> list[Result]:
-        """Decode the `chosen` sequences, or all. The first error is raised, placed in the file."""
+        """Decode the `chosen` sequences, or all. The first error is raised, placed in the file.
+
+        A `lean` result need only have the parts with a value for each step, in any type.
+        """
         stretches = data.stretches(range(len(sequences)) if chosen is None else chosen)
         items = self.items(data, sequences, stretches)
         fields = self._fields(sorted(parts)) | data.options
         if data.file.limit is not None:
             self._admit(data.file, items, fields)
         decoder = self.remote or partial(decoders.decode_batch, self.model, threads=self.threads)
+        lean = lean and data.shows is not None and self._in_pieces(set(parts))
+        done = [self._lean_result(data, item, set(parts)) if lean else None for item in items]
+        rest = [item for item, result in zip(items, done, strict=True) if not result]
+        answers = iter(decoder(rest, **fields) if rest else ())
         results = []
-        for stretch, answer in zip(stretches, decoder(items, **fields), strict=True):
+        for stretch, result in zip(stretches, done, strict=True):
+            answer = result or next(answers)
             if isinstance(answer, StatepathError):
                 raise data.located(answer, stretch)
             results.append(answer)

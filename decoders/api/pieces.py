@@ -1,4 +1,4 @@
-"""The best path of a string as long as a chromosome, in little more memory than its letters."""
+"""The best path of a sequence as long as a chromosome, in little more memory than its own."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -12,7 +12,6 @@ from decoders.api.posteriors import confidence_blocks
 from decoders.common.arrays import Array, Floats
 from decoders.factors.emission_scores import BLOCK_CELLS
 from decoders.inference.viterbi.best_paths import viterbi
-from decoders.model.emissions.base import Scorer
 from decoders.model.model import Model
 
 LATIN_1 = bytes(range(256)).decode("latin-1")
@@ -20,51 +19,61 @@ LATIN_1 = bytes(range(256)).decode("latin-1")
 
 class LongPath(NamedTuple):
     path: Array  # in the narrowest integers that hold the states
+    score: float
     segmentation: Array | None
     confidence: Iterator[tuple[int, Floats]]  # blocks, each with its first step, made on demand
 
 
-class Letters:
-    """Letters of one byte each, of which the emission reads only the slice that is asked for."""
+class LazyData:
+    """An array of observations, of which the emission reads only the slice that is asked for."""
 
-    def __init__(self, emission: Scorer, letters: Array, on_read: Callable[[int], None]) -> None:
-        self.emission, self.letters, self.on_read = emission, letters, on_read
-        self.symbols = emission.read(LATIN_1, True) if emission.tabulated else None
+    def __init__(self, observations: Array, read: Callable[[Array], Any], history: int) -> None:
+        self.observations, self.read, self.history = observations, read, history
 
     def __len__(self) -> int:
-        return len(self.letters)
+        return len(self.observations)
 
     def __getitem__(self, steps: slice) -> Any:
         first, stop, _ = steps.indices(len(self))
-        self.on_read(stop - first)
-        if self.symbols is not None:
-            return self.symbols.take(self.letters[steps])
-        lead = min(getattr(self.emission, "history", 0), first)  # Lags reach into these letters.
-        text = self.letters[first - lead : stop].tobytes().decode("latin-1")
-        return self.emission.read(text, True)[lead:]
+        lead = min(self.history, first)  # Lags reach into these steps.
+        return self.read(self.observations[first - lead : stop])[lead:]
 
 
-def decode_letters(
+def decode_long(
     model: Model,
-    letters: Array,
+    observations: Any,
     allowed_states: Any = None,
-    on_read: Callable[[int], None] = lambda count: None,
+    *,
+    lenient: bool = False,
     threads: int | None = None,
+    on_read: Callable[[int], None] = lambda count: None,
 ) -> LongPath:
-    """What `decode` finds for the Latin-1 string in `letters`, whose unknown symbols are missing.
+    """What `decode` finds, but a bad observation's `step` counts from the start of some slice.
 
-    `on_read` hears how many letters are read, which is all of them once for the path, and twice
-    more for the confidence.
+    A `bytearray` is a string in Latin-1. `on_read` hears how many steps of it, or of an array, are
+    read: all of them once for the path, and twice more for the confidence.
     """
-    data = Letters(model.emission, letters, on_read)
+    emission, is_text = model.emission, isinstance(observations, bytearray)
+    symbols = emission.read(LATIN_1, True) if is_text and emission.tabulated else None
+
+    def read(steps: Array) -> Any:
+        on_read(len(steps))
+        if symbols is not None and lenient:
+            return symbols.take(steps)
+        return emission.read(steps.tobytes().decode("latin-1") if is_text else steps, lenient)
+
+    if is_text or isinstance(observations, np.ndarray):
+        data = LazyData(np.asarray(observations), read, emission.history)
+    else:
+        data = emission.read(observations, lenient)
     problem = pose(model, data, options_of(include=[]), allowed_states)
     problem.threads = threads
     factors, emissions = problem.factors, problem.emissions
     emissions.span = min(emissions.span, BLOCK_CELLS)
     best = viterbi(factors, emissions, wanted={"narrow"}, threads=threads)
-    if best.scores.item() == -np.inf:
+    if (score := best.scores.item()) == -np.inf:
         raise no_path(factors, emissions)
     path = best.path
     for first in range(0, len(path), BLOCK_CELLS):
         path[first : first + BLOCK_CELLS] = factors.labels(path[first : first + BLOCK_CELLS])
-    return LongPath(path, best.segmentation, confidence_blocks(problem, path))
+    return LongPath(path, score, best.segmentation, confidence_blocks(problem, path))

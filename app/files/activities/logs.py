@@ -81,7 +81,7 @@ def _table(file: File, dialect: Dialect) -> Table:
         settle_rows(file, dialect, odd, "is not a time, a sensor and a value")
     header = ["time", "sensor", "value", "mark"]
     cells = cells.filter(read).with_columns(pl.nth(3).replace("", None))
-    return Table(file, dialect, header, Cells.of(cells), read.arg_true() + 1)
+    return Table(file, dialect, header, Cells.of(cells, read.arg_true() + 1))
 
 
 def _mostly(table: Table, column: int, pattern: str) -> bool:
@@ -96,7 +96,7 @@ def _with_days(table: Table, clocks: list[int], days: list[int]) -> Table:
         day = max((day for day in days if day < clock), default=days[0])
         joined = columns[day].str.strip_suffix("T00:00:00") + " " + columns[clock]
         columns[clock] = joined.alias(columns[clock].name)
-    return replace(table, cells=Cells.of(pl.DataFrame(columns)))
+    return replace(table, cells=Cells.of(pl.DataFrame(columns), table.lines))
 
 
 def _names(table: Table, columns: list[int]) -> tuple[pl.Series, BadCells]:

@@ -65,8 +65,10 @@ class Conll(TableSource):
 
         usual = CONLL_U if self.universal else ("word", "pos", *map(str, range(3, width + 1)))
         fields = fields.gather(tokens)
-        cells = Cells.of(pl.DataFrame({str(i): fields.list.get(i) for i in range(width)}))
-        table = Table(file, layout, names or list(usual[:width]), cells, tokens + 1)
+        cells = Cells.of(
+            pl.DataFrame({str(i): fields.list.get(i) for i in range(width)}), tokens + 1
+        )
+        table = Table(file, layout, names or list(usual[:width]), cells)
         sentences = blank.cum_sum().gather(tokens).rle_id().cast(pl.Int64).to_numpy()
         super().__init__(table, replace(layout, time=layout.time or ""), "conll", sentences)
 

@@ -41,6 +41,7 @@ class Stretch(NamedTuple):
             filled[self.slots] = steps
             return filled
         listed = [None] * (self.slots[-1] + 1)
+        steps = steps.tolist() if isinstance(steps, np.ndarray) else steps
         for slot, step in zip(self.slots.tolist(), steps, strict=True):
             listed[slot] = step
         return listed
@@ -108,18 +109,17 @@ def whole(decoded: Sequence[tuple[Stretch, Result]], n_best: int) -> Result:
         return decoded[0][1]
     scores = [result.score for result in results]
     joined = Result(results[0].path, sum(scores))
-    for name, first in vars(results[0]).items():
+    for name in vars(results[0]):
         parts = [getattr(result, name) for result in results]
-        if name in ("step_scores", "trellis") and first is not None:  # They run on.
-            parts = [
-                part + before for part, before in zip(parts, accumulate([0, *scores]), strict=False)
-            ]
-        if name == "alternatives" and first is not None:
+        if any(part is None for part in parts):
+            continue
+        if name in ("step_scores", "trellis"):  # They run on.
+            befores = accumulate([0, *scores[:-1]])
+            parts = [part + before for part, before in zip(parts, befores, strict=True)]
+        if name == "alternatives":
             value: Any = _best_combinations(stretches, parts, n_best)
-        elif name == "path_probability" and first is not None:
-            value = math.prod(parts)
         else:
-            value = _joined(stretches, parts)
+            value = math.prod(parts) if name == "path_probability" else _joined(stretches, parts)
         setattr(joined, name, value)
     return joined
 

@@ -18,7 +18,7 @@ from app.files.sources.timeline import SUMMARY, SUMMED, Timeline, read_clock
 from app.files.tables.saving import SHEET_CELL, TYPED, passed_through, write_table
 from app.files.tables.table import Table, listed, tidy
 from decoders import Model, Result
-from decoders.common.arrays import Floats, Ints
+from decoders.common.arrays import Array, Floats, Ints
 from decoders.common.cost import Cost
 from decoders.errors import quoted
 
@@ -232,12 +232,11 @@ class TableSource(Source):
         rows = self.table.matrix([found[name] for name in numeric])
         if numeric:
             self._refuse_summary(rows[:, 0])
-        numbers = dict(zip(numeric, self.timeline.steps(rows).T, strict=True))
-        symbols = reading.symbols or ()
-        return {
-            name: numbers[name] if name in numbers else self._names(found[name], symbols)
-            for name in kinds
-        }
+        columns = dict(zip(numeric, self.timeline.steps(rows).T, strict=True))
+        for name in kinds.keys() - columns.keys():
+            symbols, codes = self._names(found[name], reading.symbols or ())
+            columns[name] = symbols[codes].tolist()
+        return {name: columns[name] for name in kinds}
 
     def _numbers(self, columns: list[int], reading: Reading) -> Any:
         rows = self.table.matrix(columns)
@@ -266,10 +265,15 @@ class TableSource(Source):
         named = self.layout.header or self.layout.columns or reading.features
         if self.table.name(column) in reading.symbols and not named:
             raise self.file.error("begins with a symbol; add a header, or give one with --header")
-        return self._names(column, reading.symbols)
+        symbols, codes = self._names(column, reading.symbols)
+        # Indices take less memory and time, but cannot be missing or be told from numerals.
+        index = {symbol: i for i, symbol in enumerate(reading.symbols)}
+        if index.keys() >= set(symbols) and not any(x.removeprefix("-").isdecimal() for x in index):
+            return np.array([index[x] for x in symbols], np.min_scalar_type(len(index)))[codes]
+        return symbols[codes].tolist()
 
-    def _names(self, column: int, listed: Sequence[str]) -> Any:
-        """Each step's name, spelled as the model has `listed` it, or None where it is missing."""
+    def _names(self, column: int, listed: Sequence[str]) -> tuple[Array, Array]:
+        """A column's names as the model has `listed` them, or None, and each step's index there."""
         known = dict(zip(tidy(pl.Series(listed, dtype=pl.String)), listed, strict=True))
         names, codes = self.table.coded(column)
         absent = self.table.is_missing(pl.Series(names, dtype=pl.String))
@@ -277,4 +281,4 @@ class TableSource(Source):
             name and (known.get(name) or known.get(name.removesuffix(".0"), None if gone else name))
             for name, gone in zip(names, absent, strict=True)
         ]
-        return np.array(symbols, object)[self.timeline.steps(codes)].tolist()
+        return np.array(symbols, object), self.timeline.steps(codes)

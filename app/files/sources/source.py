@@ -122,7 +122,8 @@ class Source(ABC):
         """The answer as one array of state indices, if the sequences fit into one."""
         if len({len(result.path) for result in results}) > 1:
             return None
-        return np.stack([result.path for result in results]) if self.batch else results[0].path
+        paths = np.stack([result.path for result in results], dtype=np.int64)
+        return paths if self.batch else paths[0]
 
     def stretches(self, chosen: Iterable[int]) -> list[Stretch]:
         """What the model takes for sequences, of the `chosen` ones in the file."""

@@ -36,7 +36,7 @@ class Timeline:
         order = np.arange(rows, dtype=np.int32)[::-1] if reverse else None
         if keys is None:
             return cls(np.array([0, rows]), order), np.zeros(1, np.int64)
-        met = np.arange(keys.max() + 1)
+        met = np.arange(int(keys.max()) + 1)
         if reverse:
             met = pl.Series(keys[::-1]).unique(maintain_order=True).to_numpy()
             keys = met.argsort()[keys[::-1]]

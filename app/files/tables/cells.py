@@ -9,7 +9,7 @@ import polars as pl
 
 from decoders.common.stopping import may_stop
 
-HELD_CELLS = 2**18
+HELD_CELLS = 2**17
 
 
 class Cells:
@@ -22,18 +22,19 @@ class Cells:
         self.height = 0
         self._spill = spill
         self._file: IO[bytes] | None = None
-        # For each block and column: the cells, or their start and size in the file.
+        # For each block's columns, and last its lines: the cells, or their place in the file.
         self._blocks: list[list[pl.Series | tuple[int, int]]] = []
 
     @classmethod
-    def of(cls, frame: pl.DataFrame) -> "Cells":
+    def of(cls, frame: pl.DataFrame, lines: pl.Series) -> "Cells":
         cells = cls()
-        cells.append(frame)
+        cells.append(frame, lines)
         return cells
 
-    def append(self, block: pl.DataFrame) -> None:
+    def append(self, block: pl.DataFrame, lines: pl.Series) -> None:
+        """`lines` holds each row's line in its file."""
         spills = self._spill and self.height * block.width > HELD_CELLS
-        self._blocks.append([self._store(cells) if spills else cells for cells in block])
+        self._blocks.append([self._store(x) if spills else x for x in (*block, lines)])
         self.height += block.height
 
     def column(self, column: int) -> Iterator[pl.Series]:
@@ -42,10 +43,13 @@ class Cells:
             may_stop()
             yield self._fetch(block[column])
 
+    def lines(self) -> pl.Series:
+        return pl.concat(self.column(-1))
+
     def blocks(self) -> Iterator[pl.DataFrame]:
         for block in self._blocks:
             may_stop()
-            yield pl.DataFrame([self._fetch(stored) for stored in block])
+            yield pl.DataFrame([self._fetch(stored) for stored in block[:-1]])
 
     def _store(self, cells: pl.Series) -> tuple[int, int]:
         if self._file is None:

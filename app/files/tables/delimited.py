@@ -10,11 +10,11 @@ from itertools import islice
 
 import polars as pl
 
-from app.files import access
-from app.files.access import File
+from app.files.access import PIECE, File
 from app.files.options import Dialect
 from app.files.tables.cells import Cells
 from app.files.tables.headers import HEAD_ROWS, NoHeader, Row, find_header, is_figure, is_rule
+from app.files.tables.loading import block_rows
 from app.files.tables.table import Table, likewise, settle_rows
 from decoders.common.cost import Cost
 from decoders.errors import InvalidRequest
@@ -22,7 +22,6 @@ from decoders.errors import InvalidRequest
 SEPARATORS = "\t;,"  # On a tie the earlier wins, since commas also stand inside numbers.
 QUOTING = 'put the cell in quotes, and write "" for a quotation mark in it'
 HEAD_CHARACTERS = 2**20
-BLOCK_ROWS = 2**11  # A block of a very wide table still has about so many rows.
 
 
 def read_delimited(file: File, dialect: Dialect) -> Table:
@@ -37,7 +36,8 @@ def read_delimited(file: File, dialect: Dialect) -> Table:
         _, skipped, header = _header(file, rows, separator)
 
     reader = BlockReader(file, replace(dialect, separator=separator), header, skipped)
-    size = max(access.PIECE, min(BLOCK_ROWS * 4 * len(header), 8 * access.PIECE))
+    row_size = len(head) // (head.count("\n") + 1) + 1
+    size = min(row_size * block_rows(len(header)), 8 * PIECE)
     for text in _blocks(file.pieces(dialect.encoding, size, skip=skipped)):
         reader.read(_closed_up(text, separator) if aligned else text)
     return reader.table()
@@ -50,7 +50,6 @@ class BlockReader:
         self.file, self.dialect, self.header = file, dialect, header
         self.separator = dialect.separator or ","
         self.cells = Cells(spill=file.limit is None)
-        self.lines = pl.Series(dtype=pl.UInt32)
         self.done = skipped  # the lines before the next block
         self.longest = 0  # the characters of the longest block so far
         self.short: dict[int, int] = {}  # for the line of each short row, its number of cells
@@ -85,12 +84,11 @@ class BlockReader:
             block, lines = block.filter(kept), lines.filter(kept)
         self.short |= short
         if self.separator == "\t" and '"' in text:  # Many programs write tabs and quote nothing.
-            part = Table(self.file, self.dialect, self.header, Cells.of(block), lines)
+            part = Table(self.file, self.dialect, self.header, Cells.of(block, lines))
             for column, texts in enumerate(block):
                 swallowed = texts.str.contains("\n") & texts.str.contains("\t")
                 part.refuse(swallowed, column, f"runs over several rows; {QUOTING}")
-        self.cells.append(block)
-        self.lines.append(lines)
+        self.cells.append(block, lines)
         self.done += count
 
     def table(self) -> Table:
@@ -111,7 +109,7 @@ class BlockReader:
             settle_rows(self.file, self.dialect, lines, cause)
         if not self.cells.height:
             raise self.file.error("has no rows below its header")
-        return Table(self.file, self.dialect, self.header, self.cells, self.lines)
+        return Table(self.file, self.dialect, self.header, self.cells)
 
     @property
     def _named_width(self) -> int:

@@ -18,7 +18,7 @@ import polars as pl
 
 from app.files.tables.headers import HEAD_ROWS, NoHeader, Row, find_header
 
-BLOCK_CELLS = 2**18
+BLOCK_CELLS = 2**17
 CELL_BYTES = 16
 REFUSED, TOO_LARGE = 3, 4  # the exit statuses of the process
 
@@ -39,14 +39,14 @@ def load(
     """The heading and the blocks of rows. `header` names the columns of a sheet that has none."""
     if format == "xlsx":
         heading, cells = _workbook(source, sheet, header)
-        return heading, cells.iter_slices(_block_rows(cells.width))
+        return heading, cells.iter_slices(block_rows(cells.width))
     scan = _scan(source, format)
     names = scan.collect_schema().names()
-    return Heading(names, 1), _blocks(scan, _block_rows(len(names)))
+    return Heading(names, 1), _blocks(scan, block_rows(len(names)))
 
 
-def _block_rows(width: int) -> int:
-    return max(BLOCK_CELLS // max(width, 1), 2**11)
+def block_rows(width: int) -> int:
+    return max(BLOCK_CELLS // (width + 1), 2**11)
 
 
 def _scan(source: bytes | Path, format: str) -> pl.LazyFrame:

@@ -41,7 +41,11 @@ class Table:
     dialect: Dialect
     header: list[str]
     cells: Cells
-    lines: pl.Series
+
+    @cached_property
+    def lines(self) -> pl.Series:
+        """Each row's line. Only a message needs them."""
+        return self.cells.lines()
 
     def __len__(self) -> int:
         return self.cells.height
@@ -116,14 +120,14 @@ class Table:
     def coded(self, column: int) -> tuple[list[str | None], Array]:
         """The distinct names in a column, in their order, and each row's index into them."""
         index: dict[str | None, int] = {}
-        codes, start = np.empty(len(self), np.int32), 0
+        blocks = []
         for block in self.cells.column(column):
             cells = as_text(block).fill_null("")
             distinct = cells.unique(maintain_order=True)
             known = [index.setdefault(name, len(index)) for name in tidy(stripped(distinct))]
             own = cells.cast(pl.Enum(distinct)).to_physical().to_numpy()
-            codes[start : (start := start + len(own))] = np.array(known, np.int32)[own]
-        return list(index), codes
+            blocks.append(np.array(known, np.min_scalar_type(-len(index)))[own])
+        return list(index), np.concatenate(blocks)
 
     def names(self, column: int) -> pl.Series:
         """A column in which every row must hold a name."""

@@ -26,7 +26,7 @@ USUAL_RATIO = 100  # Few files unpack to more times their size.
 
 def read_typed(file: File, dialect: Dialect, format: str) -> Table:
     file.unit = "row"
-    cells, lines = Cells(spill=file.limit is None), pl.Series(dtype=pl.UInt32)
+    cells = Cells(spill=file.limit is None)
     try:
         if file.limit is None:
             source = file.path or file.read()
@@ -41,8 +41,7 @@ def read_typed(file: File, dialect: Dialect, format: str) -> Table:
             if format == "xlsx" and block.width > 1:  # In one column, a blank row is an empty cell.
                 filled = block.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
                 block, rows = block.filter(filled), rows.filter(filled)
-            cells.append(block)
-            lines.append(rows)
+            cells.append(block, rows)
     except (StatepathError, MemoryError):
         raise
     except (Exception, pl.exceptions.PanicException) as error:
@@ -54,7 +53,7 @@ def read_typed(file: File, dialect: Dialect, format: str) -> Table:
     if heading.sheet:
         file.note(f"the sheet {quoted(heading.sheet)} is read; --sheet names another")
         file.name += f" (--sheet {quoted(heading.sheet)})"
-    return Table(file, dialect, heading.names, cells, lines)
+    return Table(file, dialect, heading.names, cells)
 
 
 def _load_apart(

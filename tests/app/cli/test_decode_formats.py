@@ -193,7 +193,7 @@ def test_fasta_in_pieces_is_answered_as_when_it_is_whole(change, options, monkey
     text = "".join(f">r{i} a>b\n;note\n{letters}\n" for i, letters in enumerate(records)).encode()
     whole = output("decode", "m.json", "-", *options, stdin=text)
     monkeypatch.setattr("app.files.access.PIECE", 7)
-    monkeypatch.setattr("app.files.decoding.LONG_RECORD", 250)
+    monkeypatch.setattr("app.files.decoding.LONG", 250)
     monkeypatch.setattr("app.files.sources.bed.BLOCK", 16)
     monkeypatch.setattr("decoders.api.pieces.BLOCK_CELLS", 32)
     monkeypatch.setattr("decoders.inference.forward_backward.passes.BLOCK_CELLS", 64)
@@ -202,13 +202,14 @@ def test_fasta_in_pieces_is_answered_as_when_it_is_whole(change, options, monkey
     assert f"line {line}: 'é' is" in run("decode", "m.json", "-", stdin=text + "Aé".encode()).err
 
 
-def test_lags_reach_across_the_pieces_of_a_record(monkeypatch):
+@pytest.mark.parametrize("option", ["--covariates", "--transition-covariates"])
+def test_lags_reach_across_the_pieces_of_a_record(option, monkeypatch):
     letters = "".join(np.random.default_rng(1).choice(list("ACGT"), 400)) + "CG" * 50
     Path("x.fa").write_text(f">x\n{letters}")
-    options = "--n-states=2", "--covariates=base[-1]", "--restarts=1", "--max-iterations=10"
+    options = "--n-states=2", f"{option}=base[-1]", "--restarts=1", "--max-iterations=10"
     output("fit", "x.fa", *options, "-o", "m.json")
     whole = output("decode", "m.json", "x.fa", "--include=confidence")
-    monkeypatch.setattr("app.files.decoding.LONG_RECORD", 10)
+    monkeypatch.setattr("app.files.decoding.LONG", 10)
     monkeypatch.setattr("decoders.api.pieces.BLOCK_CELLS", 16)
     assert output("decode", "m.json", "x.fa", "--include=confidence") == whole
 

@@ -197,3 +197,18 @@ def test_a_column_never_stands_for_another_feature_than_its_own():
 
 def test_the_byte_order_mark_goes_when_the_encoding_is_named_too():
     assert column(decoded("flow", "\ufeffflow,rain\n0,50\n", "--encoding", "utf8")) == ["low"]
+
+
+@pytest.mark.parametrize(
+    ("model", "values", "bad"),
+    [("unnamed", ["2", "9", "14", ""], "-1"), ("weather", ["dry", "damp", "soggy"], "wet")],
+)
+def test_a_long_table_in_pieces_is_answered_as_when_it_is_whole(model, values, bad, monkeypatch):
+    rows = [f"{'ab'[i % 50 == 0]},{values[i * i % 7 % len(values)]}" for i in range(200)]
+    table, options = "\n".join(["k,x", *rows]), ("--sequence=k", "--include=confidence")
+    whole = decoded(model, table, *options)
+    monkeypatch.setattr("app.files.decoding.LONG", 10)
+    monkeypatch.setattr("decoders.api.pieces.BLOCK_CELLS", 16)
+    assert decoded(model, table, *options) == whole
+    stdin = f"{table}\na,{bad}".encode()
+    assert "line 202: " in refusal("decode", f"{model}.json", "-", *options, stdin=stdin)

@@ -42,7 +42,7 @@ SAVED_FORMS = {
 @pytest.fixture(params=["whole", "a row at a time"])
 def read(request, monkeypatch):
     if request.param != "whole":
-        monkeypatch.setattr("app.files.access.PIECE", 1)
+        monkeypatch.setattr("app.files.tables.delimited.block_rows", lambda width: 1)
         monkeypatch.setattr("app.files.tables.cells.HELD_CELLS", 0)
 
     def read(content, **dialect):

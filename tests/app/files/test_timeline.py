@@ -122,3 +122,11 @@ def test_nothing_is_learned_across_a_gap():
     options = "--labels=k", "--emission=poisson", "--pseudocount=0"
     model = json.loads(output("fit", "-", *options, stdin="\n".join(["date,x,k", *rows]).encode()))
     assert (model["initial"], model["transitions"]) == ([0.5, 0.5], [[1, 0], [0, 1]])
+
+
+def test_a_short_stretch_and_a_long_one_in_pieces_make_one_answer(monkeypatch):
+    text = table([1, 2, *range(100, 130)], ["soggy", "dry", "damp", "dryish"] * 8)
+    whole = decode(text, "--include=confidence")
+    monkeypatch.setattr("app.files.decoding.LONG", 10)
+    assert decode(text, "--include=confidence") == whole
+    assert whole.status == 0
