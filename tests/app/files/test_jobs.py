@@ -134,7 +134,7 @@ def test_a_damaged_file_is_named_as_such():
 
 def test_rows_that_would_be_filled_up_are_admitted_first():
     def admit(cost):
-        if cost.bytes > 2**30:
+        if cost.bytes > 2**28:
             raise decoders.TooLarge("no room")
 
     table = ",".join(f"c{i}" for i in range(10**4)) + "\n" + "1\n" * 10**5
