@@ -1,6 +1,5 @@
 """What the algorithms and answers that sum over all paths share."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,7 +8,8 @@ from decoders.api.problem import Problem
 from decoders.common.arrays import Array, Floats
 from decoders.common.cost import Cost, Size
 from decoders.inference.forward_backward import by_label, forward_backward, marginals_along
-from decoders.inference.forward_backward.passes import BLOCK_CELLS
+from decoders.inference.forward_backward.passes import lean_span
+from decoders.inference.forward_backward.stretches import workspace
 
 # Against a pass of Viterbi: the dearest is one in log space, after both scaled ones have failed.
 PASS_COST, SEMI_MARKOV_PASS_COST = 12, 20
@@ -40,8 +40,9 @@ def cost(size: Size, passes: int, tables: int, blocks: int = 8) -> Cost:
     A table of log masses counts three times.
     """
     width = size.states + 1 + 16 * bool(size.longest)  # semi-Markov rows are whole vectors
-    span = max(BLOCK_CELLS // size.states, 4 * math.isqrt(size.steps * (size.longest + 6)))
+    span = lean_span(size.steps, size.states, size.longest)
     checkpoints = 2 * (size.steps // span + 2) * 3 * (size.states + 48) * (size.longest + 8)
     cells = (tables * size.steps + blocks * min(span, size.steps)) * width + checkpoints
+    cells += 0 if size.longest else workspace(size.steps, size.states)
     each = (SEMI_MARKOV_PASS_COST if size.longest else PASS_COST) * size.pass_operations
     return Cost(passes * each, 8 * cells)

@@ -13,7 +13,9 @@ from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
 from decoders.factors.transitions import StepTransitions
 from decoders.inference.arcs import Arcs, arcs_of, target_of
-from decoders.inference.forward_backward.passes import log_betas
+from decoders.inference.forward_backward.passes import BackwardPass, ForwardPass
+from decoders.inference.forward_backward.posteriors import Sums
+from decoders.inference.forward_backward.recursion import LOG_LIKELIHOOD, Recorded
 from decoders.inference.forward_backward.semiring import (
     NO_MASSES,
     Masses,
@@ -22,6 +24,7 @@ from decoders.inference.forward_backward.semiring import (
     set_cell,
     to_ratios,
 )
+from decoders.inference.forward_backward.smoothing import normalise
 from decoders.inference.paths import NO_DURATIONS
 from decoders.inference.split import Split, add, split
 from decoders.simd.jit import Floats1, Floats2, Floats3, OutInts1, inline, kernel
@@ -58,12 +61,30 @@ def draw_steered(factors: Factors, path: Ints, random: np.random.Generator) -> b
     unseen = EmissionScores(
         np.zeros(steps, np.int64), lambda rows: (np.zeros((1, states)), rows), states, steps
     )
-    if not (masses := log_betas(factors, unseen)):
+    forward = ForwardPass(Sums(factors, unseen, np.array((0, steps)), ["marginals"]), True).run()
+    if forward.outcomes[0, LOG_LIKELIHOOD] == -np.inf:
         return False
-    first, *tables = masses
+    backward, scales = BackwardPass(forward, None), np.empty(steps)
+    beta, beta_star = backward.table(True, steps), backward.table(True, steps)
+    for block in map(forward.block, reversed(range(len(forward.blocks)))):
+        first, stop = block.steps.start, block.steps.stop
+        recorded = Recorded(backward.table(True, stop - first), backward.table(True, stop - first))
+        backward.run_block(block, recorded)
+        cells, scales[first:stop] = slice(first * states, stop * states), block.scales
+        beta[:, cells], beta_star[:, cells] = recorded.entering, recorded.leaving
+
+    # The first state weighs α* · β* at step 0, which in a chain is α · β.
+    alpha_star, alpha, *_ = block.recorded
+    pair = (alpha_star, beta_star) if factors.durations else (alpha[:, states:], beta)
+    left, right, weights = (
+        pair[0][:, :states].copy(),
+        pair[1][:, :states].copy(),
+        np.empty((1, states)),
+    )
+    normalise(True, left, right, True, weights, NO_MASSES)
     durations = NO_DURATIONS if factors.durations is None else factors.durations.tables
-    steering = Steering(*tables, new_masses(True, max(states, durations.shape[2])))
-    state, chances = _first(first, random), random.random((steps, 2))
+    steering = Steering(beta, beta_star, scales, new_masses(True, max(states, durations.shape[2])))
+    state, chances = _first(weights[0], random), random.random((steps, 2))
     return bool(_draw(state, arcs_of(factors.transitions), durations, steering, chances, path))
 
 

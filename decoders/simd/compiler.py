@@ -5,6 +5,7 @@ cache will not do: it keeps stale code when an inlined piece in another file cha
 damaged code.
 """
 
+import gc
 import hashlib
 import os
 import pickle
@@ -38,6 +39,16 @@ if hasattr(os, "register_at_fork"):
     )
 
 
+def piece(function: Callable[..., Any]) -> Any:
+    """A function to be inlined. Numba alone would compile it anew for each constant argument."""
+    dispatcher = numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(function)
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, kws: template(
+        [*map(numba.types.unliteral, args)], kws
+    )
+    return dispatcher
+
+
 def machine_code(function: Callable[..., Any], signature: tuple[Any, ...]) -> Callable[..., Any]:
     """The compiled function. It takes the types of its arguments on trust."""
     with lock:
@@ -53,7 +64,13 @@ def _compile(function: Callable[..., Any], signature: tuple[Any, ...], name: str
     named = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     named.__qualname__ = name
     dispatcher = numba.njit(**OPTIONS)(named)
-    dispatcher.compile(signature)
+    collecting = gc.isenabled()
+    gc.disable()  # searching the compiler's many objects for cycles takes a tenth of its time
+    try:
+        dispatcher.compile(signature)
+    finally:
+        if collecting:
+            gc.enable()
     (compiled,) = dispatcher.overloads.values()
     return compiled
 

@@ -9,7 +9,7 @@ from numba import types
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from decoders.simd.compiler import OPTIONS, machine_code
+from decoders.simd.compiler import OPTIONS, machine_code, piece
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -37,7 +37,7 @@ KERNELS: list["Kernel"] = []
 
 def inline(function: F) -> F:
     """A piece of a kernel, which is compiled into its callers and cannot be called from Python."""
-    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(function))
+    return cast(F, piece(function))
 
 
 def shared(function: F) -> F:

@@ -5,9 +5,17 @@
     γ[t][j]     P(state j at step t | all steps)
     ξ[t][i][j]  P(i at step t-1 and j at step t | all steps)
 
-Read `recursion` for α and β, and then `smoothing` for γ and ξ. `passes` runs them over blocks of
-steps, with the arithmetic of `semiring`, and `underflow` proves when its quick form is exact.
-`stretches` is the same algorithm with time in the vector lanes, and `confidence` rates a path.
+The files, in the order in which to read them:
+
+    recursion    α and β for every model, on the factors of `layout`
+    smoothing    γ, ξ and the expected counts
+    confidence   the probabilities of a given path and of its parts
+    passes       runs the recursion over blocks of steps, with checkpoints, and fills `posteriors`
+    semiring     the arithmetic in its two forms: scaled, which is quick, and logs, which is sure
+    underflow    the proof that the scaled form has lost nothing
+
+Two quicker kernels give the same answers for dense chains: `lockstep`, which `stretches` runs with
+time in the vector lanes, and `narrow`, for few states where that cannot be done.
 """
 
 from collections.abc import Collection
@@ -26,7 +34,6 @@ from decoders.inference.forward_backward.posteriors import (
     Posteriors,
     Sums,
 )
-from decoders.inference.forward_backward.recursion import LOG_LIKELIHOOD
 from decoders.inference.forward_backward.stretches import in_stretches
 from decoders.inference.forward_backward.underflow import proved
 
@@ -56,62 +63,27 @@ def forward_backward(
     """
     weights = None if weights is None else np.ascontiguousarray(weights, np.float64)
     sums = Sums(factors, emissions, offsets, wanted, weights)
+    # The quickest way that proves to be exact: stretches, the scaled passes, or those in logs.
     if found := in_stretches(sums, threads):
         return found
-    found = Posteriors(sums, np.empty(len(offsets) - 1))
-    rest = None
+    found, rest = Posteriors(sums, np.empty(len(offsets) - 1)), None
     if "log_marginals" not in wanted:
-        forward = ForwardPass(sums, logs=False)
+        forward = ForwardPass(sums, logs=False).run()
         exact = proved(forward)
         if exact.all():
-            return _gather(found, forward, None)
+            return _finished(found, forward, None)
         if exact.any():
-            _gather(found, forward, exact)
+            _finished(found, forward, exact)
             rest = ~exact
         del forward
-    return _gather(found, ForwardPass(sums, True, rest), rest)
+    return _finished(found, ForwardPass(sums, True, rest).run(), rest)
 
 
-def _gather(found: Posteriors, forward: ForwardPass, chosen: Bools | None) -> Posteriors:
-    """Add what is wanted for the chosen sequences of a forward pass, by default all."""
-    sums, wanted = found.sums, found.sums.wanted
-    where = True if chosen is None else chosen
-    np.copyto(found.log_likelihoods, forward.outcomes[:, LOG_LIKELIHOOD], where=where)
-    if forward.logs and not found.possible.all():
-        chosen = found.possible & where
-    if filter_ := forward.filter:
-        found.filtered, found.predicted = filter_.filtered, filter_.predicted
-        if "step_log_likelihoods" in wanted:
-            found.step_log_likelihoods = filter_.growth() + filter_.peaks
-        if chosen is not None:
-            lost = ~chosen.repeat(np.diff(sums.offsets))
-            for table in (found.filtered, found.predicted, found.step_log_likelihoods):
-                if table is not None and len(table):
-                    table[lost] = 0.0
-    if not sums.wants(SMOOTHING):
-        if "confidence" in wanted:
-            found.sources.append(BackwardPass(forward, chosen).blocks)
-        return found
-
-    backward = BackwardPass(forward, chosen)
-    keep = "xi" in wanted or ("confidence" in wanted and len(forward.blocks) == 1)
-    blocks, gamma = [], np.empty((0, forward.states))
-    if len(forward.blocks) > 1:
-        gamma = np.empty((sums.emissions.steps, forward.states))
-    for block in backward.blocks(True, "counts" in wanted):
-        if len(forward.blocks) == 1:
-            gamma = block.gamma
-        else:
-            gamma[block.gamma_first :][: len(block.gamma)] = block.gamma
-        blocks += [block] if keep else []
-    if keep:
-        found.sources.append(lambda reverse: blocks if reverse else blocks[::-1])
-    elif "confidence" in wanted:
-        found.sources.append(backward.blocks)
-    if "log_marginals" in wanted:
-        found.log_marginals = gamma
-    else:
-        found.marginals = gamma if found.marginals is None else found.marginals + gamma
-    if "counts" in wanted:
-        found.add_counts(backward.transition_counts, backward.duration_counts)
+def _finished(found: Posteriors, forward: ForwardPass, chosen: Bools | None) -> Posteriors:
+    """Add all that is wanted for the chosen sequences of a forward pass, or with None for all."""
+    forward.fill(found, chosen)
+    if found.sums.wants(SMOOTHING):
+        if forward.logs and not found.possible.all():
+            chosen = found.possible if chosen is None else found.possible & chosen
+        BackwardPass(forward, chosen).fill(found)
     return found

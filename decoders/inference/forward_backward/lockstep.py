@@ -113,23 +113,15 @@ def sum_stretches(
     """Run one block. Returns whether all that it gives is exact, if its `joins` are.
 
     b                 holds the emission scores at first.
-    log_likelihoods   takes each sequence's part, unless it is empty.
-    counts            takes Σ_t ξ[t][i][j] / a[i][j], likewise.
+    log_likelihoods   takes each sequence's part.
+    counts            takes Σ_t ξ[t][i][j] / a[i][j], unless it is empty.
     """
     length, states, _ = b.shape
     at, column, row = first_aligned(work), (length + 1) * LANES, states * LANES
     alpha = at + 5 * column + row
     spare = alpha + length * row
-    tiles = Tiles(
-        at,
-        at + column,
-        at + 2 * column,
-        at + 3 * column,
-        at + 4 * column + LANES,
-        alpha,
-        spare,
-        spare + 4 * row,
-    )
+    columns = at, at + column, at + 2 * column, at + 3 * column, at + 4 * column + LANES
+    tiles = Tiles(*columns, alpha, spare, spare + 4 * row)
     _mark_sequences(block, work, tiles)
 
     _begin(False, work, alpha - row, joins)

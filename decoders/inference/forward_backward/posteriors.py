@@ -20,8 +20,8 @@ Output: TypeAlias = Literal[
     "xi", "confidence", "entities",
 ]  # fmt: skip
 FILTERING: frozenset[Output] = frozenset({"filtered", "predicted", "step_log_likelihoods"})
-# These need γ for all steps at once.
-SMOOTHING: frozenset[Output] = frozenset({"marginals", "log_marginals", "counts", "xi"})
+ALL_OF_GAMMA: frozenset[Output] = frozenset({"marginals", "log_marginals", "counts", "xi"})
+SMOOTHING: frozenset[Output] = ALL_OF_GAMMA | {"confidence"}  # these need a backward pass
 
 # Gives the blocks of some passes, from the last to the first if it is told to reverse them.
 BlockSource: TypeAlias = Callable[[bool], Iterable[Smoothed]]
@@ -39,6 +39,22 @@ class Sums(NamedTuple):
 
     def wants(self, outputs: frozenset[Output]) -> bool:
         return not outputs.isdisjoint(self.wanted)
+
+    def sequences_in(self, steps: range) -> slice:
+        """The numbers of the sequences that reach into these steps."""
+        if len(steps) == self.emissions.steps:
+            return slice(0, len(self.offsets) - 1)
+        low, high = self.offsets.searchsorted((steps.start, steps.stop - 1), "right").tolist()
+        return slice(low - 1, high)
+
+    def step_weights(self, steps: range) -> Floats:
+        """The weight of the transition into each step: its sequence's, or 0 at a first step."""
+        numbers = self.sequences_in(steps)
+        bounds = self.offsets[numbers.start : numbers.stop + 1] - steps.start
+        own = np.ones(len(bounds) - 1) if self.weights is None else self.weights[numbers]
+        weights = own.repeat(np.diff(bounds.clip(0, len(steps))))
+        weights[bounds[(bounds >= 0) & (bounds < len(steps))]] = 0.0
+        return weights
 
 
 class Counts(NamedTuple):
@@ -74,13 +90,15 @@ class Posteriors:
 
     def add_counts(self, transitions: Floats, durations: Floats | None) -> None:
         """Add those of some sequences. The starts and ends are read from `marginals`."""
-        offsets, weights = self.sums.offsets, self.sums.weights
-        (filled,) = (offsets[:-1] < offsets[1:]).nonzero()
-        rows = self.marginals[np.stack([offsets[filled], offsets[filled + 1] - 1])]
-        starts, ends = (rows if weights is None else rows * weights[filled, None]).sum(axis=1)
+        begins, stops, weights = self.sums.offsets[:-1], self.sums.offsets[1:], self.sums.weights
+        filled = np.where(begins < stops, 1.0 if weights is None else weights, 0.0)
+        starts = ends = np.zeros(self.sums.factors.n_states)
+        if len(self.marginals):
+            starts, ends = filled @ self.marginals.take((begins, stops - 1), axis=0, mode="clip")
         if self.counts:
             transitions = transitions + self.counts.transitions
-            durations = durations if durations is None else durations + self.counts.durations
+            if durations is not None and self.counts.durations is not None:
+                durations = durations + self.counts.durations
         self.counts = Counts(starts, ends, transitions, durations)
 
     def xi(self, first: int, stop: int) -> Floats:

@@ -142,8 +142,8 @@ def sum_paths(
     scores: ScoresLayout,
     begins: Ints1,
     ends: Ints1,
-    floor: float,
     work: Masses,
+    floor: float,
     scales: OutFloats1,
     outcomes: OutFloats2,
     recorded: Recorded,
@@ -155,27 +155,6 @@ def sum_paths(
     scales    one for each step of the block. Forward writes them, and backward reads them.
     outcomes  likewise. Each is `FRESH` before the first block.
     """
-    # With the form as a constant, the compiler makes a loop for each.
-    arguments = scores, begins, ends, floor, work, scales, outcomes, recorded, tally
-    if layout.logs:
-        _sum_paths(SumLayout(True, *layout[1:]), *arguments)
-    else:
-        _sum_paths(SumLayout(False, *layout[1:]), *arguments)
-
-
-@inline
-def _sum_paths(
-    layout: SumLayout,
-    scores: ScoresLayout,
-    begins: Ints1,
-    ends: Ints1,
-    floor: float,
-    work: Masses,
-    scales: OutFloats1,
-    outcomes: OutFloats2,
-    recorded: Recorded,
-    tally: Tally,
-) -> None:
     logs, backward, states = layout.logs, layout.backward, len(layout.start)
     for count in range(len(begins)):
         n = len(begins) - 1 - count if backward else count

@@ -36,7 +36,13 @@ from decoders.inference.forward_backward.lockstep import (
     work_cells,
 )
 from decoders.inference.forward_backward.passes import BLOCK_CELLS
-from decoders.inference.forward_backward.posteriors import SMOOTHING, Output, Posteriors, Sums
+from decoders.inference.forward_backward.posteriors import (
+    ALL_OF_GAMMA,
+    SMOOTHING,
+    Output,
+    Posteriors,
+    Sums,
+)
 from decoders.inference.forward_backward.semiring import NO_MASSES
 from decoders.inference.forward_backward.smoothing import Smoothed, normalise
 from decoders.inference.split import LARGEST
@@ -47,9 +53,10 @@ CELLS = 2**17  # of a block, unless it then has fewer than `FEWEST_STEPS`
 FEWEST_STEPS = 2**11
 SHORT = 256  # steps, below which only the states of one panel are quicker here
 MOST_STATES = 1024  # with more, a block would take too long to stop in time
+THREADED_BLOCKS = 4  # fewer do not repay the start of threads
 REPAIRS = 2  # how often blocks are run again before `passes` takes over
 KEEP_ALPHA: frozenset[Output] = frozenset({"filtered", "predicted", "xi"})
-NOTHING, LANE_NUMBERS, NO_TABLES = np.empty(0), np.arange(LANES), StepTables()
+NOTHING, LANE_NUMBERS = np.empty(0), np.arange(LANES)
 
 
 def in_stretches(sums: Sums, threads: int | None) -> Posteriors | None:
@@ -57,18 +64,30 @@ def in_stretches(sums: Sums, threads: int | None) -> Posteriors | None:
     steps, states = sums.emissions.steps, sums.factors.n_states
     if not (steps and _suits(sums.factors)) or "log_marginals" in sums.wanted:
         return None
-    blocks = -(-steps // max(CELLS // states, FEWEST_STEPS))
-    length = -(-steps // (blocks * LANES))
-    if states <= LANES:
-        length = stretch_length(length * LANES)
+    length = _length(steps, states)
     # With `LANES` runs a block is exact, whatever the chain. Each costs more with more states.
-    runs = min(max(1024 // states**2, 2), LANES if blocks == 1 else 6)
+    runs = min(max(1024 // states**2, 2), LANES if length * LANES >= steps else 6)
     if steps < SHORT and states <= LANES:
         runs = LANES
     elif steps < SHORT or runs * length < min(steps // (len(sums.offsets) - 1), 128):
         return None
     run = StretchRun(sums, length, runs)
     return run.posteriors() if run.settle(threads) else None
+
+
+def workspace(steps: int, states: int) -> int:
+    """The most cells that a thread takes for a block: its scores twice over, and the kernel's own."""
+    if not steps or states > (MOST_STATES if steps >= SHORT else LANES):
+        return 0
+    length = _length(steps, states)
+    return work_cells(length, states) + 2 * (length + 1) * LANES * (states + 1)
+
+
+def _length(steps: int, states: int) -> int:
+    """That of the stretches, in blocks that are all about as long."""
+    blocks = -(-steps // max(CELLS // states, FEWEST_STEPS))
+    length = -(-steps // (blocks * LANES))
+    return stretch_length(length * LANES) if states <= LANES else length
 
 
 @derived
@@ -98,10 +117,13 @@ class StretchRun:
     def __init__(self, sums: Sums, length: int, runs: int) -> None:
         self.sums, self.length, self.runs, self.failed = sums, length, runs, False
         steps, states, wanted = sums.emissions.steps, sums.factors.n_states, sums.wanted
-        gamma, confidence = sums.wants(SMOOTHING), "confidence" in wanted
-        self.smooths, self.span = gamma or confidence, length * LANES
+        self.smooths, self.span, confidence = (
+            sums.wants(SMOOTHING),
+            length * LANES,
+            "confidence" in wanted,
+        )
         # For confidence alone, long tables are not kept: `smoothed` runs each block again.
-        gamma = gamma or (confidence and steps * states <= BLOCK_CELLS)
+        gamma = sums.wants(ALL_OF_GAMMA) or (confidence and steps * states <= BLOCK_CELLS)
         alpha = sums.wants(KEEP_ALPHA) or (gamma and confidence)
         self.alpha = np.empty((steps + 1, states)) if alpha else NO_TABLE  # from step -1 on
         self.tables = StepTables(
@@ -112,7 +134,8 @@ class StretchRun:
         blocks = -(-steps // self.span)
         self.joins = np.ones((blocks, 6, states))
         self.counts = np.empty((blocks, states * ("counts" in wanted), states))
-        self.parts: list[tuple[int, Floats]] = [(0, NOTHING)] * blocks
+        self.parts: list[tuple[slice, Floats]] = [(slice(0), NOTHING)] * blocks
+        self.guessed = {0, blocks}
 
     def settle(self, threads: int | None) -> bool:
         """Run the blocks until each starts where its neighbours end. Returns whether they do."""
@@ -120,10 +143,9 @@ class StretchRun:
         if len(joins) == 1:
             self._run_block(0)
             return not self.failed
-        pending, work = list(range(len(joins))), self._run_block
-        spread(self._guess, pending[1:], threads)
+        pending = list(range(len(joins)))
         for _ in range(1 + REPAIRS):
-            spread(work, pending, threads)
+            spread(self._run_block, pending, threads if len(pending) >= THREADED_BLOCKS else 1)
             if self.failed:
                 break
             again = np.zeros(len(joins), bool)
@@ -139,8 +161,8 @@ class StretchRun:
         if len(self.parts) > 1:
             log_likelihoods = np.zeros(len(sums.offsets) - 1)
             with np.errstate(over="ignore"):
-                for number, part in self.parts:
-                    log_likelihoods[number : number + len(part)] += part
+                for numbers, part in self.parts:
+                    log_likelihoods[numbers] += part
             log_likelihoods = log_likelihoods.clip(-LARGEST, LARGEST)
         gamma, filtered, steps = self.tables
         found = Posteriors(sums, log_likelihoods, gamma, filtered=filtered)
@@ -180,7 +202,7 @@ class StretchRun:
         joins, length = np.ones(self.joins.shape[1:]), self.length // 64 | 8
         while not self.failed:
             first = number * self.span - length * LANES // 2
-            if self._run(first, length, LANES // 2, joins, NO_TABLE, None):
+            if self._run(first, length, LANES // 2, joins, NO_TABLE, StepTables()):
                 break
             self.failed |= length == self.length
             length = min(4 * length, self.length)
@@ -188,10 +210,14 @@ class StretchRun:
         self.joins[number - 1, BETA_IN] = joins[BETA_MIDDLE]
 
     def _run_block(self, number: int) -> None:
-        if self.failed:
-            return
         first, tables = number * self.span, self.tables
         if len(self.parts) > 1:
+            for join in (number, number + 1):
+                if join not in self.guessed:  # two threads may both guess, to the same effect
+                    self._guess(join)
+                    self.guessed.add(join)
+            if self.failed:
+                return
             tables = StepTables._make(table[first : first + self.span] for table in tables)
         joins, counts = self.joins[number], self.counts[number]
         if part := self._run(first, self.length, self.runs, joins, counts, tables):
@@ -206,37 +232,26 @@ class StretchRun:
         runs: int,
         joins: Floats,
         counts: Floats,
-        tables: StepTables | None,
-    ) -> tuple[int, Floats] | None:
-        """Run a block; without `tables`, only for its `joins`. None if it is not shown to be exact.
+        tables: StepTables,
+    ) -> tuple[slice, Floats] | None:
+        """Run a block. None if it is not shown to be exact.
 
-        Else gives the number of its first sequence, and its part of each one's log-likelihood.
+        Else gives the numbers of its sequences, and its part of each one's log-likelihood.
         """
         may_stop()
         factors, emissions, offsets, _, weights = self.sums
-        steps, low = range(first, min(first + length * LANES, emissions.steps)), 1
-        if len(self.parts) > 1:
-            low, high = offsets.searchsorted((steps.start, steps.stop - 1), "right")
-            offsets, weights = (
-                offsets[low - 1 : high + 1],
-                None if weights is None else weights[low - 1 :],
-            )
-        firsts, part = LANE_NUMBERS * length, np.zeros(len(offsets) - 1 if tables else 0)
-        block = Stretches(
-            first,
-            firsts,
-            length,
-            offsets,
-            NOTHING if weights is None else weights,
-            self.smooths,
-            runs,
+        steps, firsts = (
+            range(first, min(first + length * LANES, emissions.steps)),
+            LANE_NUMBERS * length,
         )
-        b = scores_in_lanes(emissions, steps, firsts, length)
-        work = np.empty(work_cells(length, factors.n_states))
-        exact = sum_stretches(
-            _chain_layout(factors), block, b, work, joins, part, counts, tables or NO_TABLES
-        )
-        return (low - 1, part) if exact else None
+        numbers = self.sums.sequences_in(steps)
+        offsets = offsets[numbers.start : numbers.stop + 1]
+        weights = NOTHING if weights is None else weights[numbers]
+        block = Stretches(first, firsts, length, offsets, weights, self.smooths, runs)
+        chain, b = _chain_layout(factors), scores_in_lanes(emissions, steps, firsts, length)
+        work, part = np.empty(work_cells(length, factors.n_states)), np.empty(len(offsets) - 1)
+        exact = sum_stretches(chain, block, b, work, joins, part, counts, tables)
+        return (numbers, part) if exact else None
 
 
 def _taken_over(guesses: Floats, arrivals: Floats) -> Bools:

@@ -44,7 +44,9 @@ def proved(forward: ForwardPass) -> Bools:
     if exact.all() or np.isnan(forward.outcomes[0, LEAST]):
         return exact
     floor = SEMI_MARKOV_FLOOR if forward.sums.factors.durations else CHAIN_FLOOR
-    upper = ForwardPass(forward.sums, False, floor=floor, scores=forward.scores)
+    upper = ForwardPass(forward.sums, logs=False)
+    upper.scores = forward.scores
+    upper.run(floor)
     exact |= _agree(upper.outcomes[:, LEVEL], forward.outcomes[:, LEVEL])
     if upper.filter and forward.filter:
         prefixes = (one.growth().cumsum() for one in (upper.filter, forward.filter))

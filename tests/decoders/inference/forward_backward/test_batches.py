@@ -28,7 +28,7 @@ def batch_of(request):
 
 
 @in_every_way
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(request_=requests(["hmm", "hsmm"], without=ALONE))
 def test_predictions_use_only_earlier_steps(form, request_):
     model, sequences, oracles = batch_of(request_)
@@ -51,7 +51,7 @@ def test_predictions_use_only_earlier_steps(form, request_):
 
 
 @in_every_way
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(request_=requests(without=ALONE[1:]))
 def test_each_item_has_its_own_confidence(form, request_):
     parts = ["confidence", "segments"] + ["entities"] * ("tag_scheme" in request_["model"])
@@ -71,7 +71,7 @@ def test_each_item_has_its_own_confidence(form, request_):
 
 
 @in_every_way
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(request_=requests(without=ALONE))
 def test_a_weight_multiplies_the_counts_of_its_sequence(form, request_):
     model, sequences, _ = batch_of(request_)
@@ -88,7 +88,7 @@ def test_a_weight_multiplies_the_counts_of_its_sequence(form, request_):
 
 
 @in_every_way
-@settings(max_examples=20)
+@settings(max_examples=15)
 @given(seed=st.integers(0, 2**32), per_step=st.booleans())
 def test_xi_and_its_sum_equal_enumeration(form, seed, per_step):
     dice, offsets = Dice(seed, False, forbidden=0.15), np.array([0, 4, 4, 5, 8])

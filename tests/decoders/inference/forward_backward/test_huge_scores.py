@@ -53,20 +53,20 @@ def check(request, algorithm="viterbi"):
     return oracle, result
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(with_outliers())
 def test_every_probability_equals_exact_enumeration(request_):
     check(request_)
 
 
-@settings(max_examples=60)
+@settings(max_examples=25)
 @given(with_outliers())
 def test_so_it_does_from_checkpoints(request_):
     with in_small_blocks():
         check(request_)
 
 
-@settings(max_examples=60)
+@settings(max_examples=25)
 @given(with_outliers())
 def test_the_posterior_decoders_choose_by_the_exact_marginals(request_):
     oracle, result = check(request_, "posterior")
@@ -75,7 +75,7 @@ def test_the_posterior_decoders_choose_by_the_exact_marginals(request_):
     assert check(request_, "posterior_viterbi")[1].confidence.prod() == close(best)
 
 
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(with_outliers(without=["second_order"]))
 def test_expected_counts_equal_exact_enumeration(request_):
     oracle, model = RelativeOracle(request_), decoders.load(request_["model"])

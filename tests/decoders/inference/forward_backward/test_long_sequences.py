@@ -130,7 +130,7 @@ def test_a_million_steps_are_as_exact_as_a_few(form, fields):
 def peak_bytes(model, observations, **options):
     decoders.decode(model, observations[:20], **options)  # layouts are the model's own
     tracemalloc.start()
-    decoders.decode(model, observations, **options)
+    decoders.decode(model, observations, threads=1, **options)  # each thread has its own block
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak

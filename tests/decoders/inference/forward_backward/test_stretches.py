@@ -69,7 +69,7 @@ def test_every_output_is_that_of_the_passes(states, steps, stay, sharpness, sequ
 
 
 def test_a_wrong_guess_at_a_join_is_repaired():
-    arguments = *job(np.random.default_rng(0), 3, 150_000, 1, 0.9, 1), ["marginals", "counts"]
+    arguments = *job(np.random.default_rng(0), 3, 200_000, 1, 0.9, 1), ["marginals", "counts"]
     expected = forward_backward(*arguments)
 
     def guess(self, number):
