@@ -10,6 +10,7 @@ from decoders.common.arrays import Floats, Ints, integers, unwrap
 from decoders.errors import REQUEST, Place, quoted
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.transcript import Transcript
+from decoders.model.observations.steps import UNKNOWN, look_up
 from decoders.model.tables.axes import Axis
 
 STEP = re.compile(r"-?[0-9]{1,18}")
@@ -101,12 +102,14 @@ def _all_plain(entries: Any, states: Axis) -> Ints | None:
     """The states of a transcript of nothing but names, or nothing but indices: found quickly."""
     given = entries if isinstance(entries, np.ndarray) else integers(entries)
     if given is None:
-        with suppress(KeyError, TypeError):
-            return np.fromiter(map(states.positions.__getitem__, entries), np.int64, len(entries))
-    elif given.dtype.kind in "iu" and given.ndim == 1 and not states.has_numerals:
-        indices = given.astype(np.int64)
-        return None if np.count_nonzero(indices.view(np.uint64) >= states.size) else indices
-    return None
+        try:
+            given = look_up(entries, states.positions, UNKNOWN)
+        except TypeError:  # an entry cannot be hashed
+            return None
+    elif given.dtype.kind not in "iu" or given.ndim != 1 or states.has_numerals:
+        return None
+    indices = given.astype(np.int64)
+    return None if np.count_nonzero(indices.view(np.uint64) >= states.size) else indices
 
 
 def _entry(name: Any, states: Axis, place: Place) -> int:
