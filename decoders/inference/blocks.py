@@ -26,12 +26,13 @@ def blocks(
     obs[first + k] is `table[rows[k]]`. Where the transitions have a matrix for each step, matrix k
     leads into step `first + k`. A pass that is slower than a vector kernel gets shorter blocks.
     """
-    transitions = factors.transitions
-    span = min(emissions.span, transitions.span, max(steps_of_work(factors) // slowness, 1))
-    span += span % 2
-    for first in range(steps.start, steps.stop, span):
+    transitions, first = factors.transitions, steps.start
+    span = min(emissions.span, transitions.span, steps_of_work(factors) // slowness + 1) + 1 & -2
+    while first < steps.stop:
         may_stop()
-        stop = min(first + span, steps.stop)
+        stop = first + span if first + span < steps.stop else steps.stop
         if transitions.per_step:
             factors = replace(factors, transitions=transitions.block(first, stop))
-        yield first, factors, *emissions.block(first, stop)
+        table, rows = emissions.block(first, stop)
+        yield first, factors, table, rows
+        first = stop

@@ -31,7 +31,7 @@ def new_backpointers(factors: Factors, steps: int) -> Backpointers:
     entries, wide = steps * factors.n_states + LANES, _is_wide(factors)
     lengths_at = 0 if factors.durations is None else entries
     cells = np.empty(entries + lengths_at << wide, SHORT)
-    return Backpointers._make((cells, wide, factors.n_states, lengths_at))
+    return Backpointers(cells, wide, factors.n_states, lengths_at)
 
 
 @derived
@@ -42,8 +42,10 @@ def _is_wide(factors: Factors) -> bool:
 def tables_of(backpointers: Backpointers) -> Array:
     """A view of the sources as 1×T×Q or, with the lengths, as 2×T×Q."""
     cells, wide, states, lengths_at = backpointers
-    tables = (cells.view(np.int32) if wide else cells).reshape(2 if lengths_at else 1, -1)
-    return tables[:, :-LANES].reshape(len(tables), (tables.shape[1] - LANES) // states, states)
+    entries = cells.view(np.int32) if wide else cells
+    if not lengths_at:
+        return entries[:-LANES].reshape(1, -1, states)
+    return entries.reshape(2, -1)[:, :-LANES].reshape(2, -1, states)
 
 
 @inline

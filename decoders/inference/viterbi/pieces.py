@@ -18,6 +18,7 @@ import numpy as np
 
 from decoders.common.arrays import Array, Ints
 from decoders.common.cost import Size
+from decoders.common.memo import derived
 from decoders.common.stopping import may_stop
 from decoders.common.threads import available, spread
 from decoders.factors.emission_scores import EmissionScores
@@ -25,12 +26,7 @@ from decoders.factors.factors import Factors
 from decoders.inference.outliers import Parts
 from decoders.inference.split import HUGE
 from decoders.inference.viterbi.backpointers import Backpointers, tables_of, trace_back
-from decoders.inference.viterbi.few_states import (
-    in_stretches,
-    may_forget,
-    mend_path,
-    unpack,
-)
+from decoders.inference.viterbi.few_states import in_stretches, may_forget, mend_path, unpack
 from decoders.inference.viterbi.frontier import Frontier, total
 from decoders.inference.viterbi.recursion import LONG
 
@@ -40,12 +36,16 @@ PIECE_STEPS = 2**15
 WORTH_STRETCHES = 5000  # steps, from which they make up for their share of Python
 WARM_UP = 1024  # the steps in which a thread's guess is to be forgotten
 THREAD_OPERATIONS = 2**25  # the least work that is worth a thread
-KEPT_CELLS = 2**24  # up to so many, the sequential recursion's backpointers are not let go
+KEPT_CELLS = 2**24  # so many backpointers are no burden
 
 
+@derived
 def shortest_in_pieces(factors: Factors) -> int:
-    """The length from which a sequence is better run in pieces."""
-    return WORTH_STRETCHES if may_forget(factors) else 2 * piece_steps(factors.size(0))
+    """The length from which a sequence gains by stretches, by checkpoints or by threads."""
+    if may_forget(factors):
+        return WORTH_STRETCHES
+    worth_threads = 8 * THREAD_OPERATIONS * 2**20 // factors.size(2**20).pass_operations
+    return max(min(worth_threads, KEPT_CELLS // factors.n_states), 2 * piece_steps(factors.size(0)))
 
 
 def piece_steps(size: Size) -> int:
@@ -102,7 +102,8 @@ class LongSequence:
     def _runs(self, threads: int | None) -> list[list[slice]]:
         """The rows of each thread's pieces. Where pieces are cut depends on the length alone."""
         steps, count = len(self.steps), 1
-        if steps <= (piece := piece_steps(self.factors.size(steps))):
+        piece = PIECE_STEPS if may_forget(self.factors) else piece_steps(self.factors.size(steps))
+        if steps <= piece:
             return [[slice(0, steps)]]
         # Longer pieces spare threads some turns at the GIL. An odd multiple of 128 fills the lanes.
         parts = round(steps / (piece if steps < 32 * PIECE_STEPS else 2 * piece))
@@ -119,13 +120,14 @@ class LongSequence:
         """The pieces of a run. Those that were `guessed` stand once the frontier equals theirs."""
         pieces: list[Piece] = []
         frontier = frontier or self._guess(run[0].start)
-        large = len(self.steps) * self.factors.n_states > KEPT_CELLS
+        # With few states, a table of backpointers is kept rather than traced twice.
+        keeps = may_forget(self.factors) and len(self.steps) * self.factors.n_states <= KEPT_CELLS
         for number, rows in enumerate(run):
             if guessed and np.array_equal(guessed[number].before.scores, frontier.scores):
                 return [*pieces, *guessed[number:]]
             pieces.append(piece := self._piece(rows, frontier))
             frontier = piece.after
-            if number and (large or isinstance(piece.held and piece.held[0], np.ndarray)):
+            if number and not (keeps and piece.held and isinstance(piece.held[0], Backpointers)):
                 state, length, _ = frontier.best(self.factors, ended=False)
                 if state >= 0:
                     self._trace(pieces[-2], self._trace(piece, (state, length)))

@@ -29,7 +29,7 @@ def short_pieces():
         patch.setattr(pieces, "WORTH_STRETCHES", 2048)
         patch.setattr(pieces, "WARM_UP", 128)
         patch.setattr(pieces, "THREAD_OPERATIONS", 1)
-        patch.setattr(pieces, "KEPT_CELLS", 30_000)
+        patch.setattr(pieces, "KEPT_CELLS", 20_000)
         yield
 
 
