@@ -200,7 +200,7 @@ def _serialize(document: ModelDocument) -> tuple[bytes, str]:
 
 
 def _plain(value: Any) -> Any:
-    """What orjson does not write itself. A float32 is widened, to be read back the same."""
+    """A schema or an array as JSON values. A float32 is widened, to be read back the same."""
     if isinstance(value, Schema):
         defaults = type(value).__pydantic_fields__
         return {

@@ -155,7 +155,7 @@ class TileScorer(RowScorer):
 
     @abstractmethod
     def score_into(self, tiling: Tiling, out: Floats) -> None:
-        """Run the kernel."""
+        """Write the scores of these steps into `out`, by the family's kernel."""
 
     def score(self, data: Floats) -> Block:
         out = np.empty((len(data), self.n_states))

@@ -69,7 +69,10 @@ def _fault(matrices: Floats) -> str | None:
 
 
 class NormalScorer(TileScorer):
-    """`weights` are Q×K, `means` Q×K×N, and `spreads` Q×K×N variances or Q×K×N×N covariances."""
+    """A mixture of K normal laws for each state.
+
+    `weights` are Q×K, `means` Q×K×N, and `spreads` Q×K×N variances or Q×K×N×N covariances.
+    """
 
     def __init__(
         self,
@@ -132,7 +135,7 @@ class NormalScorer(TileScorer):
         return means + noise
 
     def _by_component(self, weights: Floats) -> Floats:
-        """T×QK probabilities, from T×Q."""
+        """The T×QK probabilities of the components, from the T×Q of the states."""
         return (weights[:, :, None] * self.weights).reshape(len(weights), self.weights.size)
 
     def predict(self, data: Floats, weights: Floats) -> Floats:
@@ -146,7 +149,7 @@ class NormalScorer(TileScorer):
 
 
 def _whitening(roots: Floats) -> Floats:
-    """The layout of `WHITENED`, from the Cholesky factors."""
+    """The inverses W of the Cholesky factors and ln|2πΣ|, as the kernel's `WHITENED` reads them."""
     count, width, _ = roots.shape
     scales = np.diagonal(roots, axis1=1, axis2=2)
     table = np.zeros((count, width + 1, -(-width // ROWS) * ROWS))

@@ -223,7 +223,8 @@ def _affine(laws: Densities, total: Vector, tile: OutFloats1, scores: int) -> bo
 def density_scores(tiling: Tiling, laws: Densities, cells: OutFloats1, out: OutFloats2) -> None:
     """obs[t][j] = Σₙ ln(z·[x = 0] + (1 - z)·f(x)), over the features n that are not NaN.
 
-    A multinomial is scored as Poisson counts with the means total·p, given their total.
+    Switches and small counts go to `_affine` or the `lookup`, and all else to its own formula. A
+    large multinomial draw is scored as Poisson counts with the means total·p, given their total.
     `cells` holds N + C + Q + 1 vectors.
     """
     family, terms, slopes, has_zeros, lookup = laws

@@ -48,7 +48,7 @@ def compress_rows(
     kept_features: OutInts1,
     kept_values: OutFloats1,
 ) -> int:
-    """Give each of the rising `steps` the bias and its known features; return how many in all."""
+    """Builds compressed rows of the bias and the known features. Returns their entries' count."""
     row = entry = kept = 0
     for step in range(len(starts)):
         starts[step] = kept

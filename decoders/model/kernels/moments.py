@@ -48,6 +48,7 @@ class Weighted(NamedTuple):
 
 @inline
 def _across_features(given: Weighted, first: int, stop: int, full: bool, sums: OutFloats1) -> None:
+    """The sums of `add_moments` over some steps, with a feature in each lane."""
     data, firsts, weights, centres = given
     width, padded, span = data.shape[1], centres.shape[1], weights.shape[1]
     for w in range(span):
@@ -77,7 +78,7 @@ def _across_features(given: Weighted, first: int, stop: int, full: bool, sums: O
 
 @inline
 def _across_states(given: Weighted, first: int, stop: int, full: bool, sums: OutFloats1) -> None:
-    """The same sums, with fuller lanes where the features are fewer than the states."""
+    """The sums of `add_moments` with a state in each lane, for more states than features."""
     data, firsts, weights, centres = given
     width, padded, span = data.shape[1], centres.shape[1], weights.shape[1]
     for w in range(0, span, LANES):

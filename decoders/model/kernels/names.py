@@ -28,7 +28,7 @@ def _eight_bytes(emit: Emitter, text: Any, at: Any) -> Any:
 
 @inline
 def _word(text: Text, at: int) -> tuple[int, int]:
-    """The next bytes of a name, and how many: fewer than 8 where it ends."""
+    """The next eight bytes of a name as one integer, and how many of them the name has."""
     word = _eight_bytes(text, at)
     zeros = (word - ONES) & ~word & HIGH_BITS
     return word & (((zeros & -zeros) >> 7 & ONES) - 1), lowest_bit(zeros) >> 3 if zeros else 8
@@ -36,7 +36,7 @@ def _word(text: Text, at: int) -> tuple[int, int]:
 
 @inline
 def _hash(text: Text, at: int, seed: int) -> tuple[int, int]:
-    """That of the name at `at`, and where the next name begins."""
+    """The hash of the name that begins at byte `at`, and the byte where the next one begins."""
     code, count = seed, 8
     while count == 8:
         word, count = _word(text, at)

@@ -84,7 +84,7 @@ def store_tile(tile: OutFloats1, at: int, first: int, out: OutFloats2) -> None:
 
 
 class Tiling(NamedTuple):
-    """The observations to score: T×N, to give T×Q scores; or already in tiles, to stay so."""
+    """A kernel's input: T×N values that give T×Q scores, or tiles of values that give tiles."""
 
     values: Floats2  # in tiles, (tiles·N)×LANES, and the scores are (tiles·Q)×LANES
     covariates: Floats2  # C×T, measured from their centres; in tiles, C×(tiles·LANES)

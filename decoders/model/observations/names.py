@@ -1,4 +1,4 @@
-"""Finds names among many. With a large vocabulary, a dict takes four times as long."""
+"""Looks up feature names. With a dict instead, tagging CoNLL-2000 takes 2.4 times as long."""
 
 import secrets
 from collections.abc import Iterable

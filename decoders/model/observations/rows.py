@@ -68,7 +68,7 @@ class Cell:
 
 
 class Entries(NamedTuple):
-    """Some steps, each with a number of (feature, value) pairs."""
+    """Steps given by name: `steps[k]` has the next `counts[k]` of the features and values."""
 
     steps: Ints
     counts: Ints
@@ -77,11 +77,11 @@ class Entries(NamedTuple):
 
 
 class Unreadable(Exception):
-    """Some step has a fault, which is then looked for."""
+    """Reading all steps at once has failed. The caller then searches for the faulty step."""
 
 
 class Rows:
-    """Reads a T×N table."""
+    """Reads observations into a T×N table, where `axis` names the N columns."""
 
     def __init__(self, axis: Axis, cell: Cell) -> None:
         self.axis, self.cell = axis, cell
@@ -122,7 +122,7 @@ class Rows:
             return None
 
     def _uniform(self, steps: Sequence[Any], lenient: bool) -> Any:
-        """The data if all steps are lists of names or all are numbers, which is quick to find."""
+        """A shortcut for steps that all have one form, names or numbers. None if they do not."""
         first = steps[0] if steps else None
         # Where a step is one number, a null step must be read as a null cell is.
         bare = self.axis.size == 1 and math.isnan(self.cell.null)
@@ -139,7 +139,7 @@ class Rows:
         return self.cell.read(steps, (len(steps), self.axis.size))
 
     def _parts(self, steps: Sequence[Any], lenient: bool) -> Iterator[Entries | tuple[Ints, Array]]:
-        """The steps that are not missing, by their form: as entries, or as rows at their places."""
+        """Groups the steps by form: named ones as `Entries`, others as (step numbers, rows)."""
         for kind, at, group in by_kind(steps, steps):
             if issubclass(kind, dict):
                 yield self._entries(at, group, lenient, keyed=True)

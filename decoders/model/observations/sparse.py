@@ -39,7 +39,7 @@ class SparseRows:
 
     @classmethod
     def of(cls, data: "Floats | SparseRows") -> "SparseRows":
-        """Either form of what `Features` reads, in this one."""
+        """What `Features` has read, dense or sparse, as sparse rows."""
         if isinstance(data, SparseRows):
             return data
         return cls.of_entries(len(data), [_entries_of(np.arange(len(data)), data)], data.shape[1])

@@ -53,7 +53,7 @@ def _stacked(observations: Any, names: Sequence[str] | None) -> Any:
 
 
 def by_kind(steps: Sequence[Any], samples: Sequence[Any]) -> Iterator[tuple[type, Ints, Any]]:
-    """Each type among `samples`, with the places where it is and the steps at those places."""
+    """Groups the steps by the type of their `samples`: (the type, their numbers, the steps)."""
     kinds = list(dict.fromkeys(map(type, samples)))
     if len(kinds) == 1:
         yield kinds[0], np.arange(len(steps)), steps
@@ -87,5 +87,5 @@ def lengths_of(rows: Sequence[Any]) -> Ints:
 
 
 def _packed(integers: Iterable[int], count: int) -> Ints:
-    """Twice as fast as `np.fromiter`."""
+    """An array of these integers, made twice as fast as by `np.fromiter`."""
     return np.frombuffer(struct.pack(f"{count}q", *integers), np.int64)

@@ -26,7 +26,7 @@ def find_symbols(
     features: Sequence[str] | None = None,
     indexed: bool = True,
 ) -> Axis:
-    """The names that occur, sorted; or if `indexed` and all are indices, all up to the highest."""
+    """The symbols: the names that occur, sorted. If `indexed`, integers alone give 0…highest."""
     sequences = [_column(one, features) for one in sequences]
     characters = set().union(*(one for one in sequences if isinstance(one, str)))
     folded = {name.lower() for name in missing}
@@ -53,7 +53,7 @@ def find_symbols(
 
 
 def find_features(sequences: Sequence[Any]) -> Axis:
-    """As many as the first row of numbers has; or without one, the names that occur, sorted."""
+    """The features: a table's columns, the first row's numbers, or the names that occur."""
     for one in sequences:
         if isinstance(one, Columns):
             return Axis("feature", len(one.names), tuple(one.names))

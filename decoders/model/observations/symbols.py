@@ -142,7 +142,7 @@ class Symbols:
 
     @cached_property
     def _characters(self) -> Codes | None:
-        """By code point, if every symbol is one character."""
+        """What translates code points into indices, if every symbol is one character."""
         if not self.axis.names or any(len(name) != 1 for name in self.axis.names):
             return None
         indices = {name: index for name, index in self._names.items() if name and len(name) == 1}

@@ -66,7 +66,7 @@ class Axis:
 
 
 def keys_to(table: Any, axes: Sequence[Axis], index: Sequence[int]) -> Iterator[str | int]:
-    """What leads to a part of `table` as it was written: names where it is keyed, else indices."""
+    """The path to `table[index]` as the table was written: names where keyed, else indices."""
     for axis, position in zip(axes, index, strict=False):
         if isinstance(table, dict) and not is_packed(table):
             yield (key := axis.names[position] if axis.names else str(position))

@@ -17,7 +17,7 @@ from decoders.model.tables.distributions import check_rows, normalized
 
 @dataclass(frozen=True)
 class Reader:
-    """What a part of a document needs to know of the whole, and the place where that part is."""
+    """Reads the tables at one `place` of a document, given its states, kind and limits."""
 
     states: Axis
     generative: bool  # whether the kind's numbers are probabilities, and not weights
