@@ -39,7 +39,8 @@ def regression_floors(data: Floats, n_states: int) -> Floats:
     gaps = np.sort(np.diff(np.sort(data.T, axis=1), axis=1), axis=1)
     changes, sizes = np.diff(gaps, axis=1), np.fmax.reduce(np.abs(data), axis=0)
     least = np.where(changes > ROUNDING * sizes[:, None], changes, np.inf).min(1, initial=np.inf)
-    return np.minimum(variance_floors(data, n_states), (least**2 / math.tau).clip(2 * POSITIVE.low))
+    floors: Floats = np.minimum(variance_floors(data, n_states), least**2 / math.tau)
+    return floors.clip(2 * POSITIVE.low)
 
 
 def collapsed(steps: Floats, means: Floats, variances: Floats, floors: Floats) -> Bools:

@@ -84,7 +84,7 @@ def fitted_covariates(
         return FittedCovariates(covariates, Design(values, free, np.where(free, used.std(1), 1.0)))
 
     pairs = zip(sets, wanted, strict=True)
-    return reader, sources, [one and fitted(one, asked) for one, asked in pairs]
+    return reader, sources, [fitted(one, asked) if one else None for one, asked in pairs]
 
 
 def _listed(

@@ -91,7 +91,7 @@ class Responsibilities(NamedTuple):
         """Q×count: each state's weight on the steps of each group. Group `count` is left out."""
         sums = np.zeros((count + 1, self.n_states))
         add_symbols(groups, self.firsts, self.weights, sums)
-        return sums[:-1].T.copy()
+        return np.ascontiguousarray(sums[:-1].T)
 
     def totals(self) -> Floats:
         """Each state's weight over all steps."""

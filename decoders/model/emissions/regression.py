@@ -141,7 +141,7 @@ def newton_step(gradient: Floats, curvature: Floats, penalty: Array) -> Floats:
     """Q×P: (curvature + diag(penalty))⁻¹·gradient for each state. `curvature` is overwritten."""
     diagonal = np.einsum("qii->qi", curvature)
     diagonal += penalty + DAMPING * diagonal.max(axis=1, keepdims=True) + 1e-200
-    return np.linalg.solve(curvature, gradient[:, :, None])[:, :, 0]
+    return np.asarray(np.linalg.solve(curvature, gradient[:, :, None])[:, :, 0], np.float64)
 
 
 def log_probabilities(

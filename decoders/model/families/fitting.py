@@ -72,7 +72,7 @@ def estimator_for(
     named = mixed or options.covariates or transition_covariates
     if not (named or isinstance(context.start, TableScorer)):
         return FAMILIES[options.type].estimator(context), None
-    start = context.start and TableScorer.of(context.start)
+    start = TableScorer.of(context.start) if context.start else None
     if mixed:
         parts = _options_of_parts(options, start)
     else:
@@ -87,8 +87,8 @@ def estimator_for(
             raise place.at("covariates").refuse("Remove these: the starting model has none.")
         own = place.at("covariates"), part.features
         wanted.append(WantedCovariates(part.covariates or (), kept, *own))
-    chain = transition_covariates or (), start and start.chain, REQUEST.at("transition_covariates")
-    wanted.append(WantedCovariates(*chain, None))
+    chain = transition_covariates or (), start.chain if start else None
+    wanted.append(WantedCovariates(*chain, REQUEST.at("transition_covariates"), None))
     context = replace(context, sequences=_tables(context.sequences, parts, wanted))
     contexts = [
         replace(context, options=part, start=scorer)

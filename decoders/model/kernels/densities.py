@@ -76,8 +76,8 @@ def _stirling(k: Vector, log_k: Vector) -> Vector:
 def log_peak(k: Floats1) -> Floats1:
     """h(k) for an array of positive numbers, for use in `terms`."""
     logs = np.log(k)
-    plain = k * logs - k - scipy.special.gammaln(k + 1)
-    return np.where(k < TABULATED, plain, _stirling(np.maximum(k, TABULATED), logs))
+    plain: Floats1 = k * logs - k - scipy.special.gammaln(k + 1)
+    return np.asarray(np.where(k < TABULATED, plain, _stirling(np.maximum(k, TABULATED), logs)))
 
 
 @inline

@@ -165,5 +165,5 @@ class Symbols:
 def nan_as_null(column: Any) -> Any:
     """A column of numerals with gaps comes as floats, and NaN is then its missing value."""
     if isinstance(column, np.ndarray) and column.dtype.kind == "f" and np.isnan(column).any():
-        return np.where(np.isnan(column), None, column.astype(object)).tolist()
+        return np.ma.masked_where(np.isnan(column), column).tolist()
     return column
