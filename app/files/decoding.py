@@ -33,6 +33,7 @@ from decoders.errors import quoted
 from decoders.model.observations.columns import count_steps
 
 LONG = 2**18  # A sequence of more steps is decoded in pieces, where the options allow.
+BATCH = 2**13  # the most sequences that are decoded at once
 NUMBER_BYTES = 64  # in an answer, a number or the like: in its column, and then as text
 
 # Takes the sequences and the options of `decoders.decode_batch`, for a model that it knows.
@@ -202,7 +203,8 @@ class FileDecoder:
         lean = lean and data.shows is not None and self._in_pieces(set(parts))
         done = [self._lean_result(data, item, set(parts)) if lean else None for item in items]
         rest = [item for item, result in zip(items, done, strict=True) if not result]
-        answers = iter(decoder(rest, **fields) if rest else ())
+        batches = (rest[first : first + BATCH] for first in range(0, len(rest), BATCH))
+        answers = (answer for batch in batches for answer in decoder(batch, **fields))
         results = []
         for stretch, result in zip(stretches, done, strict=True):
             answer = result or next(answers)
