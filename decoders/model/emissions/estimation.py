@@ -106,7 +106,7 @@ class Responsibilities(NamedTuple):
 
     def pooled(self, sums: Floats) -> Floats:
         """Each state's row of `sums`, replaced by the total over all states of its start."""
-        totals = sums.reshape(-1, self.n_starts, *sums.shape[1:]).sum(axis=0)
+        totals: Floats = sums.reshape(-1, self.n_starts, *sums.shape[1:]).sum(axis=0)
         return totals[np.arange(self.n_states) % self.n_starts]
 
     def moments(
