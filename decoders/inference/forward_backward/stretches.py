@@ -76,7 +76,7 @@ def in_stretches(sums: Sums, threads: int | None) -> Posteriors | None:
 
 
 def workspace(steps: int, states: int) -> int:
-    """The most cells that a thread takes for a block: its scores twice over, and the kernel's own."""
+    """The most cells that a thread takes for a block: its scores twice, and the kernel's own."""
     if not steps or states > (MOST_STATES if steps >= SHORT else LANES):
         return 0
     length = _length(steps, states)
@@ -85,7 +85,8 @@ def workspace(steps: int, states: int) -> int:
 
 def _length(steps: int, states: int) -> int:
     """That of the stretches, in blocks that are all about as long."""
-    blocks = -(-steps // max(CELLS // states, FEWEST_STEPS))
+    cells = 2 * CELLS if steps * states >= 16 * CELLS else CELLS  # threads then share less Python
+    blocks = -(-steps // max(cells // states, FEWEST_STEPS))
     length = -(-steps // (blocks * LANES))
     return stretch_length(length * LANES) if states <= LANES else length
 
