@@ -42,6 +42,7 @@ def cost(size: Size, passes: int, tables: int, blocks: int = 8) -> Cost:
     width = size.states + 1 + 16 * bool(size.longest)  # semi-Markov rows are whole vectors
     span = lean_span(size.steps, size.states, size.longest)
     checkpoints = 2 * (size.steps // span + 2) * 3 * (size.states + 48) * (size.longest + 8)
+    tables += bool(tables and size.longest)  # in which the segments are tallied
     cells = (tables * size.steps + blocks * min(span, size.steps)) * width + checkpoints
     cells += 0 if size.longest else workspace(size.steps, size.states)
     each = (SEMI_MARKOV_PASS_COST if size.longest else PASS_COST) * size.pass_operations

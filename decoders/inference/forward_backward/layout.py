@@ -98,8 +98,10 @@ def by_length(layout: SumLayout, cells: Floats) -> Floats:
     return tables.reshape(RUNNING, -1, layout.longest)[REVERSED_TABLES, : len(layout.start)]
 
 
-def scores_of(emissions: EmissionScores, steps: range, logs: bool) -> ScoresLayout:
-    """The emission scores of these steps. Symbols need no row for each step."""
+def scores_of(
+    emissions: EmissionScores, steps: range, logs: bool, room: Floats | None
+) -> ScoresLayout:
+    """The emission scores of these steps. Unless they are symbols, they take any `room` given."""
     if len(steps) <= emissions.span:
         table, rows = emissions.block(steps.start, steps.stop)
         if logs:
@@ -111,7 +113,8 @@ def scores_of(emissions: EmissionScores, steps: range, logs: bool) -> ScoresLayo
         blocks = iter([(steps.start, table, rows)])
     else:
         blocks = emissions.blocks(steps.start, steps.stop)
-    whole, peaks = np.empty((len(steps), emissions.n_states)), np.empty(len(steps))
+    shape, peaks = (len(steps), emissions.n_states), np.empty(len(steps))
+    whole = np.empty(shape) if room is None else room.reshape(-1, shape[1])[: shape[0]]
     for first, table, rows in blocks:
         at = first - steps.start
         if logs:

@@ -82,11 +82,15 @@ class Pass:
         self.longest = min(durations.longest, sums.emissions.steps) if durations else 0
         self.rates_segments = bool(durations) and "confidence" in sums.wanted
         self.work = new_work(logs, self.states, self.longest)
+        self.spare: list[Masses] = []  # tables that are allocated already
 
     def table(self, kept: object, rows: int) -> Masses:
         """A table to record, if it is to be `kept`. Sequences that are left out have zeros."""
-        blank = self.chosen is not None
-        return new_masses(self.logs, rows * self.states, blank=blank) if kept else NO_MASSES
+        if not kept:
+            return NO_MASSES
+        if self.spare and self.chosen is None:
+            return self.spare.pop()[:, : rows * self.states]
+        return new_masses(self.logs, rows * self.states, blank=self.chosen is not None)
 
     def sequences(self, steps: range) -> Ints | slice:
         numbers = self.sums.sequences_in(steps)
@@ -129,6 +133,10 @@ class ForwardPass(Pass):
     def run(self, floor: float = 0.0) -> "ForwardPass":
         """With a `floor` it gives an upper bound, and keeps nothing for a backward pass."""
         smooths = not floor and self.sums.wants(SMOOTHING)
+        if smooths and len(self.blocks) == 1 and not (self.logs or self.longest):
+            # The allocator keeps one large array for the next call, but gives several back to the
+            # system, and to fault them in again takes as long as the passes.
+            self.spare = list(np.empty((3, 1, (len(self.blocks[0]) + 1) * self.states)))
         for steps in self.blocks:
             if smooths and len(self.blocks) > 1:
                 self._checkpoints.append(self.work.copy())
@@ -166,7 +174,9 @@ class ForwardPass(Pass):
             stop = min(steps.stop + 1, emissions.steps)  # β needs the next block's first matrix
             factors = replace(factors, transitions=factors.transitions.block(steps.start, stop))
         if not (self.scores and self.scores.first == steps.start):
-            self.scores = scores_of(emissions, steps, self.logs)
+            self.scores = scores_of(
+                emissions, steps, self.logs, self.spare.pop() if self.spare else None
+            )
         return factors, self.scores
 
     def _run_block(
@@ -240,6 +250,7 @@ class BackwardPass(Pass):
     def __init__(self, forward: ForwardPass, chosen: Bools | None) -> None:
         super().__init__(forward.sums, forward.logs, chosen)
         self.forward, self.as_logs = forward, "log_marginals" in self.sums.wanted
+        self.spare = forward.spare
         # For each block but the last: the work, and the rows of γ that later blocks have begun.
         self._checkpoints: dict[int, tuple[Masses, Floats]] = {}
 

@@ -198,12 +198,12 @@ class StretchRun:
     def _guess(self, number: int) -> None:
         """Guess the α and β* at a block's first step, from the middle of a short block around it.
 
-        That is made longer until its ends are forgotten within half of its stretches.
+        That is made longer until its ends are forgotten within a quarter of its stretches.
         """
         joins, length = np.ones(self.joins.shape[1:]), self.length // 64 | 8
         while not self.failed:
             first = number * self.span - length * LANES // 2
-            if self._run(first, length, LANES // 2, joins, NO_TABLE, StepTables()):
+            if self._run(first, length, LANES // 4 + 1, joins, NO_TABLE, StepTables()):
                 break
             self.failed |= length == self.length
             length = min(4 * length, self.length)
