@@ -1,7 +1,7 @@
 """`recursion` for a scaled chain whose dense matrix fits one panel, with the masses in registers.
 
 It serves the chains of few states that `stretches` cannot, such as left-to-right ones. There the
-processor mostly waits for each step's result, and this is four times as quick as `sum_paths`.
+processor mostly waits for each step's result, and this is several times as quick as `sum_paths`.
 """
 
 from decoders.inference.forward_backward.layout import ScoresLayout, SumLayout

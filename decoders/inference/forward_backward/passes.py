@@ -317,7 +317,8 @@ class BackwardPass(Pass):
         return smoothed
 
     def _chain_gamma(self, block: ForwardBlock, beta_star: Masses) -> Floats:
-        alpha, gamma = block.recorded.leaving, np.zeros((len(block.steps), self.states))
+        alpha, new = block.recorded.leaving, np.empty if self.chosen is None else np.zeros
+        gamma = new((len(block.steps), self.states))
         if is_narrow(layout_of(block.factors, self.logs, True)):
             tally = Tally(alpha, NOTHING, gamma.reshape(-1), NOTHING)
             self.run_block(block, Recorded(leaving=beta_star), tally)

@@ -15,7 +15,7 @@ The forward pass multiplies each b[t] by a scale that keeps the masses near 1. T
 takes the same scales and starts from end / total, so α · β and α* · β* are probabilities.
 
 The states lie in the vector lanes, a panel of `LANES` at a time. This serves every model, in both
-forms of `semiring`; `stretches` is a quicker way for the commonest.
+forms of `semiring`; `lockstep` and `narrow` are quicker for dense chains.
 """
 
 import math
