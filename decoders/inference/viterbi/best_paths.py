@@ -13,7 +13,7 @@ from decoders.factors.factors import Factors
 from decoders.inference.outliers import rounded
 from decoders.inference.viterbi.backpointers import tables_of, trace_back
 from decoders.inference.viterbi.frontier import Frontier, total
-from decoders.inference.viterbi.pieces import LongSequence, shortest_in_pieces
+from decoders.inference.viterbi.pieces import LongSequence, is_short, shortest_in_pieces
 from decoders.inference.viterbi.recursion import LONG, Sweep
 from decoders.inference.viterbi.side_by_side import side_by_side
 from decoders.inference.viterbi.split_recursion import run_split
@@ -50,7 +50,7 @@ def viterbi(
     steps, semi_markov = emissions.steps, factors.durations is not None
     offsets = np.array((0, steps)) if offsets is None else offsets
     sources = "backpointers" in wanted
-    if steps < shortest_in_pieces(factors) or "trellis" in wanted or (sources and semi_markov):
+    if is_short(factors, steps) or "trellis" in wanted or (sources and semi_markov):
         return best_paths(swept(factors, emissions, offsets, "trellis" in wanted), wanted)
     if sources or len(offsets) > 2:
         return best_paths(_in_groups(factors, emissions, offsets, sources, threads), wanted)

@@ -75,15 +75,16 @@ class Pause:
         self.length = self.left = 0
 
     def holds(self) -> bool:
-        self.left -= 1
-        return self.left >= 0
+        """Whether to leave the next piece to the sequential recursion."""
+        held, self.left = self.left > 0, max(self.left - 1, 0)
+        return held
 
     def note(self, done: bool) -> None:
         self.length = self.left = 0 if done else min(2 * self.length + 1, LONGEST_PAUSE)
 
 
 @derived
-def _pause_of(factors: Factors) -> Pause:
+def pause_of(factors: Factors) -> Pause:
     return Pause()
 
 
@@ -95,7 +96,7 @@ def in_stretches(
     The steps before them are a multiple of the period. `path` is left for `mend_path` to finish.
     None is returned for a model or steps that forget their start too slowly.
     """
-    layout, count, pause = chain_layout(factors), len(steps), _pause_of(factors)
+    layout, count, pause = chain_layout(factors), len(steps), pause_of(factors)
     if not (layout and may_forget(factors)) or count < FEWEST_STEPS or pause.holds():
         return None
     length = stretch_length(count)

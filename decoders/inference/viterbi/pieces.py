@@ -26,7 +26,13 @@ from decoders.factors.factors import Factors
 from decoders.inference.outliers import Parts
 from decoders.inference.split import HUGE
 from decoders.inference.viterbi.backpointers import Backpointers, tables_of, trace_back
-from decoders.inference.viterbi.few_states import in_stretches, may_forget, mend_path, unpack
+from decoders.inference.viterbi.few_states import (
+    in_stretches,
+    may_forget,
+    mend_path,
+    pause_of,
+    unpack,
+)
 from decoders.inference.viterbi.frontier import Frontier, total
 from decoders.inference.viterbi.recursion import LONG
 
@@ -46,6 +52,13 @@ def shortest_in_pieces(factors: Factors) -> int:
         return WORTH_STRETCHES
     worth_threads = 8 * THREAD_OPERATIONS * 2**20 // factors.size(2**20).pass_operations
     return max(min(worth_threads, KEPT_CELLS // factors.n_states), 2 * piece_steps(factors.size(0)))
+
+
+def is_short(factors: Factors, steps: int) -> bool:
+    """Whether one plain sweep is quickest, as it is for a single piece without stretches."""
+    if steps < shortest_in_pieces(factors):
+        return True
+    return steps <= PIECE_STEPS and pause_of(factors).holds()
 
 
 def piece_steps(size: Size) -> int:

@@ -11,7 +11,7 @@ import decoders
 from decoders.factors.emission_scores import EmissionScores
 from decoders.inference.viterbi import pieces
 from decoders.inference.viterbi.best_paths import best_paths, swept, viterbi
-from decoders.inference.viterbi.few_states import in_stretches
+from decoders.inference.viterbi.few_states import in_stretches, pause_of
 from decoders.inference.viterbi.frontier import Frontier
 from decoders.inference.viterbi.recursion import FEW_STATES, Sweep
 from decoders.inference.viterbi.side_by_side import side_by_side
@@ -137,6 +137,15 @@ def test_a_batch_with_a_sequence_in_each_lane(style, seed):
     check(document, obs, offsets, 1)
     sweep = Sweep(decoders.load(document).factors, len(obs), offsets)
     assert side_by_side(sweep, EmissionScores.of_table(obs), range(len(offsets) - 1), False)
+
+
+def test_a_pause_in_stretches_changes_no_answer():
+    document, obs = case(4, 3, 2400, "alike")
+    model = decoders.load(document)
+    first, *later = (decoders.decode(model, obs, include=[]) for _ in range(6))
+    assert pause_of(model.factors).length > 1
+    for result in later:
+        assert (result.score, result.path.tolist()) == (first.score, first.path.tolist())
 
 
 def test_a_second_order_chain_and_matrices_for_each_step():

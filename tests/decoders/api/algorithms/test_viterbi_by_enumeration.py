@@ -69,3 +69,12 @@ def test_every_emission_agrees_with_enumeration(emission, data):
 def test_a_tie_goes_to_the_lowest_state_and_the_shortest_length(request_):
     assert Oracle(request_).exact
     check(request_)
+
+
+def test_a_first_segment_that_can_run_but_never_close_is_lost_at_its_second_step():
+    duration = {"type": "table", "weights": [[0, 0], [None, 0]]}
+    model = {"kind": "semi_crf", "states": ["E-X", "B-X"], "tag_scheme": "bioes"}
+    model |= {"duration": duration, "emission": {"type": "log_scores"}}
+    request = {"model": model, "observations": [[0, 0]] * 3}
+    assert Oracle(request).no_path_step == 1
+    check(request)
