@@ -123,9 +123,12 @@ class Ticket:
                 raise Overloaded("The service was interrupted. Try again shortly.") from None
             raise ClientDisconnect from None
 
-    def admit(self, cost: Cost, advice: str = SEND_LESS) -> None:
-        """Work calls this before it incurs a cost. `advice` is for memory that can never fit."""
-        settings = self.pool.settings
+    def admit(self, cost: Cost, advice: str = SEND_LESS, *, answer: int = 0) -> None:
+        """Work calls this before it incurs a cost, and makes an `answer` of so many bytes.
+
+        `advice` is for memory that can never fit.
+        """
+        settings, size = self.pool.settings, cost.bytes + answer
         if cost.steps > settings.max_steps:
             raise TooLarge(past_limit("There are too many steps", settings.max_steps, "max_steps"))
         if cost.operations > settings.max_operations:
@@ -133,12 +136,12 @@ class Ticket:
             raise TooLarge(past_limit(what, settings.max_operations, "max_operations"))
         if self.has_thread:
             self._check_wanted()
-            self.reserve(cost.bytes, advice)
+            self.reserve(size, advice)
             return
         self._operations += cost.operations
-        self._bytes += cost.bytes
+        self._bytes += size
         if self._operations > SMALL_OPERATIONS or self._bytes > SMALL_BYTES:
-            self._check_fits(cost.bytes, advice)
+            self._check_fits(size, advice)
             raise _NeedsThread
 
     def reserve(self, size: int, advice: str = SEND_LESS) -> None:

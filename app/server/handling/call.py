@@ -19,6 +19,7 @@ from app.server.runtime.settings import past_limit
 from app.server.schemas.requests import ModelRequest
 from app.server.wire.reading import BodyReader
 from app.server.wire.transport import (
+    JsonResponse,
     PiecesResponse,
     check_body_size,
     gunzipped,
@@ -123,7 +124,9 @@ class Call(Request):
 
     async def answer(self, work: Callable[[], object], *, large: bool = False) -> Response:
         """Do the work as `Ticket.run` does, and send what it returns as JSON."""
-        return self.respond(await self.ticket.run(lambda: dumps(work()), large=large))
+        pieces = await self.ticket.run(lambda: dumps(work()), large=large)
+        is_short = len(pieces) == 1 and not self.ticket.has_thread
+        return JsonResponse(pieces[0]) if is_short else self.respond(pieces)
 
     def respond(
         self,

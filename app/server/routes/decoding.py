@@ -127,7 +127,7 @@ async def decode_stream(call: Call) -> Response:
     def work() -> object:
         estimate = cost.of_stream(model, vars(request))
         answer = sizes.of_path(model, estimate.response_numbers, request.arrays)
-        call.ticket.admit(estimate + Cost(bytes=answer))
+        call.ticket.admit(estimate, answer=answer)
         offset, settled, tentative, cursor = decoders.decode_stream(
             model,
             request.observations,
@@ -151,7 +151,7 @@ async def decode_stream(call: Call) -> Response:
 def _admit(call: Call, model: Model, request: DecodeRequest | BatchRequest, work: Cost) -> None:
     answer = sizes.of_results(model, work, request, request.arrays)
     advice = SEND_LESS if request.include == [] else ASK_FOR_LESS
-    call.ticket.admit(Cost(work.operations, work.bytes + answer, steps=work.steps), advice)
+    call.ticket.admit(work, advice, answer=answer)
 
 
 def _options(request: Options) -> dict[str, Any]:

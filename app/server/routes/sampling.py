@@ -10,7 +10,6 @@ from app.server.handling.call import Call, CallRoute
 from app.server.schemas.bodies import example, exchanges
 from app.server.schemas.requests import SampleRequest
 from app.server.schemas.responses import SampleResponse
-from decoders import Cost
 from decoders.api import cost
 
 router = APIRouter(route_class=CallRoute, tags=["sampling and fitting"])
@@ -33,7 +32,7 @@ async def sample(call: Call) -> Response:
 
     def work() -> object:
         estimate = cost.of_sample(model, request.length)
-        call.ticket.admit(estimate + Cost(bytes=sizes.of_sample(model, estimate, request.arrays)))
+        call.ticket.admit(estimate, answer=sizes.of_sample(model, estimate, request.arrays))
         path, observations = decoders.sample(
             model, request.length, seed=request.seed, columns=request.columns
         )

@@ -92,6 +92,15 @@ def gunzipped(body: bytearray, settings: Settings, admit: Callable[[Cost], None]
     return whole
 
 
+class JsonResponse(Response):
+    """JSON that is encoded already. Starlette's general way to make the headers takes longer."""
+
+    def __init__(self, body: bytes) -> None:
+        self.status_code, self.body, self.background = 200, body, None
+        length = b"content-length", b"%d" % len(body)
+        self.raw_headers = [length, (b"content-type", b"application/json")]
+
+
 class PiecesResponse(Response):
     """A long answer, sent as fast as the client reads it. One that stops reading is dropped."""
 
