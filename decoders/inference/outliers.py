@@ -55,7 +55,7 @@ def largest_size(table: Floats2 | Floats3) -> float:
     high = low = splat(0.0)
     for at in range(0, table.size, LANES):
         cells = load_some(table, at, table.size - at, 0.0)
-        high, low = maximum(cells, high), where(cells > -math.inf, minimum(cells, low), low)
+        high, low = maximum(cells, high), minimum(where(cells > -math.inf, cells, 0.0), low)
     size: float = largest(maximum(high, 0.0 - low))
     return size
 

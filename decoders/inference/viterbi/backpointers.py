@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from decoders.common.arrays import Array
-from decoders.common.memo import derived
 from decoders.factors.factors import Factors
 from decoders.simd.jit import OutInts1, OutShorts1, inline, kernel
 from decoders.simd.lanes import item, store, word
@@ -28,15 +27,12 @@ class Backpointers(NamedTuple):
 
 
 def new_backpointers(factors: Factors, steps: int) -> Backpointers:
-    entries, wide = steps * factors.n_states + LANES, _is_wide(factors)
-    lengths_at = 0 if factors.durations is None else entries
+    states, durations = factors.n_states, factors.durations
+    wide = states >= 2**15 or (durations is not None and durations.longest >= 2**15)
+    entries = steps * states + LANES
+    lengths_at = 0 if durations is None else entries
     cells = np.empty(entries + lengths_at << wide, SHORT)
-    return Backpointers(cells, wide, factors.n_states, lengths_at)
-
-
-@derived
-def _is_wide(factors: Factors) -> bool:
-    return max(factors.n_states, factors.durations.longest if factors.durations else 0) >= 2**15
+    return tuple.__new__(Backpointers, (cells, wide, states, lengths_at))  # twice as quick
 
 
 def tables_of(backpointers: Backpointers) -> Array:
