@@ -45,6 +45,7 @@ class Law(ABC):
     density: ClassVar[int]  # its formula in `kernels/densities.py`
     operations: ClassVar[int] = 8  # roughly, to score one value for one state
     size: ClassVar[int] = 6  # the most `terms` that it has
+    heavy_tailed: ClassVar[bool] = False  # a state keeps outliers, which would drag its mean
 
     @abstractmethod
     def terms(self) -> Sequence[Floats]:

@@ -197,7 +197,7 @@ class LawEstimator(RowEstimator):
         return scorer.n_states * len(self.features) * each
 
     def levels(self, gamma: Responsibilities) -> Floats:
-        return gamma.means(self.data[:, 0])
+        return (gamma.medians if self.law.heavy_tailed else gamma.means)(self.data[:, 0])
 
     def log_prior(self, scorer: LawScorer) -> Floats | float:
         prior = -self.design.penalty(scorer.slopes, self.ridge)

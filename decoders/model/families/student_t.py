@@ -27,6 +27,7 @@ class StudentTLaw(Law):
     type, cell, density, linked = "student_t", MEASUREMENT, densities.STUDENT_T, "means"
     domains: ClassVar = {"means": FINITE, "scales": POSITIVE, "degrees": SHAPE}
     limits: ClassVar = {"degrees": (0.5, 1000.0)}
+    heavy_tailed = True
 
     def terms(self) -> list[Floats]:
         half = self.degrees / 2

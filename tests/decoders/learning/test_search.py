@@ -83,6 +83,16 @@ def test_shares_and_stays_follow_the_order_of_the_states():
     assert_allclose([report.shares, report.mean_stays], [[0.3, 0.6, 0.1], [30, 60, 10]])
 
 
+@pytest.mark.parametrize(("step", "fill"), [(20, 1e4), (70, -9999)])
+def test_an_outlier_does_not_swap_heavy_tailed_states(step, fill):
+    truth = np.arange(400) // 50 % 2
+    x = 4 * truth + np.random.default_rng(0).normal(size=400)
+    x[step], x[3] = fill, np.nan
+    sequences = [{"observations": x}]
+    fit = decoders.fit(kind="hmm", emission={"type": "student_t"}, n_states=2, sequences=sequences)
+    assert_allclose(fit.model.document()["emission"]["means"], [[0], [4]], atol=0.3)
+
+
 def test_leaps_reach_the_same_maximum_in_fewer_iterations(monkeypatch):
     start = CHAIN | {"kind": "hmm", "emission": APART | {"means": [[0], [0.7], [1.5]]}}
     data = drawn(start, 1500)
