@@ -121,6 +121,13 @@ def unwrap(value: Any, place: Place) -> Any:
     return np.asarray(array)
 
 
+def unwrap_column(column: Any, place: Place) -> Any:
+    """As `unwrap`, with pandas' gaps as NaN among numbers and None among other values."""
+    if hasattr(column, "isna") and np.asarray(column[:0]).dtype.kind not in "fiu":
+        column = np.where(column.isna(), None, column.astype(object))
+    return unwrap(column, place)
+
+
 def _readable(array: Any) -> Any:
     """NumPy has no bfloat16, and takes no tensor that has a gradient or is on another device."""
     if hasattr(array, "detach"):

@@ -1,12 +1,13 @@
 """The states of a fit, and the labels of all its sequences as indices into them."""
 
+import math
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from decoders.common.arrays import Ints, unwrap
+from decoders.common.arrays import Ints, unwrap_column
 from decoders.common.limits import Limits
 from decoders.errors import REQUEST, InvalidRequest, StatepathError, hint, quoted
 from decoders.learning.request import FitRequest
@@ -48,11 +49,12 @@ class LabelReader:
             return values.tolist(), codes
         cells = list(chain.from_iterable(parts))
         if odd := {kind for kind in set(map(type, cells)) if not _is_label(kind)}:
-            step = next(step for step, cell in enumerate(cells) if type(cell) in odd)
-            detail = (
-                f"Give a state's name, its index or null as each label, not {quoted(cells[step])}."
-            )
-            raise refusal(self.lengths, step, detail)
+            for step, cell in enumerate(cells):
+                if isinstance(cell, float) and math.isnan(cell):
+                    cells[step] = None
+                elif type(cell) in odd:
+                    wanted = "Give a state's name, its index or null as each label"
+                    raise refusal(self.lengths, step, f"{wanted}, not {quoted(cell)}.")
         code = {label: index for index, label in enumerate(dict.fromkeys(cells))}
         distinct = [label.item() if isinstance(label, np.generic) else label for label in code]
         return distinct, np.fromiter(map(code.__getitem__, cells), np.int64, len(cells))
@@ -60,9 +62,12 @@ class LabelReader:
     def _part(self, index: int) -> Any:
         """One sequence's labels, as a flat array of integers or as plain values."""
         place, steps = REQUEST.at("sequences", index, "labels"), self.lengths[index]
-        part = unwrap(self.request.sequences[index].labels, place)
+        part = unwrap_column(self.request.sequences[index].labels, place)
         if part is None:
             return [None] * steps
+        if isinstance(part, np.ndarray) and part.dtype.kind == "f" and part.ndim == 1:
+            # A data frame holds integers with gaps as floats.
+            part = [int(cell) if cell.is_integer() else cell for cell in part.tolist()]
         if isinstance(part, np.ndarray) and (part.dtype.kind not in "iu" or part.ndim > 1):
             part = part.tolist()
         if not isinstance(part, list | tuple | str | np.ndarray):

@@ -4,9 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from itertools import chain, repeat
 from typing import Any, TypeVar
 
-import numpy as np
-
-from decoders.common.arrays import is_packed, unwrap
+from decoders.common.arrays import is_packed, unwrap_column
 from decoders.common.stopping import may_stop
 from decoders.errors import OBSERVATIONS, InvalidObservation, Keys, StatepathError, hint, quoted
 
@@ -28,10 +26,7 @@ class Columns:
         if name not in self._known:
             advice = hint(name, map(str, self.names))
             raise OBSERVATIONS.refuse(f"The table has no column {quoted(name)}; {advice}")
-        column = self.table[name]
-        if hasattr(column, "isna") and np.asarray(column[:0]).dtype.kind not in "fiu":
-            column = np.where(column.isna(), None, column.astype(object))
-        column = unwrap(column, OBSERVATIONS.at("columns", name))
+        column = unwrap_column(self.table[name], OBSERVATIONS.at("columns", name))
         return list(column) if isinstance(column, tuple | range) else column
 
     def read(self, name: str, read: Callable[[Any], T]) -> T:

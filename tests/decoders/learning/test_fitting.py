@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import decoders
@@ -26,6 +27,15 @@ def corpus(*labels, **options):
         ([np.array([2, 0], np.uint8), np.array([2])], {}, None, [2, 0, 2]),
         ([np.array([1, 0]), ["y"]], {"states": ["y", "x"]}, ("y", "x"), [1, 0, 0]),
         ([[6, 1], ["6"]], {"states": ["1", "6"]}, ("1", "6"), [1, 0, 1]),
+        ([["b", math.nan], ["a"]], {}, ("a", "b"), [1, -1, 0]),
+        *(
+            ([pd.Series(["b", None], dtype=dtype), ["a"]], {}, ("a", "b"), [1, -1, 0])
+            for dtype in (None, "string", "category")
+        ),
+        *(
+            ([pd.Series([1, None], dtype=dtype), [0]], {}, None, [1, -1, 0])
+            for dtype in (float, "Int64", "category")
+        ),
     ],
 )
 def test_labels_in_every_form(labels, options, states, indices):
@@ -51,6 +61,7 @@ def test_runs_stop_at_the_end_of_a_sequence():
         ([0, 2], {"states": ["a", "O"]}, "no state 2"),
         (["O", True], {}, "not true"),
         (["O", 1.0], {}, "not 1.0"),
+        (np.array([0, 0.5]), {}, "not 0.5"),
         (["O", ["O"]], {}, "not a list"),
         (["O", "I-X", "B-X"], {"tag_scheme": "bio"}, "cannot follow state 'O'"),
         (["O", "B-X"], {"tag_scheme": "bioes"}, "cannot end"),
