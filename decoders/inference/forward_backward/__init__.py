@@ -26,6 +26,7 @@ from decoders.common.arrays import Bools, Floats, Ints
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
 from decoders.inference.forward_backward.confidence import Runs, by_label, marginals_along
+from decoders.inference.forward_backward.narrow import at_once
 from decoders.inference.forward_backward.passes import BackwardPass, ForwardPass
 from decoders.inference.forward_backward.posteriors import (
     SMOOTHING,
@@ -63,8 +64,8 @@ def forward_backward(
     """
     weights = None if weights is None else np.ascontiguousarray(weights, np.float64)
     sums = Sums(factors, emissions, offsets, wanted, weights)
-    # The quickest way that proves to be exact: stretches, the scaled passes, or those in logs.
-    if found := in_stretches(sums, threads):
+    # The quickest way that proves to be exact. The passes in logs always are.
+    if found := at_once(sums) or in_stretches(sums, threads):
         return found
     found, rest = Posteriors(sums, np.empty(len(offsets) - 1)), None
     if "log_marginals" not in wanted:

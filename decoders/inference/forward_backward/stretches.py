@@ -76,11 +76,11 @@ def in_stretches(sums: Sums, threads: int | None) -> Posteriors | None:
 
 
 def workspace(steps: int, states: int) -> int:
-    """The most cells that a thread takes for a block: its scores twice, and the kernel's own."""
+    """The most cells that a thread takes for a block: its scores and the kernel's own, twice."""
     if not steps or states > (MOST_STATES if steps >= SHORT else LANES):
         return 0
     length = _length(steps, states)
-    return work_cells(length, states) + 2 * (length + 1) * LANES * (states + 1)
+    return 2 * (work_cells(length, states) + (length + 1) * LANES * (states + 1))
 
 
 def _length(steps: int, states: int) -> int:
@@ -250,7 +250,10 @@ class StretchRun:
         weights = NOTHING if weights is None else weights[numbers]
         block = Stretches(first, firsts, length, offsets, weights, self.smooths, runs)
         chain, b = _chain_layout(factors), scores_in_lanes(emissions, steps, firsts, length)
-        work, part = np.empty(work_cells(length, factors.n_states)), np.empty(len(offsets) - 1)
+        # The allocator keeps freed memory up to twice the largest array. With room to spare in this
+        # one, the next call need not fault in the scores and γ again, which would double its time.
+        work = np.empty(work_cells(length, factors.n_states) * (1 + self.smooths))
+        part = np.empty(len(offsets) - 1)
         exact = sum_stretches(chain, block, b, work, joins, part, counts, tables)
         return (numbers, part) if exact else None
 

@@ -40,6 +40,9 @@ def check(request, algorithm="viterbi"):
     result = decode(request, algorithm=algorithm, include=PARTS + tagged)
     assert result.log_likelihood == close(float(oracle.top) + oracle.log_likelihood)
     assert result.marginals == close(oracle.marginals)
+    alone = decode(request, include=PARTS[:2])  # which may take a shorter way
+    assert alone.log_likelihood == close(result.log_likelihood)
+    assert alone.marginals == close(oracle.marginals)
     assert result.filtered == close(oracle.filtered)
     assert result.confidence == close(oracle.marginals[range(oracle.steps), result.path])
     segments = triples(result.segments)
