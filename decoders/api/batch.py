@@ -23,6 +23,7 @@ from decoders.api.result import Result, split
 from decoders.api.solving import complete
 from decoders.common.threads import spread
 from decoders.errors import StatepathError, TooLarge, Unsupported
+from decoders.factors.emission_scores import block_steps
 from decoders.inference.viterbi.best_paths import viterbi
 from decoders.model.model import Model
 
@@ -56,7 +57,10 @@ def decode_batch(
     options = options_of(algorithm, include, n_best, unknown_symbols, arc_weights, blank)
     items = items_of(sequences, observations, mask)
     per_step = cost(model, 1024, algorithm=algorithm, include=[]).operations // 1024
-    shares = np.array(items.offsets[1:]) // max(PART_OPERATIONS // per_step, 1)
+    steps = max(PART_OPERATIONS // per_step, 1)
+    if options.query(model).outputs:  # the tables of forward-backward should stay in the cache
+        steps = min(steps, block_steps(model.n_states))
+    shares = np.array(items.offsets[1:]) // steps
     cuts = [0, *(np.flatnonzero(np.diff(shares)) + 1).tolist(), len(shares)]
     parts = spread(lambda cut: _decode(model, items, *cut, options), [*pairwise(cuts)], threads)
     return list(chain.from_iterable(parts))
