@@ -23,7 +23,7 @@ from decoders import (
 )
 from decoders.api.answers import ANSWERS
 from decoders.client.errors import ServiceError
-from decoders.common.arrays import is_packed, pack, unpack, unwrap
+from decoders.common.arrays import is_packed, pack, unpack, unwrap_column
 from decoders.errors import REQUEST
 from decoders.model.observations.columns import columns_of, is_by_column
 
@@ -152,7 +152,7 @@ def _sendable(value: Any) -> Any:
         columns = {name: table[name] for name in table.names}
         # The library takes a frame's only column whatever its name.
         return {"columns": columns} if len(columns) > 1 else table[table.names[0]]
-    array = unwrap(value if hasattr(value, "__array__") else np.asarray(value), REQUEST)
+    array = unwrap_column(value if hasattr(value, "__array__") else np.asarray(value), REQUEST)
     if not isinstance(array, np.ndarray):
         return array
     return pack(array) if array.dtype.kind in "biuf" else array.tolist()

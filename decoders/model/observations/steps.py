@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from decoders.common.arrays import Array, Ints, unwrap
+from decoders.common.arrays import Array, Ints, unwrap_column
 from decoders.errors import OBSERVATIONS, quoted
 from decoders.model.observations.columns import columns_of
 
@@ -21,7 +21,7 @@ def steps_of(observations: Any, names: Sequence[str] | None = None) -> Steps:
     if type(observations) is list:
         return observations
     try:
-        steps = unwrap(_stacked(observations, names), OBSERVATIONS)
+        steps = unwrap_column(_stacked(observations, names), OBSERVATIONS)
     except (TypeError, ValueError, RuntimeError):  # such as a tensor that is on a GPU
         raise OBSERVATIONS.refuse(f"NumPy cannot read {quoted(observations)}.") from None
     if isinstance(steps, list | tuple | range):

@@ -206,6 +206,13 @@ def test_data_frames_with_gaps_of_every_sort():
         assert_allclose(scores(model_of(emission), form), expected)
 
 
+@pytest.mark.parametrize("dtype", [None, "string", "category"])
+def test_a_gap_in_a_series_of_symbols_is_missing(dtype):
+    model = model_of({"type": "categorical", "symbols": ["a", "b"], "probabilities": [[0.2, 0.8]]})
+    found = scores(model, pd.Series(["a", None, "b"], dtype=dtype))
+    assert_allclose(found[:, 0], np.log([0.2, 1, 0.8]))
+
+
 def test_parts_treat_what_a_keyed_step_leaves_out_as_they_do_alone():
     parts = [
         {"type": "bernoulli", "features": ["door"], "probabilities": [0.25]},
