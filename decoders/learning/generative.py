@@ -158,19 +158,22 @@ class GenerativeFit:
         return total
 
     def collapsed(self, gamma: Responsibilities, scorer: Scorer) -> Bools:
-        """Q×S: the states that rest on a variance's floor, but for those that really are constant.
+        """Q×S: the states that rest on a variance's floor, but for those that really are so narrow.
 
         A machine that is switched off is such a one, even where the other states come near 0: it
-        holds one value for runs of steps, and they do not.
+        holds one value for runs of steps, and they do not. So is a lasting state whose value keeps
+        flickering, as a quiet level does in whole numbers.
         """
         found, points = self.estimator.collapsed(gamma, scorer), self.estimator.points
         if found.any() and points is not None:
             repeated = np.vstack([np.full(points.shape[1], np.nan), np.diff(points, axis=0)])
             steps, repeats, _ = gamma.moments(np.where(np.isnan(repeated), np.nan, repeated == 0))
             all_steps, all_repeats = gamma.pooled(steps), gamma.pooled(repeats)
-            constant = (repeats >= REPEATED * steps) & (steps >= COMMON * all_steps)
-            constant &= all_repeats - repeats < (1 - REPEATED) * (all_steps - steps)
-            found = found & ~constant.any(axis=1)
+            holds, common = repeats >= REPEATED * steps, steps >= COMMON * all_steps
+            others_move = all_repeats - repeats < (1 - REPEATED) * (all_steps - steps)
+            constant = (holds & common & others_move).any(axis=1)
+            quiet = (~holds & common).all(axis=1) & (gamma.stays() >= REPEATED * gamma.totals())
+            found = found & ~constant & ~quiet
         return found.reshape(self.n_states, -1)
 
     def count(self, model: Parameters) -> int:

@@ -99,6 +99,12 @@ class Responsibilities(NamedTuple):
             return np.ones(len(self.weights)) @ self.weights
         return self.by_group(np.zeros_like(self.firsts), 1)[:, 0]
 
+    def stays(self) -> Floats:
+        """About how often each state follows itself: the sum of γ[t-1]·γ[t]."""
+        both = self.weights[1:] * self.weights[:-1]
+        both[self.firsts[1:] != self.firsts[:-1]] = 0
+        return self._replace(firsts=self.firsts[1:], weights=both).totals()
+
     def means(self, values: Floats) -> Floats:
         """Each state's weighted mean of T values, or infinity if it has no weight."""
         counts, sums, _ = self.moments(np.ascontiguousarray(values[:, None]))

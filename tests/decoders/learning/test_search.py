@@ -59,6 +59,18 @@ def test_two_exact_levels_keep_their_single_steps():
     assert fit.report.collapsed_states == []
 
 
+@pytest.mark.parametrize("family", ["gaussian", "lognormal"])
+@pytest.mark.parametrize("labelled", [False, True])
+def test_a_quiet_level_in_whole_numbers_has_not_collapsed(family, labelled):
+    random, truth = np.random.default_rng(0), np.arange(400) // 25 % 2
+    quiet = random.choice([1, 2], 400, p=[0.83, 0.17])
+    data = np.where(truth, np.ceil(random.lognormal(2, 0.5, 400)), quiet)
+    sequences = [{"observations": data, "labels": truth if labelled else None}]
+    fit = decoders.fit(kind="hmm", emission={"type": family}, n_states=2, sequences=sequences)
+    assert (decoders.decode(fit.model, data).path == truth).mean() > 0.97
+    assert fit.report.collapsed_states == []
+
+
 def test_a_fit_without_criteria_cannot_win_among_the_numbers_of_states():
     random = np.random.default_rng(0)
     data = random.normal(size=400) * (random.random(400) < 0.5)
