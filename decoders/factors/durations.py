@@ -1,4 +1,4 @@
-"""`dur[j][l]`, the log factors on segment lengths, with what censoring makes of them."""
+"""`d[j][l]`, the log factors on segment lengths, with what censoring makes of them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

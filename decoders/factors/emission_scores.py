@@ -1,4 +1,4 @@
-"""`obs[t][j]`, the observations' log factors. They are scored a block of steps at a time."""
+"""`b[t][j]`, the observations' log factors. They are scored a block of steps at a time."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
@@ -8,7 +8,7 @@ import numpy as np
 from decoders.common.arrays import Floats, Ints
 from decoders.common.stopping import may_stop
 
-# A table and each step's row of it: obs[t] is table[rows[t]]. So symbols need no T×Q table at all.
+# A table and each step's row of it: b[t] is table[rows[t]]. So symbols need no T×Q table at all.
 Block: TypeAlias = tuple[Floats, Ints]
 # Lays out the steps of such a pair as n×columns×LANES, with a stretch of time in each lane.
 Arrange: TypeAlias = Callable[[Floats, Ints], Floats]
@@ -63,7 +63,7 @@ class EmissionScores:
         return whole
 
     def at(self, steps: Ints, states: Ints) -> Floats:
-        """obs[steps[n]][states[n]] for each n. The steps must not fall."""
+        """b[steps[n]][states[n]] for each n. The steps must not fall."""
         scores = np.empty(len(steps))
         for first, table, rows in self.blocks():
             inside = slice(*steps.searchsorted([first, first + len(rows)]))
@@ -75,7 +75,7 @@ class EmissionScores:
         return self.block(0, self.steps) if self.span >= self.steps else in_order(self.table())
 
     def changed(self, change: Callable[[range, Floats], Floats], n_states: int) -> "EmissionScores":
-        """The scores in which `change(steps, their own copy of obs)` has rewritten each block."""
+        """The scores in which `change(steps, their own copy of them)` has rewritten each block."""
 
         def score(steps: range) -> Block:
             table, rows = self.block(steps.start, steps.stop)

@@ -1,4 +1,4 @@
-"""The factors that a model fixes: start, move, end and, if it is semi-Markov, dur."""
+"""The log factors that a model fixes: start, transitions, end and, if semi-Markov, durations."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -46,7 +46,7 @@ class Lattice(NamedTuple):
     Where any move is free, all nodes of a step share one such list.
     """
 
-    scores: Floats1  # obs, for each node
+    scores: Floats1  # each node's emission score
     firsts: Ints1
     stops: Ints1
     sources: Ints1  # for each arc

@@ -1,4 +1,4 @@
-"""`move[i][j]`, the log factors between steps: a dense matrix or a list of arcs.
+"""`a[i][j]`, the log factors between steps: a dense matrix or a list of arcs.
 
 Both hand kernels the same layouts, each made on first use, so algorithms never tell them apart.
 """

@@ -34,7 +34,7 @@ def weight_of(arcs: Arcs, matrix: int, arc: int) -> float:
 
 @inline
 def move(arcs: Arcs, matrix: int, source: int, target: int) -> float:
-    """move[source][target]. `matrix` only counts where there is one for each step."""
+    """a[source][target]. `matrix` only counts where there is one for each step."""
     low, stop = item(arcs.offsets, source), item(arcs.offsets, source + 1)
     if low < stop and not len(arcs.targets):
         return weight_of(arcs, matrix, low + target)

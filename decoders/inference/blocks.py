@@ -23,7 +23,7 @@ def blocks(
 ) -> Iterator[tuple[int, Factors, Floats, Ints]]:
     """Each block's first step, factors, table and rows. All but the last have an even length.
 
-    obs[first + k] is `table[rows[k]]`. Where the transitions have a matrix for each step, matrix k
+    b[first + k] is `table[rows[k]]`. Where the transitions have a matrix for each step, matrix k
     leads into step `first + k`. A pass that is slower than a vector kernel gets shorter blocks.
     """
     transitions, first = factors.transitions, steps.start

@@ -1,8 +1,8 @@
 """Nguyen's longest-path heuristics: follow the heaviest arc, or the heaviest pair of arcs.
 
-    w[0][j]    = start[j] + obs[0][j]
-    w[t][i][j] = move[i][j] + 2·obs[t][j] + start[j]     as in the paper
-    w[t][i][j] = move[i][j] + obs[t][j]                  joint
+    w[0][j]    = start[j] + b[0][j]
+    w[t][i][j] = a[i][j] + 2·b[t][j] + start[j]   as in the paper
+    w[t][i][j] = a[i][j] + b[t][j]                joint
 
 `end[j]` is added to the arcs into the last step. A tie goes to the lowest state.
 """
@@ -42,8 +42,8 @@ def graph_of(factors: Factors, paper: bool, steps: int, first: int) -> Graph:
     return Graph(factors.start, factors.end, *arcs, bounds_of(transitions), paper, steps, first)
 
 
-class ObsRow(NamedTuple):
-    """One step's obs."""
+class EmissionRow(NamedTuple):
+    """One step's emission scores."""
 
     at: int  # its first cell in the table
     level: float  # taken out of it, so that a huge score does not swallow the other terms
@@ -56,8 +56,8 @@ def follow_heaviest(graph: Graph, pairs: bool, table: Floats2, rows: Ints1, path
     source, large = path[t - 1] if t else 0, may_have_levels(table, len(rows))
     while t < stop:
         last = t + 1 if pairs and t + 1 < stop else t
-        near = ObsRow(item(rows, t - graph.first) * states, 0.0)
-        far = ObsRow(item(rows, last - graph.first) * states, 0.0)
+        near = EmissionRow(item(rows, t - graph.first) * states, 0.0)
+        far = EmissionRow(item(rows, last - graph.first) * states, 0.0)
         for _ in range(ATTEMPTS):
             middle = _midpoint(graph, t, source, table, near, far) if last > t else source
             weight, target = _heaviest(graph, last, max(middle, 0), table, far)
@@ -77,15 +77,15 @@ def follow_heaviest(graph: Graph, pairs: bool, table: Floats2, rows: Ints1, path
 
 
 @inline
-def _levelled(table: Floats2, row: ObsRow, chosen: int) -> ObsRow:
+def _levelled(table: Floats2, row: EmissionRow, chosen: int) -> EmissionRow:
     """The row, levelled anew on the chosen state if its score is large; on the best for none."""
-    obs = item(table, row.at + chosen) if chosen >= 0 else row_level(table, row.at)
-    return ObsRow(row.at, obs if abs(obs - row.level) > LARGE else row.level)
+    emitted = item(table, row.at + chosen) if chosen >= 0 else row_level(table, row.at)
+    return EmissionRow(row.at, emitted if abs(emitted - row.level) > LARGE else row.level)
 
 
 @inline
 def _midpoint(
-    graph: Graph, t: int, source: int, table: Floats2, row: ObsRow, next_row: ObsRow
+    graph: Graph, t: int, source: int, table: Floats2, row: EmissionRow, next_row: EmissionRow
 ) -> int:
     """The state at t on the heaviest pair of arcs; if none has a way on, the first within reach."""
     arcs = graph.arcs if t else graph.opening
@@ -108,7 +108,9 @@ def _midpoint(
 
 
 @inline
-def _heaviest(graph: Graph, t: int, source: int, table: Floats2, row: ObsRow) -> tuple[float, int]:
+def _heaviest(
+    graph: Graph, t: int, source: int, table: Floats2, row: EmissionRow
+) -> tuple[float, int]:
     """The weight and the target of the heaviest arc from `source` into step t."""
     arcs = graph.arcs if t else graph.opening
     low, high = item(arcs.offsets, source), item(arcs.offsets, source + 1)
@@ -134,7 +136,7 @@ def _heaviest(graph: Graph, t: int, source: int, table: Floats2, row: ObsRow) ->
 
 
 @inline
-def _gain(graph: Graph, t: int, table: Floats2, row: ObsRow, state: int) -> float:
+def _gain(graph: Graph, t: int, table: Floats2, row: EmissionRow, state: int) -> float:
     """All of an arc's weight but its move."""
     gain: float = item(table, row.at + state) - row.level
     if graph.paper and t:

@@ -282,7 +282,7 @@ def _next_below(values: Floats1, count: int, best: int, taken: int) -> tuple[int
 
 @inline
 def _list_sources(trellis: Trellis, t: int, path: Ints1, best: int) -> tuple[int, Ints1]:
-    """δ[t-1][i] + move[i][j] for each i with an arc to the path's j, up to a constant.
+    """δ[t-1][i] + a[i][j] for each i with an arc to the path's j, up to a constant.
 
     Returns their number and the list of those i, which is empty where it has all states.
     """
@@ -311,17 +311,17 @@ def _list_sources(trellis: Trellis, t: int, path: Ints1, best: int) -> tuple[int
 
 @inline
 def _list_lengths(trellis: Trellis, t: int, path: Ints1) -> int:
-    """enter[s][j] + obs[s..t][j] + dur[j][l] - δ[t][j] for each length l, where s = t - l + 1."""
+    """δ*[s][j] + b[s..t][j] + d[j][l] - δ[t][j] for each length l, where s = t - l + 1."""
     state, states, count = path[t], len(trellis.start), min(trellis.lengths.shape[2], t + 1)
     needed, last = score_at(trellis.delta, t, state), t == len(path) - 1  # of the steps before s
     for age in range(count):
         s = t - age
-        obs = item(trellis.table, item(trellis.rows, s) * states + state)
+        emitted = item(trellis.table, item(trellis.rows, s) * states + state)
         shift, source = score_at(trellis.shifts, s, 0), source_of(trellis.backpointers, s, state)
-        if shift.high or abs(obs) > HUGE:
-            needed = add(needed, minus(shift, split(obs)))
+        if shift.high or abs(emitted) > HUGE:
+            needed = add(needed, minus(shift, split(emitted)))
         else:
-            needed = plus(needed, shift.ordinary - obs)
+            needed = plus(needed, shift.ordinary - emitted)
         enter = IMPOSSIBLE if s else split(trellis.start[state])
         if source >= 0:
             enter = score_at(trellis.delta, s - 1, source)

@@ -3,7 +3,7 @@
 Adding one number to all paths changes no choice among them. So the best paths are found on scores
 from which two shifts have been taken out:
 
-    level    the largest obs of a step, at that step, where its size is above `LARGE`
+    level    the largest emission score of a step, at that step, where its size is above `LARGE`
     centre   the largest δ, before every few steps, unless it is huge
 
 Nothing huge is added to a path after that. So if the best one ends within `HUGE` of 0, it was never
@@ -31,11 +31,11 @@ IMPOSSIBLE = Split(-math.inf, 0.0, 0.0)
 
 
 @inline
-def level_of(obs: Vector) -> float:
+def level_of(emitted: Vector) -> float:
     """The level of a step whose scores are these lanes."""
-    if any_lane(obs >= -LARGE) and not any_lane(obs > LARGE):
+    if any_lane(emitted >= -LARGE) and not any_lane(emitted > LARGE):
         return 0.0
-    top: float = largest(obs)
+    top: float = largest(emitted)
     return top if top > -math.inf else 0.0
 
 
@@ -67,9 +67,9 @@ def may_have_levels(table: Floats2, steps: int) -> bool:
 
 
 @inline
-def levelled(obs: float, level: float) -> Split:
-    """obs, with the level as its huge part if it lies near that, so that rounding is as without."""
-    return Split(obs - level, level / UNIT, 0.0) if obs - level >= -HUGE else split(obs)
+def levelled(emitted: float, level: float) -> Split:
+    """A score near the level gets that as its huge part, so that it rounds as without one."""
+    return Split(emitted - level, level / UNIT, 0.0) if emitted - level >= -HUGE else split(emitted)
 
 
 @inline

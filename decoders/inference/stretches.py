@@ -28,7 +28,7 @@ def stretch_length(steps: int) -> int:
 
 
 def scores_in_lanes(emissions: EmissionScores, steps: range, firsts: Ints, length: int) -> Floats:
-    """obs of these steps as length×Q×LANES. `firsts` count from the first of them."""
+    """These steps' emission scores as length×Q×LANES. `firsts` count from the first of them."""
     arrange = partial(into_lanes, firsts=firsts, length=length)
     if emissions.score_lanes:
         return emissions.score_lanes(emissions.data[steps.start : steps.stop], arrange)

@@ -53,7 +53,7 @@ class Unrolled(ABC):
 
 
 def running_totals(terms: Floats, end: float) -> Floats:
-    """From each step's move and obs, T×2, added in Viterbi's order; `end` counts at the last."""
+    """From each step's transition and emission, T×2, in Viterbi's order; `end` counts last."""
     with np.errstate(over="ignore"):
         totals = terms.reshape(-1).cumsum()[1::2].copy()
         totals[-1] += end

@@ -25,7 +25,7 @@ class KeyedScores(NamedTuple):
     values: Floats  # for each key
 
     def at(self, keys: Ints, n_states: int) -> Floats:
-        """obs, for keys that are listed or lie in a missing step."""
+        """The emission scores of keys that are listed or lie in a missing step."""
         given, scores = self.listed.steps[keys // n_states], np.zeros(len(keys))
         scores[given] = self.values[self.listed.keys.searchsorted(keys[given])]
         return scores

@@ -1,4 +1,4 @@
-"""The duration laws of semi-Markov models. Each gives `dur[j][l]`, where column 0 is length 1."""
+"""The duration laws of semi-Markov models. Each gives `d[j][l]`, where column 0 is length 1."""
 
 from abc import abstractmethod
 from typing import Annotated, Literal

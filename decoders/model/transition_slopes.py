@@ -21,7 +21,7 @@ from decoders.simd.vector import LANES
 
 @dataclass(frozen=True)
 class TransitionSlopes:
-    """move[t][i] = weights[i] + slopes[i]·x, or for an `hmm` its log softmax; plus offsets."""
+    """a[t][i] = weights[i] + slopes[i]·x, or for an `hmm` its log softmax; plus offsets."""
 
     emission: TableScorer  # it reads the covariates along with the observations
     covariates: Covariates

@@ -66,14 +66,14 @@ def _scored(
     paths = np.empty((rows, steps), np.int64)
     segmentations = np.empty((rows, steps if len(lengths) else 0), np.int64)
     scores = np.empty(len(numbers))
-    arcs, obs = arcs_of(factors.transitions.block(0, steps)), problem.emissions.whole()
+    arcs, emitted = arcs_of(factors.transitions.block(0, steps)), problem.emissions.whole()
     best = (-np.inf, 0.0, 0.0)
     for first in range(0, len(numbers), CANDIDATES_AT_A_TIME):
         may_stop()
         some = slice(first, first + CANDIDATES_AT_A_TIME)
         spelled = some if rows > 1 else slice(1)
         best = score_each(
-            factors.start, factors.end, arcs, lengths, *obs, problem.offsets, factors.n_labels,
+            factors.start, factors.end, arcs, lengths, *emitted, problem.offsets, factors.n_labels,
             _choices(factors), numbers[some], paths[spelled], segmentations[spelled],
             np.empty(steps), np.array([baseline, best]), scores[some],
         )  # fmt: skip

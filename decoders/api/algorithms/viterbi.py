@@ -36,7 +36,7 @@ def bare_steps(factors: Factors) -> int:
 
 
 def bare_path(factors: Factors, table: Floats, rows: Ints) -> Result | None:
-    """The path of a first-order chain over one block of obs; None unless one run finds it."""
+    """The path of a first-order chain over one block of scores; None unless one run finds it."""
     sweep = Sweep(factors, len(rows), np.array((0, len(rows)), LONG))
     sweep.run_block(factors, table, rows)
     score = sweep.totals.item(0)

@@ -4,8 +4,8 @@ Pair k holds entry k and the blank before it. Entries count from 1: entry 0 stan
 entry L + 1 for the end, so `initial` and `final` are moves like any other. Row i of α is for the
 first i steps. With ⊕ for max or for log-sum-exp:
 
-    blank[i][k] = obs + (entry[i-1][k-1] + leave ⊕ blank[i-1][k] + rest)
-    entry[i][k] = obs + (entry[i-1][k-1] + skip ⊕ blank[i-1][k] + enter ⊕ entry[i-1][k] + stay)
+    blank[i][k] = b + (entry[i-1][k-1] + leave ⊕ blank[i-1][k] + rest)
+    entry[i][k] = b + (entry[i-1][k-1] + skip ⊕ blank[i-1][k] + enter ⊕ entry[i-1][k] + stay)
 
 Viterbi notes which term was best, and `trace` follows those. The sums note each term's share, and
 `smooth` passes the posterior back along those, so there is no β.
@@ -178,9 +178,9 @@ def _advance_panel(
             band.backpointers[3 * (place + n)] = lane_bits(rested)
             band.backpointers[3 * (place + n) + 1] = lane_bits(stayed)
             band.backpointers[3 * (place + n) + 2] = lane_bits(unskipped)
-        obs = item(rows, n) * table.shape[1]
-        blank = _times(exact, blank, splat(item(table, obs + moves.blank)))
-        entry = _times(exact, entry, take(table, obs, moves.labels, pair))
+        emitted = item(rows, n) * table.shape[1]
+        blank = _times(exact, blank, splat(item(table, emitted + moves.blank)))
+        entry = _times(exact, entry, take(table, emitted, moves.labels, pair))
     _write(exact, alpha, BLANK, pair, blank, log(blank_sum) if sums else splat(0.0))
     _write(exact, alpha, ENTRY, pair, entry, log(entry_sum) if sums else splat(0.0))
 

@@ -1,6 +1,6 @@
 """The recursion over a lattice, node by node. With ⊕ for max or for log-sum-exp:
 
-    α[n] = obs[n] + ⊕ (α[source] + weight), over the arcs into n
+    α[n] = b[n] + ⊕ (α[source] + weight), over the arcs into n
 
 An arc's gap is its term less that whole. For Viterbi it is what taking the arc loses, and for the
 sums it is the logarithm of the arc's share, along which `smooth` passes the posterior back.

@@ -101,11 +101,11 @@ def in_stretches(
         return None
     length = stretch_length(count)
     firsts = LANE_NUMBERS * length
-    obs = scores_in_lanes(emissions, steps, firsts, length)
+    emitted = scores_in_lanes(emissions, steps, firsts, length)
     work = np.empty((length // SHORT_PERIOD + 6) * (factors.n_states + 2) * LANES)
     words: Ints = on_cache_line(np.empty((length + SIDE) * LANES + 8)).view(np.int64)
     delta = before.scores.copy()
-    done, centres, levels = _run(layout, obs, firsts, before.steps, delta, work, words, path)
+    done, centres, levels = _run(layout, emitted, firsts, before.steps, delta, work, words, path)
     pause.note(done)
     if not done:
         return None
@@ -115,7 +115,7 @@ def in_stretches(
 class Lanes(NamedTuple):
     """The stretches of one piece. The places are in `work`, and each holds Q vectors."""
 
-    obs: OutFloats3  # length×Q×LANES
+    emitted: OutFloats3  # length×Q×LANES
     firsts: Ints1  # each lane's first step in the piece
     seen: int  # the steps before the piece
     steps: int
@@ -130,7 +130,7 @@ class Lanes(NamedTuple):
 @kernel
 def _run(
     layout: ChainLayout,
-    obs: OutFloats3,
+    emitted: OutFloats3,
     firsts: Ints1,
     seen: int,
     delta: OutFloats3,
@@ -139,13 +139,13 @@ def _run(
     path: OutInts1,
 ) -> tuple[bool, float, float]:
     """Advance δ and trace each stretch. Says if that was done, and sums the centres and levels."""
-    length, states, _ = obs.shape
+    length, states, _ = emitted.shape
     deltas, size = first_aligned(work), states * LANES
     places = deltas + 2 * size, deltas + 4 * size, deltas + 5 * size
-    lanes = Lanes(obs, firsts, seen, len(path), (len(path) - 1) % length, words, work, *places)
+    lanes = Lanes(emitted, firsts, seen, len(path), (len(path) - 1) % length, words, work, *places)
     for step in range(len(path), length * LANES):  # so that the spare steps have no level
         for state in range(states):
-            obs[step % length, state, step // length] = 0.0
+            emitted[step % length, state, step // length] = 0.0
     if not (_forgets(layout, lanes, deltas) and _rounds(layout, lanes, deltas, delta)):
         return False, 0.0, 0.0
     for state in range(states):
@@ -161,7 +161,7 @@ def _forgets(layout: ChainLayout, lanes: Lanes, deltas: int) -> bool:
     for state in range(len(layout.start)):
         store(lanes.work, deltas + state * LANES, splat(0.0))
         store(lanes.work, lanes.ends + state * LANES, splat(-LARGE if state else 0.0))
-    for turn in range(len(lanes.obs) // SHORT_PERIOD // 4 * 2):
+    for turn in range(len(lanes.emitted) // SHORT_PERIOD // 4 * 2):
         guess = lanes.ends if turn & 1 else deltas
         apart = _period(len(layout.start), layout, lanes, guess, turn >> 1)
         if turn & 1 and total(where(apart, 1.0, 0.0)) <= LANES // 4:
@@ -179,7 +179,7 @@ def _rounds(layout: ChainLayout, lanes: Lanes, deltas: int, before: OutFloats3) 
             store(work, ends + 1, load(work, delta) if number else splat(0.0))
             work[ends] = before[0, 0, state]
             store(work, delta, load(work, ends))
-        for period in range(len(lanes.obs) // SHORT_PERIOD):
+        for period in range(len(lanes.emitted) // SHORT_PERIOD):
             if states == 2:  # spelled out, so that the loops over states are unrolled
                 apart = _period(2, layout, lanes, deltas, period)
             elif states == 3:
@@ -213,7 +213,7 @@ def _period(states: int, layout: ChainLayout, lanes: Lanes, deltas: int, period:
             deltas + (~t & 1) * size,
             int(t + lanes.seen == 0),
         )
-        word, level = lane_step(states, layout, lanes.obs, t * size, work, old, new, opening)
+        word, level = lane_step(states, layout, lanes.emitted, t * size, work, old, new, opening)
         store(lanes.words, t * LANES, word)
         levels = multiply_add(level, 1 / UNIT, levels)
         for at in range(0, size if t == lanes.last_row else 0, LANES):
@@ -225,7 +225,7 @@ def _period(states: int, layout: ChainLayout, lanes: Lanes, deltas: int, period:
 @inline
 def _taken(lanes: Lanes) -> tuple[float, float]:
     """The sums of the centres and of the levels, in the order of the steps."""
-    (length, states, _), centres, levels = lanes.obs.shape, 0.0, 0.0
+    (length, states, _), centres, levels = lanes.emitted.shape, 0.0, 0.0
     for lane in range(LANES):
         at = lanes.saved + states * LANES + lane
         for _ in range(0, min(length, lanes.steps - lane * length), SHORT_PERIOD):
@@ -237,7 +237,7 @@ def _taken(lanes: Lanes) -> tuple[float, float]:
 @inline
 def _trace_stretches(lanes: Lanes, path: OutInts1) -> None:
     """Trace each stretch back from its own best last state."""
-    (length, states, _), words = lanes.obs.shape, lanes.words
+    (length, states, _), words = lanes.emitted.shape, lanes.words
     best, state = splat(-math.inf), splat(0)
     for j in range(states):
         best, state = relax(best, state, load(lanes.work, lanes.ends + 2 * j * LANES + 1), splat(j))

@@ -1,8 +1,8 @@
 """The Viterbi step for a chain of few states, in which each lane runs a sequence of its own.
 
-    δ[t][j] = (max over i of δ[t-1][i] + move[i][j]) + obs[t][j]
+    δ[t][j] = (max over i of δ[t-1][i] + a[i][j]) + b[t][j]
 
-δ and obs are Q vectors each. The backpointers of a step are one word, with 4 bits for each state
+δ and b are Q vectors each. The backpointers of a step are one word, with 4 bits for each state
 that hold its source plus 1. The sums, shifts and ties are those of `recursion.py`, bit for bit.
 """
 
@@ -24,7 +24,7 @@ from decoders.simd.vector import LANES, Vector
 
 class ChainLayout(NamedTuple):
     start: Floats1
-    incoming: Floats2  # [j][i] is move[i][j]
+    incoming: Floats2  # [j][i] is a[i][j]
     codes: Ints1  # i + 1, which reaches a vector faster from memory than from a counter
 
 
@@ -55,20 +55,20 @@ def centre_lanes(states: int, work: OutFloats1, delta: int, step: Vector) -> Vec
 def lane_step(
     states: int,
     layout: ChainLayout,
-    obs: Floats1 | Floats3,
+    emitted: Floats1 | Floats3,
     row: int,
     work: OutFloats1,
     old: int,
     new: int,
     opening: int,
 ) -> tuple[Vector, Vector]:
-    """From δ at `work[old]` and obs at `obs[row]` to δ at `work[new]`. Returns the word and level.
+    """From δ at `work[old]` and b at `emitted[row]` to δ at `work[new]`; gives the word and level.
 
     `opening` has a bit for each lane whose sequence begins with this step.
     """
     top, word = splat(-math.inf), splat(0)
     for j in range(states):
-        top = maximum(load(obs, row + j * LANES), top)
+        top = maximum(load(emitted, row + j * LANES), top)
     level = where((top > LARGE) | ((top < -LARGE) & (top > -math.inf)), top, 0.0)
     for j in range(states - 1, -1, -1):
         best, code = load(work, old) + item(layout.incoming, j * states), splat(1)
@@ -78,7 +78,7 @@ def lane_step(
         if opening:
             opens = (opening >> lane_numbers() & 1) > 0
             best, code = where(opens, item(layout.start, j), best), where(opens, 0, code)
-        delta = best + (load(obs, row + j * LANES) - level)
+        delta = best + (load(emitted, row + j * LANES) - level)
         store(work, new + j * LANES, delta)
         word = (word << 4) | where(delta > -math.inf, code, 0)
     return word, level

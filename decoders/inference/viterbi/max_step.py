@@ -1,4 +1,4 @@
-"""The max-plus step for one panel of states j: the max over i of δ[i] + move[i][j], and its i."""
+"""The max-plus step for one panel of states j: the max over i of δ[i] + a[i][j], and its i."""
 
 import math
 

@@ -91,7 +91,7 @@ def pruned_max_step(
     spare: int,
     notes: OutInts1,
 ) -> None:
-    """From δ at `work[old]`, put the max over i of δ[i] + move[i][j] at `work[new]`.
+    """From δ at `work[old]`, put the max over i of δ[i] + a[i][j] at `work[new]`.
 
     Each one's i goes to `work[spare]`, with the bounds after them. `notes` has 2·Q cells.
     """

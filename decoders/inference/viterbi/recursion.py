@@ -1,9 +1,13 @@
 """The Viterbi recursion, for chains and semi-Markov models, and for one sequence or many.
 
-    enter[0][j] = start[j]
-    enter[t][j] = max over i of δ[t-1][i] + move[i][j]
-    δ[t][j]     = enter[t][j] + obs[t][j]                                       in a chain
-    δ[t][j]     = max over l of enter[t-l+1][j] + obs[t-l+1..t][j] + dur[j][l]  if semi-Markov
+With a the transitions, b the emission scores and d the durations, all as logarithms:
+
+    δ*[0][j] = start[j]
+    δ*[t][j] = max over i of δ[t-1][i] + a[i][j]                      j is entered at step t
+    δ[t][j]  = δ*[t][j] + b[t][j]                                     in a chain
+    δ[t][j]  = max over l of δ*[t-l+1][j] + b[t-l+1…t][j] + d[j][l]   if semi-Markov
+
+The i and the l that give these maximums are the backpointers, ψ.
 
 The lanes of a vector hold neighbouring states. Sequences lie end to end, and sequence n has the
 steps from `offsets[n]` up to `offsets[n + 1]`. The kernel runs one block of steps, and traces each
@@ -180,7 +184,7 @@ class Steps(NamedTuple):
 def recursion(
     layout: ViterbiLayout, table: Floats2, rows: Ints1, first: int, offsets: Ints1, space: Workspace
 ) -> None:
-    """Run the steps from `first` on, for which obs is `table[rows]`."""
+    """Run the steps from `first` on, for which b is `table[rows]`."""
     kind, sources, _, _ = panel_of(layout.strips, 0, 0)
     dense = kind == SHARED and sources == len(layout.start)
     narrow = dense and sources <= LANES and not (layout.durations.longest or len(space.trellis))
@@ -247,7 +251,10 @@ def _steps(
             pruned_max_step(layout.strips, layout.bounds, work, old, new, spare, notes)
         for panel in range(panels):
             at = panel * LANES
-            cell, obs = t * states + at, load_some(table, row + at, states - at, -math.inf) - level
+            cell, emitted = (
+                t * states + at,
+                load_some(table, row + at, states - at, -math.inf) - level,
+            )
             if t == begin:
                 score, source = load_some(layout.start, at, states - at, -math.inf), splat(-1.0)
             elif pruned:
@@ -257,12 +264,12 @@ def _steps(
                 score, source = max_step(layout.strips, panel, t - first, work, old)
             if layout.durations.longest:
                 score, length = best_lengths(
-                    layout.durations, panel, t - begin, t == steps.end - 1, score, obs,
+                    layout.durations, panel, t - begin, t == steps.end - 1, score, emitted,
                     work, rings, slots, newest, live,
                 )  # fmt: skip
                 record(backpointers, lengths + cell, length)
             else:
-                score += obs
+                score += emitted
                 source = where(score > -math.inf, source, -1.0)
             store(work, new + at, score)
             record(backpointers, cell, source)
@@ -291,8 +298,8 @@ def _narrow_steps(
     strips, states = layout.strips, len(layout.start)
     score = load(space.work, _delta_at(layout, space, steps.first - 1))
     for t in range(steps.first, steps.stop):
-        obs = load_some(table, item(rows, t - first) * states, states, -math.inf)
-        level = level_of(obs) if steps.levels else 0.0
+        emitted = load_some(table, item(rows, t - first) * states, states, -math.inf)
+        level = level_of(emitted) if steps.levels else 0.0
         if level:
             space.totals[-2] += level / UNIT
         if is_centred_before(t - steps.begin, layout.period):
@@ -311,7 +318,7 @@ def _narrow_steps(
                 break
             arrival = load(strips.weights, at + i * strips.stride) + lane_at(score, i)
             best, source = relax(best, source, arrival, splat(float(i)))
-        score = best + (obs - level)
+        score = best + (emitted - level)
         store(space.work, _delta_at(layout, space, t), score)
         store(space.backpointers.cells, t * states, where(score > -math.inf, source, -1.0))
 

@@ -1,13 +1,13 @@
 """The semi-Markov part of a Viterbi step: the best length for a segment that ends in each cell.
 
 Each panel of states keeps a ring with a vector for every step s at which a running segment may have
-started, which holds enter[s] + obs[s..t]. Adding to it step by step needs no prefix sums, which
+started, which holds δ*[s] + b[s..t]. Adding to it step by step needs no prefix sums, which
 minus infinity or one huge score would spoil. A start is dropped once the newest one is sure to beat
 it at every later step, so the ring is mostly far shorter than D.
 
 Between the pieces of a sequence the same numbers are a plain table, which suits any processor:
 
-    running[l - 1][j] = enter[s][j] + obs[s..t][j]      at the last step t, where s = t - l + 1
+    running[l - 1][j] = δ*[s][j] + b[s..t][j]      at the last step t, where s = t - l + 1
 """
 
 import math
@@ -76,7 +76,7 @@ def closed_and_running(durations: Durations) -> Floats3:
 
 
 def _gains(table: Floats2) -> Floats2:
-    """For each l, a bound on dur[l + k] - dur[1 + k] over all k: the most that a segment of l steps
+    """For each l, a bound on d[l + k] - d[1 + k] over all k: the most that a segment of l steps
     can gain on one of a single step, by its length alone.
 
     One bound adds up the steepest rises ahead, and is exact for a log-concave law. The other sets
@@ -105,14 +105,14 @@ def best_lengths(
     step: int,
     last: bool,
     enter: Vector,
-    obs: Vector,
+    emitted: Vector,
     work: OutFloats1,
     rings: int,
     slots: int,
     newest: int,
     live: OutInts1,
 ) -> tuple[Vector, Vector]:
-    """max over l of enter[s] + obs[s..t] + dur[l], where s = t - l + 1; and that l, or 0.
+    """max over l of δ*[s] + b[s..t] + d[l], where s = t - l + 1; and that l, or 0.
 
     The rings are at `work[rings]`. Step t has slot `newest`, and earlier steps the slots after it,
     wrapping round. `live[panel]` counts the starts that have not been dropped.
@@ -126,24 +126,24 @@ def best_lengths(
     store(work, ring + newest * LANES if step else opening, enter)
     count = min(item(live, panel) + 1, step, longest)
 
-    # From the oldest start to the newest, so that only the last comparison waits for `enter`.
+    # From the oldest start to the newest, so that only the last comparison waits for δ*.
     best, length = splat(-math.inf), splat(0.0)
     if step < longest:
-        score = load(work, opening) + obs
+        score = load(work, opening) + emitted
         store(work, opening, score)
         best, length = score + load(tables, first + step * LANES), splat(step + 1.0)
     slot = newest + count
     slot -= slots * (slot > slots)
     for age in range(count - 1, -1, -1):
         slot = (slot if slot else slots) - 1
-        score = load(work, ring + slot * LANES) + obs
+        score = load(work, ring + slot * LANES) + emitted
         store(work, ring + slot * LANES, score)
         candidate = score + load(tables, later + age * LANES)
         length = where(candidate >= best, item(lengths, age), length)
         best = maximum(candidate, best)
     length = where(best > -math.inf, length, 0.0)
 
-    fresh = enter + obs
+    fresh = enter + emitted
     threshold = fresh - LEAD * maximum(fresh, 0.0 - fresh) - LEAD
     while count > 1 and not step % PATIENCE:
         slot = newest + count - 1

@@ -85,7 +85,7 @@ def _run(
     held, firsts, opened, closed = lanes[0], lanes[1], lanes[2], lanes[3]  # a sequence, its turns
     states, deltas, ring = len(end), first_aligned(work), len(words) - 1
     size, waiting, turn = states * LANES, 0, 0
-    centres, levels, obs = splat(0.0), splat(0.0), deltas + 2 * size
+    centres, levels, emitted = splat(0.0), splat(0.0), deltas + 2 * size
     while True:
         idle = lane_bits(load(closed, 0) <= turn)
         while idle and waiting < len(offsets) - 1:
@@ -102,8 +102,8 @@ def _run(
         for t in range(turn, turn + SHORT_PERIOD):
             old, new = deltas + (t & 1) * size, deltas + (~t & 1) * size
             for column in range(0, states, SIDE):
-                columns_to_lanes(table, rows, firsts, t, column, work, obs + column * LANES)
-            word, level = lane_step(states, layout, work, obs, work, old, new, opening)
+                columns_to_lanes(table, rows, firsts, t, column, work, emitted + column * LANES)
+            word, level = lane_step(states, layout, work, emitted, work, old, new, opening)
             store(words, t * LANES & ring, word)
             levels, opening = multiply_add(level, 1 / UNIT, levels), 0
             ending = lane_bits(load(closed, 0) == t + 1)

@@ -41,7 +41,7 @@ class SplitLayout(NamedTuple):
 
 
 class SplitWorkspace(NamedTuple):
-    scores: OutFloats3  # as in a frontier: δ, then the running segments; and a last row for `enter`
+    scores: OutFloats3  # as in a frontier: δ, then the running segments; and a last row for δ*
     taken: OutFloats3  # the sum of the shifts, in one cell
     backpointers: Backpointers
     trellis: OutFloats3  # these two are empty unless they are wanted
@@ -91,9 +91,9 @@ def _recursion(
             record_one(space.backpointers, t * states + state, source)
         level, leader = row_level(table, rows[t - first] * states), IMPOSSIBLE
         for state in range(states):
-            obs = levelled(table[rows[t - first], state], level)
+            emitted = levelled(table[rows[t - first], state], level)
             best, length, leader = _segments(
-                layout, scores, state, obs, t - begin, t == end - 1, leader
+                layout, scores, state, emitted, t - begin, t == end - 1, leader
             )
             put_score(scores, 0, state, best)
             if len(layout.lengths):
@@ -118,7 +118,7 @@ def _centre(scores: OutFloats3) -> float:
 def _enter(
     layout: SplitLayout, scores: Floats3, state: int, matrix: int, opening: bool
 ) -> tuple[Split, int]:
-    """max over i of δ[i] + move[i][state], and that i."""
+    """max over i of δ[i] + a[i][state], and that i."""
     if opening:
         return plus(Split(0.0, 0.0, 0.0), layout.start[state]), -1
     arcs, best, source = layout.incoming, IMPOSSIBLE, -1
@@ -135,15 +135,15 @@ def _segments(
     layout: SplitLayout,
     scores: OutFloats3,
     state: int,
-    obs: Split,
+    emitted: Split,
     step: int,
     last: bool,
     leader: Split,
 ) -> tuple[Split, int, Split]:
-    """Add obs to a state's running segments. Returns δ, its length, and the best running score."""
+    """Add b to a state's running segments. Returns δ, its length, and the best running score."""
     spare, best, length = scores.shape[1] - 1, IMPOSSIBLE, 0
     for age in range(max(min(spare - 1, step + 1), 1) - 1, -1, -1):
-        running = add(score_at(scores, age or spare, state), obs)
+        running = add(score_at(scores, age or spare, state), emitted)
         leader = running if difference(running, leader) > 0 else leader
         if len(layout.lengths):
             put_score(scores, age + 1, state, running)

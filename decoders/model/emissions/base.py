@@ -109,7 +109,7 @@ class Scorer(ABC):
 
     @abstractmethod
     def score(self, data: Any) -> Block:
-        """obs for some steps of data: a C-contiguous float64 table that holds no NaN or +inf."""
+        """The log scores of some steps: a C-contiguous float64 table without NaN or +inf."""
 
     def score_lanes(self, data: Any, arrange: Arrange) -> Floats:
         """The same scores as a new n×Q×LANES array, with the steps where `arrange` puts them."""

@@ -62,7 +62,7 @@ class Lookup(NamedTuple):
 
 
 class TableScorer(Scorer):
-    """obs[t][j] is the sum of its parts' scores. It also reads the transitions' covariates."""
+    """b[t][j] is the sum of its parts' scores. It also reads the transitions' covariates."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""The emission families, a file each. Those with a law are listed in `independent.py`."""
+"""The emission families, a file each. Those that can be a part are listed in `independent.py`."""
 
 from typing import TypeAlias, get_args
 

@@ -22,7 +22,7 @@ from decoders.model.families.student_t import StudentT
 from decoders.model.families.von_mises import VonMises
 from decoders.model.tables.reader import Reader
 
-# The families with a law. Naming one here is all the registration that it needs.
+# The families that can be a part: some of a table's columns. Naming one here registers it.
 AnyPart: TypeAlias = (
     Categorical
     | Bernoulli

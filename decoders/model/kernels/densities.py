@@ -221,7 +221,7 @@ def _affine(laws: Densities, total: Vector, tile: OutFloats1, scores: int) -> bo
 
 @kernel
 def density_scores(tiling: Tiling, laws: Densities, cells: OutFloats1, out: OutFloats2) -> None:
-    """obs[t][j] = Σₙ ln(z·[x = 0] + (1 - z)·f(x)), over the features n that are not NaN.
+    """b[t][j] = Σₙ ln(z·[x = 0] + (1 - z)·f(x)), over the features n that are not NaN.
 
     Switches and small counts go to `_affine` or the `lookup`, and all else to its own formula. A
     large multinomial draw is scored as Poisson counts with the means total·p, given their total.

@@ -11,7 +11,7 @@ from decoders.simd.vector import LANES
 
 @kernel
 def dense_scores(data: Floats2, weights: Floats2, out: OutFloats2) -> None:
-    """obs[t] = bias + Σ data[t][n]·weights[n]."""
+    """b[t] = bias + Σ data[t][n]·weights[n]."""
     width, states = data.shape[1], weights.shape[1]
     for step in range(len(out)):
         for state in range(0, states, LANES):
@@ -26,7 +26,7 @@ def dense_scores(data: Floats2, weights: Floats2, out: OutFloats2) -> None:
 def sparse_scores(
     starts: Ints1, features: Ints1, values: Floats1, weights: Floats2, out: OutFloats2
 ) -> None:
-    """obs[t] = Σ value·weights[feature], over the entries from starts[t] to starts[t + 1]."""
+    """b[t] = Σ value·weights[feature], over the entries from starts[t] to starts[t + 1]."""
     states = weights.shape[1]
     for step in range(len(out)):
         for state in range(0, states, LANES):

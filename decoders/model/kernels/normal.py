@@ -112,7 +112,7 @@ def tile_cells(laws: Normals) -> int:
 
 @kernel
 def normal_scores(tiling: Tiling, laws: Normals, cells: OutFloats1, out: OutFloats2) -> bool:
-    """obs[t][j] = ln Σₖ weight[j][k]·density[j][k](x), and 0 for a step of NaNs.
+    """b[t][j] = ln Σₖ weight[j][k]·density[j][k](x), and 0 for a step of NaNs.
 
     Returns whether a step may have some features but not all, which `WHITENED` does not score.
     """
