@@ -14,7 +14,7 @@ from decoders.factors.factors import Factors
 from decoders.factors.transitions import StepTransitions
 from decoders.inference.arcs import Arcs, arcs_of, target_of
 from decoders.inference.forward_backward.passes import BackwardPass, ForwardPass
-from decoders.inference.forward_backward.posteriors import Sums
+from decoders.inference.forward_backward.posteriors import SumTask
 from decoders.inference.forward_backward.recursion import LOG_LIKELIHOOD, Recorded
 from decoders.inference.forward_backward.semiring import (
     NO_MASSES,
@@ -61,7 +61,7 @@ def draw_steered(factors: Factors, path: Ints, random: np.random.Generator) -> b
     unseen = EmissionScores(
         np.zeros(steps, np.int64), lambda rows: (np.zeros((1, states)), rows), states, steps
     )
-    forward = ForwardPass(Sums(factors, unseen, np.array((0, steps)), ["marginals"]), True).run()
+    forward = ForwardPass(SumTask(factors, unseen, np.array((0, steps)), ["marginals"]), True).run()
     if forward.outcomes[0, LOG_LIKELIHOOD] == -np.inf:
         return False
     backward, scales = BackwardPass(forward, None), np.empty(steps)

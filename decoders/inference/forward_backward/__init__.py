@@ -7,11 +7,11 @@
 
 The files, in the order in which to read them:
 
+    semiring     the arithmetic in its two forms: scaled, which is quick, and logs, which is sure
     recursion    α and β for every model, on the factors of `layout`
     smoothing    γ, ξ and the expected counts
     confidence   the probabilities of a given path and of its parts
     passes       runs the recursion over blocks of steps, with checkpoints, and fills `posteriors`
-    semiring     the arithmetic in its two forms: scaled, which is quick, and logs, which is sure
     underflow    the proof that the scaled form has lost nothing
 
 Two quicker kernels give the same answers for dense chains: `lockstep`, which `stretches` runs with
@@ -33,7 +33,7 @@ from decoders.inference.forward_backward.posteriors import (
     Counts,
     Output,
     Posteriors,
-    Sums,
+    SumTask,
 )
 from decoders.inference.forward_backward.stretches import in_stretches
 from decoders.inference.forward_backward.underflow import proved
@@ -63,13 +63,13 @@ def forward_backward(
     multiplied by `weights[n]`. No answer depends on `threads`, where None is one for each core.
     """
     weights = None if weights is None else np.ascontiguousarray(weights, np.float64)
-    sums = Sums(factors, emissions, offsets, wanted, weights)
+    task = SumTask(factors, emissions, offsets, wanted, weights)
     # The quickest way that proves to be exact. The passes in logs always are.
-    if found := at_once(sums) or in_stretches(sums, threads):
+    if found := at_once(task) or in_stretches(task, threads):
         return found
-    found, rest = Posteriors(sums, np.empty(len(offsets) - 1)), None
+    found, rest = Posteriors(task, np.empty(len(offsets) - 1)), None
     if "log_marginals" not in wanted:
-        forward = ForwardPass(sums, logs=False).run()
+        forward = ForwardPass(task, logs=False).run()
         exact = proved(forward)
         if exact.all():
             return _finished(found, forward, None)
@@ -77,13 +77,13 @@ def forward_backward(
             _finished(found, forward, exact)
             rest = ~exact
         del forward
-    return _finished(found, ForwardPass(sums, True, rest).run(), rest)
+    return _finished(found, ForwardPass(task, True, rest).run(), rest)
 
 
 def _finished(found: Posteriors, forward: ForwardPass, chosen: Bools | None) -> Posteriors:
     """Add all that is wanted for the chosen sequences of a forward pass, or with None for all."""
     forward.fill(found, chosen)
-    if found.sums.wants(SMOOTHING):
+    if found.task.wants(SMOOTHING):
         if forward.logs and not found.possible.all():
             chosen = found.possible if chosen is None else found.possible & chosen
         BackwardPass(forward, chosen).fill(found)

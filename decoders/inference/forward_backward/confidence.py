@@ -1,6 +1,7 @@
 """How sure a given path is: of each step, as a whole, and of each of its segments and entities.
 
 No probability here is a difference of two log totals, so a huge score costs none of them digits.
+That of a run is a difference of probabilities, so a tiny one is right only to about 1e-16.
 Blocks are taken from the last to the first, as the backward pass makes them, and none is kept.
 """
 
@@ -41,9 +42,10 @@ NOTHING = np.empty(0)
 class Runs(NamedTuple):
     """Spans, in order, in each of which the path stays within one group of states.
 
-    State j carries a run on from state i if both are of its group, i is open and j continues. Every
-    other transition is a cut. A run occurs where a cut, steps that carry on, and a cut follow each
-    other at just its bounds. An entity is a run over the tags of its label.
+    An entity, such as B-PER I-PER, is a run over the group of its label's tags. The transition from
+    i to j extends a run if both are in its group, `opens[i]` (i may be followed within a run) and
+    `continues[j]` (j may follow, like I-PER). Any other is a cut. A run occurs where a path has a
+    cut at each of its bounds and none between.
     """
 
     group: Ints1  # these three run over the states; the flags are 1 or 0

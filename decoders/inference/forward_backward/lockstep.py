@@ -1,6 +1,7 @@
 """The kernel of `stretches`: both passes over one block, with a stretch of time in each lane.
 
-This is Rabiner's scaled algorithm, where each number is a vector of `LANES` steps:
+This is Rabiner's scaled algorithm, where each number is a vector of `LANES` steps. Our c is the
+reciprocal of his, and β is scaled by its own sums:
 
     α[t][j]    = Σ_i α[t-1][i] / c[t-1] · a[i][j] · b[t][j]       c[t] = Σ_j α[t][j]
     β[t][i]    = Σ_j a[i][j] · β*[t+1][j], scaled likewise        β*[t] = b[t] · β[t]
@@ -9,7 +10,8 @@ This is Rabiner's scaled algorithm, where each number is a vector of `LANES` ste
 
 The sequences of a batch lie end to end. Where a pass enters one, `start` or `end` takes the place
 of the sum. A pass first runs each stretch from a guess, and then again from where its neighbour has
-arrived, until all agree. After `LANES` runs they must.
+arrived, until all agree. After `LANES` runs they must. A number is *ample* if it is at least
+`AMPLE`, the bound of the first check in `underflow`.
 """
 
 import math
@@ -48,7 +50,7 @@ PITCH = (CHUNK + 1) * LANES  # odd, so that the states of a chunk share no cache
 NO_TABLE = np.empty((0, 0))
 
 
-class ChainLayout(NamedTuple):
+class LockstepLayout(NamedTuple):
     """The scaled factors. A matrix lies as [`TOGETHER` targets][source][target among them]."""
 
     start: Floats1
@@ -85,7 +87,7 @@ ALPHA_IN, BETA_IN, ALPHA_OUT, BETA_OUT, ALPHA_MIDDLE, BETA_MIDDLE = range(6)
 class Tiles(NamedTuple):
     """Where the kernel's tables begin in its `work`. Each has a row of vectors for each step."""
 
-    firsts: int  # 1 at a sequence's first step and past the last; with a row for the next step
+    is_first: int  # 1 at a sequence's first step and past the last; with a row for the next step
     weights: int  # that of each step's sequence
     peaks: int  # later the log-likelihood of the step's sequence, within its stretch so far
     steps: int  # log p(step | earlier steps)
@@ -101,7 +103,7 @@ def work_cells(length: int, states: int) -> int:
 
 @kernel
 def sum_stretches(
-    chain: ChainLayout,
+    chain: LockstepLayout,
     block: Stretches,
     b: OutFloats3,
     work: OutFloats1,
@@ -166,14 +168,14 @@ def _mark_sequences(block: Stretches, work: OutFloats1, tiles: Tiles) -> None:
     length, offsets = block.length, block.offsets
     steps = load(block.firsts, 0) + block.first
     for t in range(length + 1):
-        store(work, tiles.firsts + t * LANES, where(steps + t >= offsets[-1], 1.0, 0.0))
+        store(work, tiles.is_first + t * LANES, where(steps + t >= offsets[-1], 1.0, 0.0))
     for n in range(len(offsets) - 1):
         begin, end = offsets[n] - block.first, min(offsets[n + 1] - block.first, length * LANES)
         lane, t = divmod(max(begin, 0), length)
         if 0 <= begin < end:
-            work[tiles.firsts + t * LANES + lane] = 1.0
+            work[tiles.is_first + t * LANES + lane] = 1.0
             if lane and not t:
-                work[tiles.firsts + length * LANES + lane - 1] = 1.0
+                work[tiles.is_first + length * LANES + lane - 1] = 1.0
         for _ in range(max(begin, 0), end if len(block.weights) else 0):
             work[tiles.weights + t * LANES + lane] = block.weights[n]
             lane, t = (lane, t + 1) if t + 1 < length else (lane + 1, 0)
@@ -181,7 +183,7 @@ def _mark_sequences(block: Stretches, work: OutFloats1, tiles: Tiles) -> None:
 
 @inline
 def _forward(
-    again: bool, chain: ChainLayout, b: OutFloats3, work: OutFloats1, tiles: Tiles
+    again: bool, chain: LockstepLayout, b: OutFloats3, work: OutFloats1, tiles: Tiles
 ) -> tuple[int, bool]:
     """Fill α and c. Run `again`, it stops where it meets the earlier run.
 
@@ -190,7 +192,7 @@ def _forward(
     length, states, _ = b.shape
     row, scale, least = states * LANES, splat(1.0), splat(1.0)
     for t in range(length):
-        alpha, first = tiles.alpha + t * row, load(work, tiles.firsts + t * LANES) > 0.0
+        alpha, first = tiles.alpha + t * row, load(work, tiles.is_first + t * LANES) > 0.0
         if again:
             for at in range(0, row, LANES):
                 store(work, tiles.spare + at, load(work, alpha + at))
@@ -222,7 +224,7 @@ def _forward(
 def _backward(
     rows: int,
     used: bool,
-    chain: ChainLayout,
+    chain: LockstepLayout,
     block: Stretches,
     b: OutFloats3,
     work: OutFloats1,
@@ -241,7 +243,7 @@ def _backward(
     beta, previous, scale, least = tiles.spare + 2 * row, starts, splat(1.0), splat(1.0)
     for t in range(rows - 1, -1, -1):
         last, beta_star = (
-            load(work, tiles.firsts + (t + 1) * LANES) > 0.0,
+            load(work, tiles.is_first + (t + 1) * LANES) > 0.0,
             tiles.spare + (t & 1) * row,
         )
         whole, _ = _step(chain.back, chain.end, last, work, previous, scale, b, t, beta, beta_star)
@@ -260,7 +262,7 @@ def _backward(
         if len(counts):
             weight = load(work, tiles.weights + t * LANES) if len(block.weights) else splat(1.0)
             weight *= by_z / load(work, tiles.c + (t - 1) * LANES)
-            weight = where(load(work, tiles.firsts + t * LANES) > 0.0, 0.0, weight)
+            weight = where(load(work, tiles.is_first + t * LANES) > 0.0, 0.0, weight)
             for j in range(states):
                 at = alphas + j * PITCH + within * LANES
                 store(work, at, load(work, alpha - row + j * LANES))
@@ -351,7 +353,9 @@ def _hand_on(
 ) -> bool:
     """Let each stretch start where its neighbour ends. Returns whether all did so already."""
     outer, settled, ended = (LANES - 1) * backward, True, tiles.spare + 2 * joins.shape[1] * LANES
-    kept = (lane_numbers() == outer) | (load(work, tiles.firsts + backward * length * LANES) > 0.0)
+    kept = (lane_numbers() == outer) | (
+        load(work, tiles.is_first + backward * length * LANES) > 0.0
+    )
     for j in range(joins.shape[1]):
         store(work, ended, load(work, ends + j * LANES) * scale)
         joins[ALPHA_OUT + backward, j] = work[ended + LANES - 1 - outer]
@@ -370,7 +374,7 @@ def _agree(new: Vector, old: Vector) -> bool:
 
 @inline
 def _log_likelihoods(
-    chain: ChainLayout,
+    chain: LockstepLayout,
     block: Stretches,
     work: OutFloats1,
     tiles: Tiles,
@@ -387,8 +391,8 @@ def _log_likelihoods(
     for t in range(length):
         at = t * LANES
         first, last = (
-            load(work, tiles.firsts + at) > 0.0,
-            load(work, tiles.firsts + at + LANES) > 0.0,
+            load(work, tiles.is_first + at) > 0.0,
+            load(work, tiles.is_first + at + LANES) > 0.0,
         )
         peak, c = load(work, tiles.peaks + at), load(work, tiles.c + at)
         if len(tables.log_likelihoods):

@@ -13,7 +13,7 @@ from decoders.inference.forward_backward.layout import (
     scalable,
     scores_of,
 )
-from decoders.inference.forward_backward.posteriors import Posteriors, Sums
+from decoders.inference.forward_backward.posteriors import Posteriors, SumTask
 from decoders.inference.forward_backward.recursion import (
     FRESH,
     LEAST,
@@ -56,12 +56,12 @@ def is_narrow(layout: SumLayout) -> bool:
     return layout.dense and len(layout.start) <= LANES and not (layout.logs or layout.longest)
 
 
-def at_once(sums: Sums) -> Posteriors | None:
-    """The marginals of a few steps, for which the other ways' bookkeeping outlasts the sums.
+def at_once(task: SumTask) -> Posteriors | None:
+    """The marginals of a few steps, for which the other ways' bookkeeping outlasts the task.
 
     None for other requests, and where the first check of `underflow` fails.
     """
-    factors, emissions, offsets, wanted, _ = sums
+    factors, emissions, offsets, wanted, _ = task
     steps, states = emissions.steps, factors.n_states
     if not (0 < steps < FEW_STEPS and states <= LANES and MARGINALS.issuperset(wanted)):
         return None
@@ -75,7 +75,7 @@ def at_once(sums: Sums) -> Posteriors | None:
     sum_narrow_paths(layout, *shared, Recorded(leaving=alpha), NO_TALLY)
     if not all(row[LEAST] >= AMPLE for row in outcomes.tolist()):
         return None
-    found = Posteriors(sums, outcomes[:, LOG_LIKELIHOOD], np.empty((steps, states)))
+    found = Posteriors(task, outcomes[:, LOG_LIKELIHOOD], np.empty((steps, states)))
     if wanted:
         tally = Tally(alpha, NO_TALLY.weights, found.marginals.reshape(-1), NO_TALLY.counts)
         sum_narrow_paths(layout_of(factors, False, True), *shared, NOT_RECORDED, tally)

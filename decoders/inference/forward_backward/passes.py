@@ -29,7 +29,7 @@ from decoders.inference.forward_backward.posteriors import (
     FILTERING,
     SMOOTHING,
     Posteriors,
-    Sums,
+    SumTask,
 )
 from decoders.inference.forward_backward.recursion import (
     FRESH,
@@ -60,12 +60,12 @@ def lean_span(steps: int, states: int, longest: int) -> int:
     return max(BLOCK_CELLS // states, 4 * math.isqrt(steps * (min(longest, steps) + 6)))
 
 
-def blocks_for(sums: Sums, logs: bool) -> list[range]:
-    factors, steps, states = sums.factors, sums.emissions.steps, sums.factors.n_states
+def blocks_for(task: SumTask, logs: bool) -> list[range]:
+    factors, steps, states = task.factors, task.emissions.steps, task.factors.n_states
     longest = factors.durations.longest if factors.durations else 0
-    if not sums.wants(SMOOTHING):
+    if not task.wants(SMOOTHING):
         span = block_steps(states)
-    elif (sums.wants(ALL_OF_GAMMA) and not logs) or (longest and "entities" in sums.wanted):
+    elif (task.wants(ALL_OF_GAMMA) and not logs) or (longest and "entities" in task.wanted):
         span = steps
     else:
         span = lean_span(steps, states, longest)
@@ -76,11 +76,11 @@ def blocks_for(sums: Sums, logs: bool) -> list[range]:
 class Pass:
     """What both directions share. A pass runs the `chosen` sequences, or with None all."""
 
-    def __init__(self, sums: Sums, logs: bool, chosen: Bools | None) -> None:
-        self.sums, self.logs, self.chosen, self.states = sums, logs, chosen, sums.factors.n_states
-        durations = sums.factors.durations
-        self.longest = min(durations.longest, sums.emissions.steps) if durations else 0
-        self.rates_segments = bool(durations) and "confidence" in sums.wanted
+    def __init__(self, task: SumTask, logs: bool, chosen: Bools | None) -> None:
+        self.task, self.logs, self.chosen, self.states = task, logs, chosen, task.factors.n_states
+        durations = task.factors.durations
+        self.longest = min(durations.longest, task.emissions.steps) if durations else 0
+        self.segment_confidence = bool(durations) and "confidence" in task.wanted
         self.work = new_work(logs, self.states, self.longest)
         self.spare: list[Masses] = []  # tables that are allocated already
 
@@ -93,7 +93,7 @@ class Pass:
         return new_masses(self.logs, rows * self.states, blank=self.chosen is not None)
 
     def sequences(self, steps: range) -> Ints | slice:
-        numbers = self.sums.sequences_in(steps)
+        numbers = self.task.sequences_in(steps)
         return numbers if self.chosen is None else numbers.start + self.chosen[numbers].nonzero()[0]
 
     def recur(
@@ -101,7 +101,7 @@ class Pass:
     ) -> None:
         """Call the kernel that suits the layout, on one part of a block after another."""
         kernel, rows = sum_narrow_paths if is_narrow(layout) else sum_paths, len(scores.rows)
-        bounds = self.sums.offsets[:-1][numbers], self.sums.offsets[1:][numbers]
+        bounds = self.task.offsets[:-1][numbers], self.task.offsets[1:][numbers]
         each = (layout.strips.per_step or len(layout.strips.weights)) + len(layout.durations) + 256
         span = PART_OPERATIONS // (each * 16 if self.logs else each) + 1
         for low in range(0, rows, span)[:: -1 if layout.backward else 1]:
@@ -121,18 +121,18 @@ class ForwardBlock(NamedTuple):
 class ForwardPass(Pass):
     """α, and each sequence's row of `outcomes`, once it has `run`."""
 
-    def __init__(self, sums: Sums, logs: bool, chosen: Bools | None = None) -> None:
-        super().__init__(sums, logs, chosen)
-        self.blocks = blocks_for(sums, logs)
-        self.outcomes = FRESH.repeat(len(sums.offsets) - 1, axis=0)
-        self.filter = Filter(sums, logs) if sums.wants(FILTERING) else None
+    def __init__(self, task: SumTask, logs: bool, chosen: Bools | None = None) -> None:
+        super().__init__(task, logs, chosen)
+        self.blocks = blocks_for(task, logs)
+        self.outcomes = FRESH.repeat(len(task.offsets) - 1, axis=0)
+        self.filter = Filter(task, logs) if task.wants(FILTERING) else None
         self.scores: ScoresLayout | None = None  # those of the latest block
         self._checkpoints: list[Masses] = []
         self._latest: ForwardBlock | None = None
 
     def run(self, floor: float = 0.0) -> "ForwardPass":
         """With a `floor` it gives an upper bound, and keeps nothing for a backward pass."""
-        smooths = not floor and self.sums.wants(SMOOTHING)
+        smooths = not floor and self.task.wants(SMOOTHING)
         if smooths and len(self.blocks) == 1 and not (self.logs or self.longest):
             # The allocator keeps one large array for the next call, but gives several back to the
             # system, and to fault them in again takes as long as the passes.
@@ -169,7 +169,7 @@ class ForwardPass(Pass):
             self.filter.fill(found)
 
     def _inputs(self, steps: range) -> tuple[Factors, ScoresLayout]:
-        factors, emissions = self.sums.factors, self.sums.emissions
+        factors, emissions = self.task.factors, self.task.emissions
         if factors.transitions.per_step:
             stop = min(steps.stop + 1, emissions.steps)  # β needs the next block's first matrix
             factors = replace(factors, transitions=factors.transitions.block(steps.start, stop))
@@ -188,13 +188,13 @@ class ForwardPass(Pass):
         outcomes: Floats,
         keeps: bool,
     ) -> ForwardBlock:
-        rows, rates = len(steps), keeps and self.rates_segments
-        needs_alpha = not self.longest or rates or "counts" in self.sums.wanted
+        rows, confidence = len(steps), keeps and self.segment_confidence
+        needs_alpha = not self.longest or confidence or "counts" in self.task.wanted
         recorded = Recorded(
             entering=self.table(keeps and self.longest, rows),
             leaving=self.table(keeps and needs_alpha, rows + 1),
             running=self.table(self.filter, rows),
-            emitted=self.table(self.filter or rates, rows),
+            emitted=self.table(self.filter or confidence, rows),
         )
         numbers, scales = self.sequences(steps), np.empty(rows)
         layout, own = layout_of(factors, self.logs, False), outcomes[numbers]
@@ -206,11 +206,11 @@ class ForwardPass(Pass):
 class Filter:
     """What follows from α alone: `predicted` is α before b[t], and `filtered` is α after it."""
 
-    def __init__(self, sums: Sums, logs: bool) -> None:
-        steps, states = sums.emissions.steps, sums.factors.n_states
-        self.offsets, self.logs = sums.offsets, logs
+    def __init__(self, task: SumTask, logs: bool) -> None:
+        steps, states = task.emissions.steps, task.factors.n_states
+        self.offsets, self.logs = task.offsets, logs
         self.filtered = np.empty((steps, states))
-        self.predicted = np.empty((steps * ("predicted" in sums.wanted), states))
+        self.predicted = np.empty((steps * ("predicted" in task.wanted), states))
         self.totals = new_masses(logs, steps)  # Σ_j α[t][j]
         self.scales, self.peaks = np.empty(steps), np.zeros(steps)
 
@@ -239,7 +239,7 @@ class Filter:
         found.filtered, found.predicted = self.filtered, self.predicted
         lost = (~found.possible).repeat(np.diff(self.offsets)).nonzero()[0]
         self.filtered[lost] = self.predicted[lost[: len(self.predicted)]] = 0.0
-        if "step_log_likelihoods" in found.sums.wanted:
+        if "step_log_likelihoods" in found.task.wanted:
             found.step_log_likelihoods = self.growth() + self.peaks
             found.step_log_likelihoods[lost] = 0.0
 
@@ -248,21 +248,21 @@ class BackwardPass(Pass):
     """β and γ for the `chosen` sequences among those of a forward pass. Each must have a path."""
 
     def __init__(self, forward: ForwardPass, chosen: Bools | None) -> None:
-        super().__init__(forward.sums, forward.logs, chosen)
-        self.forward, self.as_logs = forward, "log_marginals" in self.sums.wanted
+        super().__init__(forward.task, forward.logs, chosen)
+        self.forward, self.as_logs = forward, "log_marginals" in self.task.wanted
         self.spare = forward.spare
         # For each block but the last: the work, and the rows of γ that later blocks have begun.
         self._checkpoints: dict[int, tuple[Masses, Floats]] = {}
 
     def fill(self, found: Posteriors) -> None:
         """Add the pass's part of what is wanted."""
-        sums, whole = self.sums, len(self.forward.blocks) == 1
-        if not sums.wants(ALL_OF_GAMMA):
+        task, whole = self.task, len(self.forward.blocks) == 1
+        if not task.wants(ALL_OF_GAMMA):
             found.sources.append(self.blocks)
             return
-        counts = _no_counts(sums.factors) if "counts" in sums.wanted else None
-        keeps = "xi" in sums.wanted or ("confidence" in sums.wanted and whole)
-        kept, gamma = [], np.empty((0 if whole else sums.emissions.steps, self.states))
+        counts = _no_counts(task.factors) if "counts" in task.wanted else None
+        keeps = "xi" in task.wanted or ("confidence" in task.wanted and whole)
+        kept, gamma = [], np.empty((0 if whole else task.emissions.steps, self.states))
         for number in reversed(range(len(self.forward.blocks))):
             block = self._smooth(number, counts)
             kept += [block] if keeps else []
@@ -272,14 +272,14 @@ class BackwardPass(Pass):
                 gamma[block.gamma_first :][: len(block.gamma)] = block.gamma
         if keeps:
             found.sources.append(lambda reverse: kept if reverse else kept[::-1])
-        elif "confidence" in sums.wanted:
+        elif "confidence" in task.wanted:
             found.sources.append(self.blocks)
         if self.as_logs:
             found.log_marginals = gamma
         else:
             found.marginals = gamma if found.marginals is None else found.marginals + gamma
         if counts:
-            found.add_counts(counts[0], counts[1] if sums.factors.durations else None)
+            found.add_counts(counts[0], counts[1] if task.factors.durations else None)
 
     def blocks(self, reverse: bool) -> Iterator[Smoothed]:
         numbers = range(len(self.forward.blocks))
@@ -301,9 +301,9 @@ class BackwardPass(Pass):
         steps, (alpha_star, alpha, _, emitted) = block.steps, block.recorded
         if number in self._checkpoints:
             self.work[:], begun = self._checkpoints[number]
-        beta_star = self.table(counts or self.rates_segments, len(steps))
+        beta_star = self.table(counts or self.segment_confidence, len(steps))
         if self.longest:
-            beta = self.table(self.rates_segments, len(steps))
+            beta = self.table(self.segment_confidence, len(steps))
             first, gamma, begun = self._tally(block, Recorded(beta, beta_star), begun, counts)
             tables = alpha_star, beta, beta_star, emitted
             smoothed = Smoothed(steps, self.logs, alpha, gamma, first, *tables)
@@ -336,19 +336,19 @@ class BackwardPass(Pass):
         counts: tuple[Floats, Floats] | None,
     ) -> tuple[int, Floats, Floats]:
         """The first step and rows of γ that this block completes, and the rows that it begins."""
-        sums, first, rows = self.sums, block.steps.start, len(block.steps)
+        task, first, rows = self.task, block.steps.start, len(block.steps)
         layout, size = layout_of(block.factors, self.logs, True), padded(self.states)
         reach = self.longest - 1  # of a segment, past its first step
         masses = aligned((rows + reach) * size, zero(self.logs))
         masses[rows * size :][: len(begun)] = begun
         lengths = aligned(len(layout.durations), 0.0) if counts else NOTHING
-        weights = np.ones(len(sums.offsets) - 1) if sums.weights is None else sums.weights
+        weights = np.ones(len(task.offsets) - 1) if task.weights is None else task.weights
         self.run_block(block, recorded, Tally(block.recorded.entering, weights, masses, lengths))
         if counts:
             counts[1][:] += by_length(layout, lengths)
 
         skipped = reach if first else 0
-        done = masses.reshape(-1, size)[skipped : sums.emissions.steps - first, : self.states]
+        done = masses.reshape(-1, size)[skipped : task.emissions.steps - first, : self.states]
         if self.logs and not self.as_logs:
             done = np.exp(done - done.max(axis=1, keepdims=True, initial=-LARGEST))
         gamma = done = np.ascontiguousarray(done)
@@ -358,7 +358,7 @@ class BackwardPass(Pass):
         return first + skipped, gamma, masses[: reach * size].copy()
 
     def _count_transitions(self, block: Smoothed, beta_star: Masses) -> Floats:
-        transitions, weights = self.sums.factors.transitions, self.sums.step_weights(block.steps)
+        transitions, weights = self.task.factors.transitions, self.task.step_weights(block.steps)
         if not transitions.per_step:
             return count_transitions(self.logs, transitions, block.alpha, beta_star, weights)
         xi = np.zeros((len(weights), self.states, self.states))

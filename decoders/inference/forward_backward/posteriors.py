@@ -28,7 +28,7 @@ BlockSource: TypeAlias = Callable[[bool], Iterable[Smoothed]]
 UNWANTED: Any = None
 
 
-class Sums(NamedTuple):
+class SumTask(NamedTuple):
     """The arguments of `forward_backward`."""
 
     factors: Factors
@@ -73,7 +73,7 @@ class Counts(NamedTuple):
 class Posteriors:
     """The rows of all sequences lie end to end. One that has no path has zeros and no counts."""
 
-    sums: Sums
+    task: SumTask
     log_likelihoods: Floats  # one for each sequence; minus infinity only if it has no path
     marginals: Floats = UNWANTED  # T×Q: γ, or P(state at t | all steps)
     log_marginals: Floats = UNWANTED  # their logarithms, of which none underflows
@@ -90,9 +90,9 @@ class Posteriors:
 
     def add_counts(self, transitions: Floats, durations: Floats | None) -> None:
         """Add those of some sequences. The starts and ends are read from `marginals`."""
-        begins, stops, weights = self.sums.offsets[:-1], self.sums.offsets[1:], self.sums.weights
+        begins, stops, weights = self.task.offsets[:-1], self.task.offsets[1:], self.task.weights
         filled = np.where(begins < stops, 1.0 if weights is None else weights, 0.0)
-        starts = ends = np.zeros(self.sums.factors.n_states)
+        starts = ends = np.zeros(self.task.factors.n_states)
         if len(self.marginals):
             starts, ends = filled @ self.marginals.take((begins, stops - 1), axis=0, mode="clip")
         if self.counts:
@@ -106,7 +106,8 @@ class Posteriors:
 
         It is zero at the first step of a sequence.
         """
-        factors, offsets = self.sums.factors, self.sums.offsets
+        assert "xi" in self.task.wanted, "α was not kept"
+        factors, offsets = self.task.factors, self.task.offsets
         xi = np.zeros((stop - first, factors.n_states, factors.n_states))
         for block in (block for source in self.sources for block in source(False)):
             if steps := range(max(first, block.steps.start), min(stop, block.steps.stop)):
@@ -118,7 +119,8 @@ class Posteriors:
         self, path: Ints, segments: Spans | None = None, entities: Runs | None = None
     ) -> Confidence:
         """How sure these paths are, which lie end to end. Semi-Markov ones need their segments."""
-        factors, offsets = self.sums.factors, self.sums.offsets
+        assert "confidence" in self.task.wanted, "α was not kept"
+        factors, offsets = self.task.factors, self.task.offsets
         found, *others = (
             along_path(factors, offsets, source(True), path, segments, entities)
             for source in self.sources

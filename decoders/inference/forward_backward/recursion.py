@@ -14,7 +14,9 @@ takes the place of α*, and β*, which has it, that of α. So the code says `ent
 The forward pass multiplies each b[t] by a scale that keeps the masses near 1. The backward pass
 takes the same scales and starts from end / total, so α · β and α* · β* are probabilities.
 
-The states lie in the vector lanes, a panel of `LANES` at a time. This serves every model, in both
+A mass is a sum over partial paths, in either form of `semiring`. A panel is `LANES` neighbouring
+states, one in each lane of a vector, and a strip is an arc into each of them (`../strips.py`).
+This serves every model, in both
 forms of `semiring`; `lockstep` and `narrow` are quicker for dense chains.
 """
 
@@ -71,7 +73,7 @@ from decoders.simd.vector import LANES, Vector
 
 # The columns of `outcomes`, in which the forward pass keeps a row for each sequence.
 LOG_LIKELIHOOD = 0  # it is PEAKS + LEVEL
-PEAKS = 1  # the sum of the emission scores' peaks
+PEAKS = 1  # Σ_t max_j log b[t][j], which the scaled form takes out of b; 0 in logs
 LEAST = 2  # the least of every α* past step 0, every step's largest mass, and the total
 LEVEL = 3  # the log of the total, less the logs of all scales: the three columns of a `Split`
 TOTAL = 6  # Σ_j α[T-1][j] · end[j], as the three columns of a mass
@@ -88,9 +90,9 @@ class Recorded(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """Where a semi-Markov backward pass adds up the probabilities of segments."""
+    """Where a backward pass adds up the probabilities of segments, or in `narrow` writes γ."""
 
-    forward: Masses  # α*
+    forward: Masses  # α*; for `narrow` α, from the step before the block on
     weights: Floats1  # of the sequences, for `counts`
     marginals: OutFloats1  # plain masses, in rows of whole panels from the block's first step on
     counts: OutFloats1  # of lengths, laid out like `SumLayout.durations`; or empty

@@ -1,7 +1,8 @@
 """The two forms in which masses are summed and multiplied. A mass is a sum over partial paths.
 
-scaled   Plain numbers, kept near 1 by a scale at each step, as in Rabiner's tutorial. This is quick
-         but may underflow; `underflow` proves when that does no harm, from the bounds set here.
+scaled   Plain numbers, scaled much as in Rabiner's tutorial, but by a power of two and only at a
+         step that has drifted far from 1. This is quick but may underflow; `underflow` proves when
+         that does no harm, from the bounds set here.
 logs     Logarithms, each a `Split`, so that neither underflow nor a huge score loses anything.
 
 Both use the type `Split`, of which the scaled form fills only `ordinary`. A table of masses has a
@@ -183,13 +184,13 @@ def spread(mass: Split) -> Split:
 
 
 @inline
-def to_ratios(logs: Masses, count: int) -> None:
+def to_ratios(table: Masses, count: int) -> None:
     """Turn the first `count` log masses into plain ratios to their largest, in plane 0."""
     best = Split(-math.inf, 0.0, 0.0)
     for k in range(count):
-        best = cell(logs, k) if difference(cell(logs, k), best) > 0.0 else best
+        best = cell(table, k) if difference(cell(table, k), best) > 0.0 else best
     for k in range(count):
-        logs[0, k] = math.exp(difference(cell(logs, k), best)) if logs[0, k] > -math.inf else 0.0
+        table[0, k] = math.exp(difference(cell(table, k), best)) if table[0, k] > -math.inf else 0.0
 
 
 # Tables
@@ -231,12 +232,12 @@ def write_some(logs: bool, table: Masses, at: int, count: int, mass: Split) -> N
 
 
 @inline
-def cell(logs: Masses, at: int) -> Split:
+def cell(table: Masses, at: int) -> Split:
     """One log mass, as floats."""
-    plane = logs.shape[1]
-    return Split(item(logs, at), item(logs, plane + at), item(logs, 2 * plane + at))
+    plane = table.shape[1]
+    return Split(item(table, at), item(table, plane + at), item(table, 2 * plane + at))
 
 
 @inline
-def set_cell(logs: Masses, at: int, mass: Split) -> None:
-    logs[0, at], logs[1, at], logs[2, at] = mass
+def set_cell(table: Masses, at: int, mass: Split) -> None:
+    table[0, at], table[1, at], table[2, at] = mass

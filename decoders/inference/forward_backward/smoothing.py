@@ -51,7 +51,7 @@ class Smoothed(NamedTuple):
     logs: bool
     alpha: Masses  # from the step before the block on
     gamma: Floats  # a row of Q for each step from `gamma_first` on
-    gamma_first: int  # later than the block if semi-Markov, as earlier segments reach into it
+    gamma_first: int  # up to D - 1 past the first step if semi-Markov, as segments reach across
     alpha_star: Masses = NO_MASSES  # these four are only kept for semi-Markov confidence
     beta: Masses = NO_MASSES
     beta_star: Masses = NO_MASSES
@@ -64,8 +64,8 @@ def normalise(
 ) -> None:
     """Make each row of `out` that of left · right, divided by its total. A row of zeros stays so.
 
-    `right` and `totals` may be empty. The rows of `left` are its last, and `as_logs` keeps the
-    logarithms of the log form.
+    `right` and `totals` may be empty. Only the last len(out) rows of `left` are used. With
+    `as_logs`, `out` gets log probabilities.
     """
     steps, states = out.shape
     ahead = left.shape[1] - steps * states

@@ -29,7 +29,7 @@ from decoders.inference.forward_backward.lockstep import (
     NO_TABLE,
     TOGETHER,
     TOLERANCE,
-    ChainLayout,
+    LockstepLayout,
     StepTables,
     Stretches,
     sum_stretches,
@@ -41,7 +41,7 @@ from decoders.inference.forward_backward.posteriors import (
     SMOOTHING,
     Output,
     Posteriors,
-    Sums,
+    SumTask,
 )
 from decoders.inference.forward_backward.semiring import NO_MASSES
 from decoders.inference.forward_backward.smoothing import Smoothed, normalise
@@ -59,19 +59,19 @@ KEEP_ALPHA: frozenset[Output] = frozenset({"filtered", "predicted", "xi"})
 NOTHING, LANE_NUMBERS = np.empty(0), np.arange(LANES)
 
 
-def in_stretches(sums: Sums, threads: int | None) -> Posteriors | None:
+def in_stretches(task: SumTask, threads: int | None) -> Posteriors | None:
     """None where `passes` has to do the work, or would be quicker."""
-    steps, states = sums.emissions.steps, sums.factors.n_states
-    if not (steps and _suits(sums.factors)) or "log_marginals" in sums.wanted:
+    steps, states = task.emissions.steps, task.factors.n_states
+    if not (steps and _suits(task.factors)) or "log_marginals" in task.wanted:
         return None
     length = _length(steps, states)
     # With `LANES` runs a block is exact, whatever the chain. Each costs more with more states.
     runs = min(max(1024 // states**2, 2), LANES if length * LANES >= steps else 6)
     if steps < SHORT and states <= LANES:
         runs = LANES
-    elif steps < SHORT or runs * length < min(steps // (len(sums.offsets) - 1), 128):
+    elif steps < SHORT or runs * length < min(steps // (len(task.offsets) - 1), 128):
         return None
-    run = StretchRun(sums, length, runs)
+    run = StretchRun(task, length, runs)
     return run.posteriors() if run.settle(threads) else None
 
 
@@ -93,7 +93,10 @@ def _length(steps: int, states: int) -> int:
 
 @derived
 def _suits(factors: Factors) -> bool:
-    """A state that no other leads to, as in a left-to-right chain, is never forgotten."""
+    """Whether this is a fixed, dense chain that can be scaled, and may forget how it started.
+
+    A state that no other leads to, as in a left-to-right chain, is never forgotten.
+    """
     transitions, states = factors.transitions, factors.n_states
     if not isinstance(transitions, DenseTransitions) or transitions.per_step or factors.durations:
         return False
@@ -103,29 +106,29 @@ def _suits(factors: Factors) -> bool:
 
 
 @derived
-def _chain_layout(factors: Factors) -> ChainLayout:
+def _chain_layout(factors: Factors) -> LockstepLayout:
     states = factors.n_states
     matrices = np.zeros((2, states, -(-states // TOGETHER) * TOGETHER))
     np.exp(factors.transitions.weights[0], out=matrices[0, :, :states])
     matrices[1, :, :states] = matrices[0, :, :states].T
     laid = matrices.reshape(2, states, -1, TOGETHER).swapaxes(1, 2).reshape(2, -1)
-    return ChainLayout(np.exp(factors.start), np.exp(factors.end), *laid)
+    return LockstepLayout(np.exp(factors.start), np.exp(factors.end), *laid)
 
 
 class StretchRun:
     """The blocks of a batch, with what each has given so far."""
 
-    def __init__(self, sums: Sums, length: int, runs: int) -> None:
-        self.sums, self.length, self.runs, self.failed = sums, length, runs, False
-        steps, states, wanted = sums.emissions.steps, sums.factors.n_states, sums.wanted
+    def __init__(self, task: SumTask, length: int, runs: int) -> None:
+        self.task, self.length, self.runs, self.failed = task, length, runs, False
+        steps, states, wanted = task.emissions.steps, task.factors.n_states, task.wanted
         self.smooths, self.span, confidence = (
-            sums.wants(SMOOTHING),
+            task.wants(SMOOTHING),
             length * LANES,
             "confidence" in wanted,
         )
         # For confidence alone, long tables are not kept: `smoothed` runs each block again.
-        gamma = sums.wants(ALL_OF_GAMMA) or (confidence and steps * states <= BLOCK_CELLS)
-        alpha = sums.wants(KEEP_ALPHA) or (gamma and confidence)
+        gamma = task.wants(ALL_OF_GAMMA) or (confidence and steps * states <= BLOCK_CELLS)
+        alpha = task.wants(KEEP_ALPHA) or (gamma and confidence)
         self.alpha = np.empty((steps + 1, states)) if alpha else NO_TABLE  # from step -1 on
         self.tables = StepTables(
             np.empty((steps, states)) if gamma else NO_TABLE,
@@ -158,32 +161,32 @@ class StretchRun:
         return False
 
     def posteriors(self) -> Posteriors:
-        sums, log_likelihoods = self.sums, self.parts[0][1]
+        task, log_likelihoods = self.task, self.parts[0][1]
         if len(self.parts) > 1:
-            log_likelihoods = np.zeros(len(sums.offsets) - 1)
+            log_likelihoods = np.zeros(len(task.offsets) - 1)
             with np.errstate(over="ignore"):
                 for numbers, part in self.parts:
                     log_likelihoods[numbers] += part
             log_likelihoods = log_likelihoods.clip(-LARGEST, LARGEST)
         gamma, filtered, steps = self.tables
-        found = Posteriors(sums, log_likelihoods, gamma, filtered=filtered)
+        found = Posteriors(task, log_likelihoods, gamma, filtered=filtered)
         found.sources.append(self.smoothed)
         if len(filtered):
             self.alpha[0] = 0.0
-        if "predicted" in sums.wanted:
-            found.predicted = table = self.alpha[:-1] @ np.exp(sums.factors.transitions.weights[0])
-            table[sums.offsets[sums.offsets < len(table)]] = np.exp(sums.factors.start)
+        if "predicted" in task.wanted:
+            found.predicted = table = self.alpha[:-1] @ np.exp(task.factors.transitions.weights[0])
+            table[task.offsets[task.offsets < len(table)]] = np.exp(task.factors.start)
             normalise(False, table.reshape(1, -1), NO_MASSES, False, table, NO_MASSES)
         if len(steps):
             found.step_log_likelihoods = steps[:, 0]
-        if "counts" in sums.wanted:
+        if "counts" in task.wanted:
             found.add_counts(
-                self.counts.sum(axis=0) * np.exp(sums.factors.transitions.weights[0]), None
+                self.counts.sum(axis=0) * np.exp(task.factors.transitions.weights[0]), None
             )
         return found
 
     def smoothed(self, reverse: bool) -> Iterator[Smoothed]:
-        steps, states = self.sums.emissions.steps, self.sums.factors.n_states
+        steps, states = self.task.emissions.steps, self.task.factors.n_states
         if len(self.tables.gamma):
             yield Smoothed(range(steps), False, self.alpha.reshape(1, -1), self.tables.gamma, 0)
             return
@@ -240,12 +243,12 @@ class StretchRun:
         Else gives the numbers of its sequences, and its part of each one's log-likelihood.
         """
         may_stop()
-        factors, emissions, offsets, _, weights = self.sums
+        factors, emissions, offsets, _, weights = self.task
         steps, firsts = (
             range(first, min(first + length * LANES, emissions.steps)),
             LANE_NUMBERS * length,
         )
-        numbers = self.sums.sequences_in(steps)
+        numbers = self.task.sequences_in(steps)
         offsets = offsets[numbers.start : numbers.stop + 1]
         weights = NOTHING if weights is None else weights[numbers]
         block = Stretches(first, firsts, length, offsets, weights, self.smooths, runs)

@@ -43,8 +43,8 @@ def proved(forward: ForwardPass) -> Bools:
     exact: Bools = forward.outcomes[:, LEAST] >= AMPLE  # this check is made step by step
     if exact.all() or np.isnan(forward.outcomes[0, LEAST]):
         return exact
-    floor = SEMI_MARKOV_FLOOR if forward.sums.factors.durations else CHAIN_FLOOR
-    upper = ForwardPass(forward.sums, logs=False)
+    floor = SEMI_MARKOV_FLOOR if forward.task.factors.durations else CHAIN_FLOOR
+    upper = ForwardPass(forward.task, logs=False)
     upper.scores = forward.scores
     upper.run(floor)
     exact |= _agree(upper.outcomes[:, LEVEL], forward.outcomes[:, LEVEL])

@@ -15,7 +15,7 @@ from decoders.factors.factors import Factors
 from decoders.factors.transitions import DenseTransitions
 from decoders.inference import paths
 from decoders.inference.forward_backward import forward_backward, stretches
-from decoders.inference.forward_backward.posteriors import Sums
+from decoders.inference.forward_backward.posteriors import SumTask
 from tests.support.forms import without_stretches
 
 WANTED = ["marginals", "counts", "filtered", "predicted", "step_log_likelihoods", "confidence"]
@@ -34,7 +34,7 @@ def job(random, states, steps, sequences, stay, sharpness):
 
 
 def outputs(found, path):
-    rated = found.along(path, paths.segments(path, None, found.sums.offsets))
+    rated = found.along(path, paths.segments(path, None, found.task.offsets))
     tables = found.marginals, found.filtered, found.predicted, found.step_log_likelihoods
     return found.log_likelihoods, *tables, *found.counts[:3], *rated[:3]
 
@@ -62,7 +62,9 @@ def test_every_output_is_that_of_the_passes(states, steps, stay, sharpness, sequ
     with without_stretches():
         passes = forward_backward(*arguments)
     path = passes.marginals.argmax(axis=1)
-    alone, threaded = (outputs(stretches.in_stretches(Sums(*arguments), n), path) for n in (1, 3))
+    alone, threaded = (
+        outputs(stretches.in_stretches(SumTask(*arguments), n), path) for n in (1, 3)
+    )
     for found, other, expected in zip(alone, threaded, outputs(passes, path), strict=True):
         np.testing.assert_array_equal(found, other)
         np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-11)
@@ -76,14 +78,14 @@ def test_a_wrong_guess_at_a_join_is_repaired():
         self.joins[number, stretches.ALPHA_IN] = self.joins[number - 1, stretches.BETA_IN] = 1, 0, 0
 
     with patch.object(stretches.StretchRun, "_guess", guess):
-        found = stretches.in_stretches(Sums(*arguments), 1)
+        found = stretches.in_stretches(SumTask(*arguments), 1)
     np.testing.assert_allclose(found.marginals, expected.marginals, atol=1e-12)
     np.testing.assert_allclose(found.counts.transitions, expected.counts.transitions, rtol=1e-12)
 
 
 def test_a_long_chain_that_never_forgets_is_left_to_the_passes():
     arguments = job(np.random.default_rng(0), 3, 150_000, 1, 1 - 1e-12, 0.001)
-    assert stretches.in_stretches(Sums(*arguments, ["marginals"]), 1) is None
+    assert stretches.in_stretches(SumTask(*arguments, ["marginals"]), 1) is None
 
 
 ONWARD = {"transitions": np.eye(8) * 0.9999 + np.eye(8, k=1) * 1e-4 + np.diag([0] * 7 + [1e-4])}
