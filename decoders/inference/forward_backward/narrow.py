@@ -57,7 +57,7 @@ def is_narrow(layout: SumLayout) -> bool:
 
 
 def at_once(task: SumTask) -> Posteriors | None:
-    """The marginals of a few steps, for which the other ways' bookkeeping outlasts the task.
+    """The marginals of a few steps, for which the other ways' bookkeeping outlasts the sums.
 
     None for other requests, and where the first check of `underflow` fails.
     """
