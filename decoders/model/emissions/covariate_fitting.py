@@ -1,5 +1,6 @@
 """Finds a fit's covariates in its data: their levels, centres and scales, and which have slopes."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from operator import itemgetter
@@ -26,6 +27,8 @@ from decoders.model.observations.symbols import Symbols
 
 COLLINEAR = 1e-7  # the least share of a covariate's deviation that the others leave unexplained
 MOST_LEVELS = 1000
+MOST_DECIMALS = 20  # levels such as "12.5"; more of them are measurements that were read as text
+DECIMAL = re.compile(r"\s*[-+]?\d*[.,]\d+\s*")
 
 
 class FittedCovariates(NamedTuple):
@@ -114,7 +117,13 @@ def _with_levels(
         if symbols := features.get(term.column):
             levels = list(symbols.axis.positions)
         elif term.column not in features and (term.level is not None or holds_text(columns)):
-            levels = find_symbols(columns, (), indexed=False).names or ()
+            levels = names = find_symbols(columns, (), indexed=False).names or ()
+            decimals = list(filter(DECIMAL.fullmatch, names))
+            if term.level is None and len(decimals) > MOST_DECIMALS:
+                raise place.at(index).refuse(
+                    f"The column {quoted(term.column)} holds numbers as text, such as "
+                    f"{quoted(decimals[0])}, so each would be a level. Give them as numbers."
+                )
         if len(levels) > MOST_LEVELS:
             raise place.at(index).refuse(
                 f"The column {quoted(term.column)} holds text with {len(levels):,} levels, and a "

@@ -176,3 +176,16 @@ def test_a_covariate_that_foretells_every_move_gets_a_finite_slope():
         fit = table_fit([{"columns": columns}], GAUSSIAN, **options)
         assert fit.report.converged
         assert 5 < fit.model.document()["transition_slopes"][0][1][0] < 100
+
+
+@pytest.mark.parametrize("on_moves", [False, True])
+def test_measurements_that_one_slip_made_text_are_no_levels(on_moves):
+    random = np.random.default_rng(0)
+    heat = ["<0.1", *random.uniform(10, 14, 199).round(1).astype(str).tolist()]
+    sequences = [{"observations": {"columns": {"y": random.normal(size=200), "heat": heat}}}]
+    emission = {"type": "gaussian", "features": ["y"]} | (
+        {} if on_moves else {"covariates": ["heat"]}
+    )
+    moves = {"transition_covariates": ["heat"]} if on_moves else {}
+    with pytest.raises(decoders.InvalidRequest, match="'heat' holds numbers as text"):
+        decoders.fit(kind="hmm", n_states=2, emission=emission, sequences=sequences, **moves)
