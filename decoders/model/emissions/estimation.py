@@ -115,7 +115,8 @@ class Responsibilities(NamedTuple):
         distinct = np.unique(values[values == values])
         below = self.by_group(distinct.searchsorted(values), len(distinct)).cumsum(axis=1)
         lower_half = (below < below[:, -1:] / 2) | (below == 0)
-        return np.append(distinct, np.inf)[lower_half.sum(axis=1)]
+        medians: Floats = np.append(distinct, np.inf)[lower_half.sum(axis=1)]
+        return medians
 
     def pooled(self, sums: Floats) -> Floats:
         """Each state's row of `sums`, replaced by the total over all states of its start."""
