@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
@@ -27,9 +28,26 @@ def available() -> int:
 def spread(
     work: Callable[[Job], Outcome], jobs: Sequence[Job], threads: int | None = None
 ) -> list[Outcome]:
-    """`work` on each job, in order, on `threads` threads: by default one for each core."""
-    if len(jobs) < 2 or (threads := threads or available()) <= 1:
+    """`work` on each job, in order, on `threads` threads: by default one for each core.
+
+    The caller is one of them. If it only waited, the others would often start on one core.
+    """
+    if len(jobs) < 2 or (threads := min(threads or available(), len(jobs))) <= 1:
         return list(map(work, jobs))
-    context = copy_context()  # it holds what may stop the work
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(lambda job: context.copy().run(work, job), jobs))
+    outcomes: dict[int, Outcome] = {}
+    waiting = iter(range(len(jobs)))
+
+    def take_jobs() -> None:
+        try:
+            for number in waiting:
+                outcomes[number] = work(jobs[number])
+        finally:
+            deque(waiting, 0)  # after an error, no thread begins another job
+
+    with ThreadPoolExecutor(threads - 1) as pool:
+        # The context holds what may stop the work.
+        others = [pool.submit(copy_context().run, take_jobs) for _ in range(threads - 1)]
+        take_jobs()
+    for other in others:
+        other.result()
+    return [outcomes[number] for number in range(len(jobs))]
