@@ -47,8 +47,6 @@ def main() -> None:
 
         save(fit_river(visit()), "#takeaway", "playground-fit.png")
         save(visit().open("machine").point(4, 1), "#timeline", "playground.png")
-        small = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
-        save(visit(color_scheme="dark", **small).open(), "#trellis", "playground-phone.png")
 
 
 if __name__ == "__main__":
