@@ -45,7 +45,7 @@ def _overview(fitted: Fit) -> str:
     scored = f" ({scored} scored)" * (min(report.scored_steps) < report.n_steps)
     criteria = "withheld" if report.bic is None else f"{report.aic:.1f}, {report.bic:.1f}"
     rows = [
-        ("model", f"{model.kind}, {model.n_states} states"),
+        ("model", f"{model.kind}, {model.n_states} state{'s' * (model.n_states > 1)}"),
         ("emission", model.emission.type + f" of {named}" * bool(features)),
         ("method", f"{report.method} on {report.n_steps:,} steps{scored}{method}"),
         ("log-likelihood", f"{report.log_likelihood:.4f}"),

@@ -27,7 +27,7 @@ from decoders.model.observations.symbols import Symbols
 
 COLLINEAR = 1e-7  # the least share of a covariate's deviation that the others leave unexplained
 MOST_LEVELS = 1000
-MOST_DECIMALS = 20  # levels such as "12.5"; more of them are measurements that were read as text
+FEW_LEVELS = 20  # more are no levels if they look like measurements, or like ids
 DECIMAL = re.compile(r"\s*[-+]?\d*[.,]\d+\s*")
 
 
@@ -119,10 +119,14 @@ def _with_levels(
         elif term.column not in features and (term.level is not None or holds_text(columns)):
             levels = names = find_symbols(columns, (), indexed=False).names or ()
             decimals = list(filter(DECIMAL.fullmatch, names))
-            if term.level is None and len(decimals) > MOST_DECIMALS:
+            if term.level is None and len(decimals) > FEW_LEVELS:
                 raise place.at(index).refuse(
                     f"The column {quoted(term.column)} holds numbers as text, such as "
                     f"{quoted(decimals[0])}, so each would be a level. Give them as numbers."
+                )
+            if term.level is None and len(names) > max(sum(map(len, tables)) / 2, FEW_LEVELS):
+                raise place.at(index).refuse(
+                    f"Remove {quoted(term.column)}: like an id, it has a new level at most steps."
                 )
         if len(levels) > MOST_LEVELS:
             raise place.at(index).refuse(

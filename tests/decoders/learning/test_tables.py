@@ -189,3 +189,11 @@ def test_measurements_that_one_slip_made_text_are_no_levels(on_moves):
     moves = {"transition_covariates": ["heat"]} if on_moves else {}
     with pytest.raises(decoders.InvalidRequest, match="'heat' holds numbers as text"):
         decoders.fit(kind="hmm", n_states=2, emission=emission, sequences=sequences, **moves)
+
+
+def test_an_id_is_no_covariate():
+    columns = {"y": np.arange(300.0) % 7, "ticket": [f"t{row}" for row in range(300)]}
+    emission = {"type": "gaussian", "features": ["y"], "covariates": ["ticket"]}
+    sequences = [{"observations": {"columns": columns}}]
+    with pytest.raises(decoders.InvalidRequest, match="'ticket': like an id"):
+        decoders.fit(kind="hmm", n_states=2, emission=emission, sequences=sequences)
