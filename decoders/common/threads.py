@@ -4,12 +4,14 @@ import math
 import os
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import copy_context
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
 CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+MOST_THREADS = 256  # each is started only once all others are busy
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
@@ -44,10 +46,19 @@ def spread(
         finally:
             deque(waiting, 0)  # after an error, no thread begins another job
 
-    with ThreadPoolExecutor(threads - 1) as pool:
-        # The context holds what may stop the work.
-        others = [pool.submit(copy_context().run, take_jobs) for _ in range(threads - 1)]
+    pool = _pool(os.getpid())
+    # The context holds what may stop the work.
+    others = [pool.submit(copy_context().run, take_jobs) for _ in range(threads - 1)]
+    try:
         take_jobs()
-    for other in others:
+    finally:
+        wait(begun := [other for other in others if not other.cancel()])
+    for other in begun:
         other.result()
     return [outcomes[number] for number in range(len(jobs))]
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Threads are kept, since a new one takes its memory in page by page. A fork gets its own."""
+    return ThreadPoolExecutor(MOST_THREADS, "statepath")
