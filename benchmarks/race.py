@@ -84,7 +84,7 @@ def run_suite(suite: str, arguments: argparse.Namespace) -> None:
             outcomes.append(outcome := run(one))
             times = ", ".join(f"{who} {ns:,.1f}" for who, ns in outcome.nanoseconds.items())
             ratio = f"{outcome.ratio:.1f}× " if outcome.ratio else ""
-            target = f"(target {one.target:g}×) " if one.target else ""
+            target = f"(target {one.target:.2g}×) " if one.target else ""
             print(f"{one.job}, {one.size}: {ratio}{target}[ns per {one.unit}: {times}]", flush=True)
     if arguments.save:
         arguments.save.mkdir(parents=True, exist_ok=True)

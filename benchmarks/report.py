@@ -51,7 +51,7 @@ def races_table(outcomes: list[Outcome], on_avx2: list[Outcome]) -> str:
             f"{duration(one.nanoseconds['statepath'])} per {one.unit}",
             f"{one.peer}, {duration(one.nanoseconds[one.peer])}" if one.peer else "",
             f"**{times(one.ratio)}**" if one.peer else "",
-            f"{one.target:g}×{', missed' if missed else ''}" if one.target else "",
+            f"{one.target:.2g}×{', missed' if missed else ''}" if one.target else "",
             times(narrow.get((one.job, one.size))),
         ])  # fmt: skip
         job = one.job
