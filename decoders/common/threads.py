@@ -34,7 +34,7 @@ def spread(
 
     The caller is one of them. If it only waited, the others would often start on one core.
     """
-    if len(jobs) < 2 or (threads := min(threads or available(), len(jobs))) <= 1:
+    if len(jobs) < 2 or (count := min(threads or available(), len(jobs))) <= 1:
         return list(map(work, jobs))
     outcomes: dict[int, Outcome] = {}
     waiting = iter(range(len(jobs)))
@@ -48,7 +48,7 @@ def spread(
 
     pool = _pool(os.getpid())
     # The context holds what may stop the work.
-    others = [pool.submit(copy_context().run, take_jobs) for _ in range(threads - 1)]
+    others = [pool.submit(copy_context().run, take_jobs) for _ in range(count - 1)]
     try:
         take_jobs()
     finally:

@@ -10,6 +10,7 @@ The files, in the order in which to read them:
     semiring     the arithmetic in its two forms: scaled, which is quick, and logs, which is sure
     recursion    α and β for every model, on the factors of `layout`
     smoothing    γ, ξ and the expected counts
+    short        those put together in one function, for a few steps
     confidence   the probabilities of a given path and of its parts
     passes       runs the recursion over blocks of steps, with checkpoints, and fills `posteriors`
     underflow    the proof that the scaled form has lost nothing
@@ -26,7 +27,6 @@ from decoders.common.arrays import Bools, Floats, Ints
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
 from decoders.inference.forward_backward.confidence import Runs, by_label, marginals_along
-from decoders.inference.forward_backward.narrow import at_once
 from decoders.inference.forward_backward.passes import BackwardPass, ForwardPass
 from decoders.inference.forward_backward.posteriors import (
     SMOOTHING,
@@ -35,6 +35,7 @@ from decoders.inference.forward_backward.posteriors import (
     Posteriors,
     SumTask,
 )
+from decoders.inference.forward_backward.short import at_once
 from decoders.inference.forward_backward.stretches import in_stretches
 from decoders.inference.forward_backward.underflow import proved
 

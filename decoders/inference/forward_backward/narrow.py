@@ -4,21 +4,12 @@ It serves the chains of few states that `stretches` cannot, such as left-to-righ
 processor mostly waits for each step's result, and this is several times as quick as `sum_paths`.
 """
 
-import numpy as np
-
 from decoders.inference.forward_backward.layout import (
     ScoresLayout,
     SumLayout,
-    layout_of,
-    scalable,
-    scores_of,
 )
-from decoders.inference.forward_backward.posteriors import Posteriors, SumTask
 from decoders.inference.forward_backward.recursion import (
-    FRESH,
     LEAST,
-    LOG_LIKELIHOOD,
-    NO_TALLY,
     PEAKS,
     TOTAL,
     Recorded,
@@ -27,7 +18,7 @@ from decoders.inference.forward_backward.recursion import (
     rescale,
     steps_of,
 )
-from decoders.inference.forward_backward.semiring import AMPLE, Masses, carried, drifted, mass_of
+from decoders.inference.forward_backward.semiring import Masses, carried, drifted, mass_of
 from decoders.inference.split import HUGE
 from decoders.inference.strips import Strips
 from decoders.simd.jit import Ints1, OutFloats1, OutFloats2, inline, kernel
@@ -48,38 +39,9 @@ from decoders.simd.lanes import (
 )
 from decoders.simd.vector import LANES, Vector
 
-FEW_STEPS = 64
-MARGINALS, NOT_RECORDED = frozenset({"marginals"}), Recorded()
-
 
 def is_narrow(layout: SumLayout) -> bool:
     return layout.dense and len(layout.start) <= LANES and not (layout.logs or layout.longest)
-
-
-def at_once(task: SumTask) -> Posteriors | None:
-    """The marginals of a few steps, for which the other ways' bookkeeping outlasts the sums.
-
-    None for other requests, and where the first check of `underflow` fails.
-    """
-    factors, emissions, offsets, wanted, _ = task
-    steps, states = emissions.steps, factors.n_states
-    if not (0 < steps < FEW_STEPS and states <= LANES and MARGINALS.issuperset(wanted)):
-        return None
-    if factors.transitions.per_step or not (
-        scalable(factors) and is_narrow(layout := layout_of(factors, False, False))
-    ):
-        return None
-    scores = scores_of(emissions, range(steps), False, None)
-    alpha, outcomes = np.empty((1, (steps + 1) * states)), FRESH.repeat(len(offsets) - 1, axis=0)
-    shared = scores, offsets[:-1], offsets[1:], np.zeros((1, LANES)), 0.0, np.empty(steps), outcomes
-    sum_narrow_paths(layout, *shared, Recorded(leaving=alpha), NO_TALLY)
-    if not all(row[LEAST] >= AMPLE for row in outcomes.tolist()):
-        return None
-    found = Posteriors(task, outcomes[:, LOG_LIKELIHOOD], np.empty((steps, states)))
-    if wanted:
-        tally = Tally(alpha, NO_TALLY.weights, found.marginals.reshape(-1), NO_TALLY.counts)
-        sum_narrow_paths(layout_of(factors, False, True), *shared, NOT_RECORDED, tally)
-    return found
 
 
 @kernel
