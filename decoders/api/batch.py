@@ -25,6 +25,7 @@ from decoders.common.threads import spread
 from decoders.errors import StatepathError, TooLarge, Unsupported
 from decoders.factors.emission_scores import block_steps
 from decoders.inference.viterbi.best_paths import viterbi
+from decoders.model.emissions.levels import SWALLOWING
 from decoders.model.model import Model
 
 Outcome: TypeAlias = Result | StatepathError
@@ -102,7 +103,9 @@ def _together(
     data = model.emission.read_joined(observations, offsets, options.unknown_symbols == "missing")
     problem = pose(model, data, options, offsets=offsets)
     best = viterbi(problem.factors, problem.emissions, offsets, problem.include)
-    if (lost := first + np.flatnonzero(best.scores == -np.inf)).size:  # each raises once alone
+    # Alone, one without a path raises its error, and one with a huge score is levelled.
+    lowest = SWALLOWING if model.levelled else -np.inf
+    if (lost := first + np.flatnonzero(best.scores <= lowest)).size:
         parts = pairwise(np.unique([first, *lost, *(lost + 1), stop]).tolist())
         return [one for part in parts for one in _decode(model, items, *part, options)]
     joined = complete(problem, result_of(best, problem.by_sequence(best.scores)))

@@ -5,10 +5,12 @@ from typing import Any
 
 from decoders.api import candidates, transcripts
 from decoders.api.algorithms.viterbi import bare_path, bare_steps
+from decoders.api.levels import restore_levels
 from decoders.api.options import Options, options_of
 from decoders.api.posing import pose
 from decoders.api.result import Result
 from decoders.api.solving import solve
+from decoders.model.emissions.levels import SWALLOWING
 from decoders.model.model import Model, check_loaded
 
 
@@ -48,6 +50,24 @@ def decode_sequence(
     transcript: Any = None,
     threads: int | None = 1,
 ) -> Result:
+    given = observations, allowed_states, step_transitions, transcript, threads
+    result = _decode(model, options, *given)
+    if result.score < SWALLOWING and (levelled := model.levelled):
+        data = model.emission.read_in_slices(observations, options.unknown_symbols == "missing")
+        if (levels := levelled.levels(data)).any():
+            return restore_levels(_decode(levelled, options, *given), levels)
+    return result
+
+
+def _decode(
+    model: Model,
+    options: Options,
+    observations: Any,
+    allowed_states: Any,
+    step_transitions: Any,
+    transcript: Any,
+    threads: int | None,
+) -> Result:
     aligns = transcript is not None or options.blank is not None
     given = observations, allowed_states, step_transitions
     if not aligns and (listing := candidates.listing_of(model, options, *given)):
@@ -62,6 +82,7 @@ def decode_sequence(
         and allowed_states is step_transitions is None
         and model.factors.plain_chain
         and model.transition_slopes is None
+        and not model.is_levelled
         and len(data) <= model.span
         and len(data) < bare_steps(model.factors)
         and (result := bare_path(model.factors, *model.emission.score(data)))

@@ -12,6 +12,7 @@ from decoders.api.posteriors import confidence_blocks
 from decoders.common.arrays import Array, Floats
 from decoders.factors.emission_scores import BLOCK_CELLS
 from decoders.inference.viterbi.best_paths import viterbi
+from decoders.model.emissions.levels import SWALLOWING
 from decoders.model.model import Model
 
 LATIN_1 = bytes(range(256)).decode("latin-1")
@@ -66,6 +67,13 @@ def decode_long(
         data = LazyData(np.asarray(observations), read, emission.history)
     else:
         data = emission.read(observations, lenient)
+    found = _long_path(model, data, allowed_states, threads)
+    if found.score < SWALLOWING and model.levelled:  # the levels are still part of the score
+        return _long_path(model.levelled, data, allowed_states, threads)._replace(score=found.score)
+    return found
+
+
+def _long_path(model: Model, data: Any, allowed_states: Any, threads: int | None) -> LongPath:
     problem = pose(model, data, options_of(include=[]), allowed_states)
     problem.threads = threads
     factors, emissions = problem.factors, problem.emissions

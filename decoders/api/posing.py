@@ -9,7 +9,6 @@ from decoders.api.options import Options
 from decoders.api.problem import Problem
 from decoders.common.arrays import Floats, Ints
 from decoders.errors import Unsupported
-from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.transitions import StepTransitions
 from decoders.model.constraints import restricted
 from decoders.model.model import Model
@@ -27,8 +26,7 @@ def pose(
 ) -> Problem:
     """The problem for `data`, which the model's emission has read. A stream's begins at `first`."""
     factors = model.factors
-    emissions = EmissionScores(data, model.emission.score, factors.n_labels, model.span)
-    emissions.score_lanes = model.emission.score_lanes
+    emissions = model.scores(data)
     if allowed_states is not None:
         emissions = restricted(emissions, allowed_states, model.state_axis, first)
     if step_transitions is not None:

@@ -54,7 +54,7 @@ def decode_stream(
         error.step = None if error.step is None else seen + error.step
         raise
     history = model.emission.resume(data, history)
-    problem = pose(model, data, options, allowed_states, step_transitions, seen)
+    problem = pose(model.levelled or model, data, options, allowed_states, step_transitions, seen)
     factors, emissions = problem.factors, problem.emissions
     lag = NEVER if max_lag is None else int(max_lag)
     after, path = before.advanced(factors, emissions, final, lag)

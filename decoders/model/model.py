@@ -3,7 +3,8 @@
 import hashlib
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,12 @@ from decoders.common.saving import write_whole
 from decoders.common.schema import Schema, parse
 from decoders.errors import DOCUMENT, InvalidModel, quoted
 from decoders.factors.durations import Durations
-from decoders.factors.emission_scores import block_steps
+from decoders.factors.emission_scores import Block, EmissionScores, block_steps, in_order
 from decoders.factors.factors import Factors
 from decoders.model.document import FORMAT_VERSION, Kind, ModelDocument
 from decoders.model.emissions.base import Scorer
 from decoders.model.emissions.fields import read_covariates
+from decoders.model.emissions.levels import levelled
 from decoders.model.tables.axes import Axis, extent
 from decoders.model.tables.reader import Reader
 from decoders.model.tagging import Scheme, Tags, tagged
@@ -49,6 +51,7 @@ class Model:
     json: bytes = field(repr=False)
     digest: str
     nbytes: int  # an upper estimate of its memory, with all the layouts that algorithms add
+    is_levelled: bool = False  # whether `scores` leaves out the levels of `emissions/levels.py`
 
     @property
     def states(self) -> tuple[str, ...] | None:
@@ -65,6 +68,31 @@ class Model:
     @property
     def tag_scheme(self) -> Scheme | None:
         return self.tags.scheme if self.tags else None
+
+    @cached_property
+    def levelled(self) -> "Model | None":
+        """If the emission sums columns: the model in which none swallows another's score."""
+        sums_columns = self.emission.predicts and self.emission.width != 1
+        return replace(self, is_levelled=True) if sums_columns else None
+
+    def scores(self, data: Any) -> EmissionScores:
+        """b[t][j], for the observations that the emission has read."""
+        if self.is_levelled:
+            return EmissionScores(data, self._levelled_block, self.n_states, self.span)
+        scores = EmissionScores(data, self.emission.score, self.factors.n_labels, self.span)
+        scores.score_lanes = self.emission.score_lanes
+        return scores
+
+    def _levelled_block(self, data: Any) -> Block:
+        return in_order(levelled(self.emission, data)[0])
+
+    def levels(self, data: Any) -> Floats:
+        """What `scores` leaves out at each step."""
+        levels = np.zeros(len(data))
+        for first in range(0, len(data) if self.is_levelled else 0, self.span):
+            steps = slice(first, first + self.span)
+            levels[steps] = levelled(self.emission, data[steps])[1]
+        return levels
 
     def document(self) -> dict[str, Any]:
         """A new copy of the document, as plain JSON values."""

@@ -36,6 +36,9 @@ def _terms(problem: Problem, result: Result) -> None:
     terms = np.zeros((*best.trellis.shape, 4))
     transition, emission, duration, final = np.moveaxis(terms, -1, 0)
     table, first = problem.emissions.table(), step
+    if problem.source:
+        model, data = problem.source
+        table += model.levels(data)[:, None]
     if factors.durations is None or best.durations is None:
         emission[:] = table[step, state]
     else:

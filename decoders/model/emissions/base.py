@@ -1,7 +1,7 @@
 """What an emission family provides: a part of the document, and the scorer prepared from it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
@@ -39,6 +39,7 @@ class Scorer(ABC):
     alphabet: Symbols | None = None  # what reads them
     features: tuple[str, ...] | None = None
     width: int | None = None  # the numbers in one observation, where it is a row of numbers
+    components = 1  # the laws that it mixes in each state
     operations = 1  # roughly, to score one step for one state
     sparse = False  # whether what `read` makes grows with the input alone, and not with `width`
     tabulated = False  # whether `score` only picks rows of a fixed table, and so takes no memory
@@ -114,6 +115,15 @@ class Scorer(ABC):
     def score_lanes(self, data: Any, arrange: Arrange) -> Floats:
         """The same scores as a new n×Q×LANES array, with the steps where `arrange` puts them."""
         return arrange(*self.score(data))
+
+    def table_of(self, data: Any) -> Floats:
+        """The same scores with a row for each step."""
+        table, rows = self.score(data)
+        return table.take(rows, axis=0)
+
+    def summands(self, data: Any) -> Iterator[Floats]:
+        """T×Q tables that add up to the scores, one for each column that is scored on its own."""
+        yield self.table_of(data)
 
     def sample(self, path: Ints, random: np.random.Generator) -> Any:
         """An observation for each state of `path`, in a form that `read` takes and JSON holds."""

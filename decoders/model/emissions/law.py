@@ -1,9 +1,10 @@
 """The laws of single numbers, and the scorer of N independent features that follow one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from decoders.model.emissions.regression import WeightedValues
 from decoders.model.kernels.densities import NEGATIVE_BINOMIAL, POISSON, Densities, density_scores
 from decoders.model.kernels.tiles import Tiling
 from decoders.model.observations.rows import Cell, Rows
+from decoders.model.tables.axes import Axis
 from decoders.simd.vector import LANES
 
 COUNT = Cell("a count (a whole number from 0 to 2e15) or null", 0.0, 2e15, whole=True)
@@ -164,6 +166,14 @@ class LawScorer(TileScorer):
             Tiling.of(counts, NO_COVARIATES), apart, np.empty(LANES * (count + 2)), lookup
         )
         return laws._replace(lookup=lookup)
+
+    def summands(self, data: Floats) -> Iterator[Floats]:
+        rows = Rows(Axis("feature", 1), self.rows.cell)
+        for n in range(data.shape[1]):
+            column = itemgetter(np.s_[:, [n]])
+            zeros = None if self.zeros is None else column(self.zeros)
+            alone = LawScorer(rows, self.law.map(column), zeros, column(self.slopes))
+            yield alone.given(self.covariates).table_of(column(data))
 
     def sample(self, path: Ints, random: np.random.Generator) -> Any:
         law, cell = self.law.map(lambda array: array[path]), self.law.cell

@@ -1,7 +1,7 @@
 """What the two Gaussian families share: reading, scoring and drawing from normal components."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import scipy
 
 from decoders.common.arrays import FINITE, POSITIVE, Floats, Ints, log
 from decoders.model.emissions.base import TileScorer, draw, mixed
+from decoders.model.emissions.levels import levelled_sum
 from decoders.model.kernels.normal import (
     DIAGONAL,
     FACTORED,
@@ -86,7 +87,7 @@ class NormalScorer(TileScorer):
         super().__init__(rows)
         self.weights, self.means, self.spreads = weights, means, spreads
         self.full, width = spreads.ndim == 4, rows.axis.size
-        self.n_states = len(weights)
+        self.n_states, self.components = weights.shape
         self.slopes = np.empty((len(weights), width, 0)) if slopes is None else slopes
         moves = np.ascontiguousarray(self.slopes).reshape(len(weights) * width, -1)
         log_weights = log(weights) if weights.shape[1] > 1 else np.zeros(weights.shape)
@@ -121,6 +122,31 @@ class NormalScorer(TileScorer):
         cells = np.empty(tile_cells(self.gappy_laws))
         normal_scores(Tiling.of(steps, covariates), self.gappy_laws, cells, rest)
         out[partial] = rest
+
+    def summands(self, data: Floats) -> Iterator[Floats]:
+        """What all components share of each group of correlated features, and then the rest."""
+        groups = np.arange(data.shape[1])
+        if self.full:
+            groups = scipy.sparse.csgraph.connected_components(self.spreads.any(axis=(0, 1)))[1]
+        features = (np.flatnonzero(groups == group) for group in range(groups.max() + 1))
+        scores, levels = levelled_sum(self._marginal_scores(data, some) for some in features)
+        by_component = scores.reshape(-1, *self.weights.shape) + self.laws.log_weights
+        yield levels[:, None]
+        yield np.logaddexp.reduce(by_component, axis=2)
+
+    def _marginal_scores(self, data: Floats, features: Ints) -> Floats:
+        """T×QK: the log density of these features alone in each component."""
+        count = self.weights.size
+        spreads = self.spreads.take(features, axis=2)
+        spreads = spreads.take(features, axis=3) if self.full else spreads
+        marginal = NormalScorer(
+            Rows(Axis("feature", len(features)), MEASUREMENT),
+            np.ones((count, 1)),
+            self.laws.means.take(features, axis=1)[:, None],
+            spreads.reshape(count, 1, *spreads.shape[2:]),
+            self.slopes[:, features].repeat(self.components, axis=0),
+        )
+        return marginal.given(self.covariates).table_of(data.take(features, axis=1))
 
     def sample(self, path: Ints, random: np.random.Generator) -> Any:
         laws = path * self.weights.shape[1] + draw(self.weights, path, random)

@@ -1,7 +1,7 @@
 """The emission of a model that reads a table by column: it has parts, covariates, or both."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, reduce
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise, starmap
@@ -43,7 +43,7 @@ class Readings:
     def __len__(self) -> int:
         return len(self.arrays[0])
 
-    def __getitem__(self, steps: slice) -> "Readings":
+    def __getitem__(self, steps: slice | Ints) -> "Readings":
         return Readings({key: array[steps] for key, array in self.arrays.items()})
 
 
@@ -80,6 +80,7 @@ class TableScorer(Scorer):
         self.features = tuple(name for scorer in scorers for name in scorer.features or ()) or None
         self.symbols = scorers[0].symbols if len(scorers) == 1 else None
         self.predicts = any(scorer.predicts for scorer in scorers)
+        self.components = max(scorer.components for scorer in scorers)
         self.history = sum(self.reader.depths.values())
         covariates = sum(len(covariates.terms) for covariates in sets)
         self.width = len(self.modelled) + len(self.reader.lags) + 2 * covariates
@@ -240,6 +241,10 @@ class TableScorer(Scorer):
 
         total: Floats = reduce(iadd, starmap(scores, enumerate(self.parts)))
         return total
+
+    def summands(self, data: Readings) -> Iterator[Floats]:
+        for scorer, own in self._each(data):
+            yield from scorer.summands(own)
 
     def predict(self, data: Readings, weights: Floats) -> Floats:
         return np.hstack([scorer.predict(own, weights) for scorer, own in self._each(data)])
