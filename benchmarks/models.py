@@ -72,11 +72,19 @@ SPEECH: dict[str, Any] = {
 }
 
 
-def speech(random: np.random.Generator, frames: int, letters: int) -> tuple[np.ndarray, str]:
-    """Log-probabilities as an acoustic model gives them, with a spike for most letters."""
-    tokens, logits = random.integers(4, 32, letters), random.normal(0, 2, (frames, 32))
-    heard = np.zeros(frames, np.int64)
-    heard[np.sort(random.choice(frames, letters, replace=False))] = tokens
+def spoken(
+    random: np.random.Generator, frames: int, count: int, vocabulary: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Log-probabilities as an acoustic model gives them, with a spike for most of the tokens."""
+    tokens = random.integers(4, vocabulary, count)
+    logits, heard = random.normal(0, 2, (frames, vocabulary)), np.zeros(frames, np.int64)
+    heard[np.sort(random.choice(frames, count, replace=False))] = tokens
     logits[np.arange(frames), heard] += 10 * (random.random(frames) < 0.95)
-    logits -= np.logaddexp.reduce(logits, axis=1, keepdims=True)
-    return logits.astype(np.float32), "".join(SPEECH["states"][token] for token in tokens)
+    logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
+    return logits.astype(np.float32), tokens
+
+
+def speech(random: np.random.Generator, frames: int, letters: int) -> tuple[np.ndarray, str]:
+    """Such scores for `SPEECH`, and their text."""
+    scores, tokens = spoken(random, frames, letters, len(SPEECH["states"]))
+    return scores, "".join(SPEECH["states"][token] for token in tokens)

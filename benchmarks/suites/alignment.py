@@ -1,31 +1,46 @@
 """CTC alignment and likelihood, on float32 scores at wav2vec2's rates: 50 frames a second."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import torch
 
 import decoders
-from benchmarks.models import SPEECH, speech
+from benchmarks.models import SPEECH, speech, spoken
 from benchmarks.peers import installed
 from benchmarks.race import Race
 
-SIZES = ((500, 150, 2), (3000, 900, 4), (30_000, 9000, 4))  # frames, letters and the target
+# Frames, letters and the target.
+SIZES = ((100, 30, 1), (500, 150, 2), (3000, 900, 4), (30_000, 9000, 4))
+# Frames, tokens and the vocabulary. A subword is heard about four times a second.
+SUBWORDS = ((500, 40, 1024), (3000, 240, 1024), (500, 40, 5000), (3000, 240, 5000))
 
 
 def races(random: np.random.Generator) -> Iterator[Race]:
     torch.set_num_threads(1)
     for frames, letters, target in SIZES:
-        yield from _races(*speech(random, frames, letters), target)
+        scores, text = speech(random, frames, letters)
+        ours = partial(decoders.decode, decoders.load(SPEECH), scores, transcript=text)
+        tokens = np.array([SPEECH["states"].index(letter) for letter in text])
+        size = f"{frames:,} frames, {letters:,} letters"
+        yield from _races(partial(ours, blank="<pad>"), scores, tokens, size, target)
+    for frames, count, vocabulary in SUBWORDS:
+        scores, tokens = spoken(random, frames, count, vocabulary)
+        model = decoders.load(SPEECH | {"states": None, "initial": np.zeros(vocabulary)})
+        ours = partial(decoders.decode, model, scores, transcript=tokens, blank=0)
+        size = f"{frames:,} frames, {count:,} of {vocabulary:,} subwords"
+        yield next(_races(ours, scores, tokens, size, target=1))
 
 
-def _races(scores: np.ndarray, text: str, target: float) -> Iterator[Race]:
-    model, size = decoders.load(SPEECH), f"{len(scores):,} frames, {len(text):,} letters"
-    tensor = torch.from_numpy(scores)
-    tokens = torch.tensor([SPEECH["states"].index(letter) for letter in text], dtype=torch.int32)
-
-    def ours(**options: list[str]) -> decoders.Result:
-        return decoders.decode(model, scores, transcript=text, blank="<pad>", **options)
+def _races(
+    ours: Callable[..., decoders.Result],
+    scores: np.ndarray,
+    transcript: np.ndarray,
+    size: str,
+    target: float,
+) -> Iterator[Race]:
+    tensor, tokens = torch.from_numpy(scores), torch.from_numpy(transcript.astype(np.int32))
 
     def same_score(result: decoders.Result, positions: torch.Tensor) -> bool:
         """The peer adds in float32, so on a long recording its path may be a little worse."""
@@ -39,8 +54,8 @@ def _races(scores: np.ndarray, text: str, target: float) -> Iterator[Race]:
 
         peers["hirschberg-viterbi"] = lambda: raw_hirschberg_viterbi(tensor, tokens)
     yield Race("Alignment", size, len(scores), ours, peers, same_score, target)
-    if len(scores) < 10_000:  # beyond, the peer's table takes gigabytes
-        lengths = (len(scores),), (len(text),)
+    if 100 < len(scores) < 10_000:  # beyond, the peer's table takes gigabytes
+        lengths = (len(scores),), (len(tokens),)
         yield Race(
             "CTC likelihood",
             size,

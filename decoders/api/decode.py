@@ -72,10 +72,12 @@ def _decode(
     given = observations, allowed_states, step_transitions
     if not aligns and (listing := candidates.listing_of(model, options, *given)):
         return candidates.decode(model, options, listing, observations, allowed_states)
-    data = model.emission.read_in_slices(observations, options.unknown_symbols == "missing")
+    lenient = options.unknown_symbols == "missing"
     if aligns:
+        data = model.emission.read_lazily(observations, lenient)
         problem = pose(model, data, options, allowed_states, step_transitions)
         return transcripts.align(model, problem, transcript, options)
+    data = model.emission.read_in_slices(observations, lenient)
     # A short call has only some microseconds to spend, so its commonest form goes straight there.
     if (
         options.bare

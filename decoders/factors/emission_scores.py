@@ -32,7 +32,7 @@ def block_steps(n_states: int) -> int:
 class EmissionScores:
     """`data`, which has a length and can be sliced by step, and the function that scores it."""
 
-    __slots__ = ("data", "n_states", "score", "score_lanes", "span", "steps")
+    __slots__ = ("data", "n_states", "narrowed", "score", "score_lanes", "span", "steps")
 
     def __init__(self, data: Any, score: Callable[[Any], Block], n_states: int, span: int) -> None:
         self.data, self.score, self.n_states = data, score, n_states
@@ -40,6 +40,8 @@ class EmissionScores:
         self.span = span  # the steps of one block
         # Gives what `arrange(*score(data))` does, where arranging the data first is quicker.
         self.score_lanes: Callable[[Any, Arrange], Floats] | None = None
+        # Gives what `over` does, where the other states need not be scored at all.
+        self.narrowed: Callable[[Ints], EmissionScores] | None = None
 
     @classmethod
     def of_table(cls, table: Floats) -> "EmissionScores":
@@ -85,6 +87,8 @@ class EmissionScores:
 
     def over(self, labels: Ints) -> "EmissionScores":
         """The same scores for other states, of which state s stands for `labels[s]`."""
+        if self.narrowed:
+            return self.narrowed(labels)
         over = self.changed(lambda _, table: table.take(labels, axis=1), len(labels))
         over.span = min(over.span, block_steps(self.n_states))
         return over

@@ -79,9 +79,7 @@ class Model:
         """b[t][j], for the observations that the emission has read."""
         if self.is_levelled:
             return EmissionScores(data, self._levelled_block, self.n_states, self.span)
-        scores = EmissionScores(data, self.emission.score, self.factors.n_labels, self.span)
-        scores.score_lanes = self.emission.score_lanes
-        return scores
+        return self.emission.scores(data, self.factors.n_labels, self.span)
 
     def _levelled_block(self, data: Any) -> Block:
         return in_order(levelled(self.emission, data)[0])

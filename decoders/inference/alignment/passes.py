@@ -21,7 +21,6 @@ from decoders.inference.alignment.kernels import (
     ENTER,
     ENTRY,
     LEAVE,
-    REST,
     SKIP,
     STAY,
     Band,
@@ -36,8 +35,13 @@ from decoders.simd.vector import LANES
 BAND_BYTES = 2**23  # a stretch whose backpointers or shares take more than this is divided
 STRETCH_STEPS = 256
 MOST_CHECKPOINTS = 32  # in one stretch; its parts may be divided again
+FEW_TOKENS = 64  # up to so many states, it is quicker to read whole rows than to pick from them
 BLOCK_PAIRS = 2**24  # for one call of the kernel
 MAX_COST, SUM_COST = 20, 55  # operations for one pair of `Split` scores
+# Each term of a pair is a move between its own entry, the entry before it and its blank.
+OWN, EARLIER, OF_BLANK = range(3)
+SOURCES = np.array([EARLIER, OF_BLANK, OWN, EARLIER, OF_BLANK])
+TARGETS = np.array([OWN, OWN, OWN, OF_BLANK, OF_BLANK])
 NO_BACKPOINTERS, NO_SHARES, ONE_ROW = np.empty(0, np.int16), np.empty(0), np.zeros(1, np.int64)
 
 
@@ -47,11 +51,11 @@ class Forward:
     def __init__(self, moves: Moves, emissions: EmissionScores, sums: bool) -> None:
         self.moves, self.emissions, self.sums = moves, emissions, sums
         self.edges = np.empty((4, BLOCK_STEPS))
+        self.ordinary: Floats | None = None  # the last table in which no score was huge
 
     def start(self) -> Floats:
-        """Row 0. Its scores are `Split` only if some factor is huge."""
+        """Row 0. Scores are `Split`, and take six rows, only from the first huge factor on."""
         exact = kernels.holds_huge(self.moves.weights)
-        exact = exact or any(kernels.holds_huge(table) for _, table, _ in self.emissions.blocks())
         alpha = np.zeros((6 if exact else 2, len(self.moves.labels)))
         alpha[:2], alpha[ENTRY, 0] = -math.inf, 0.0
         return alpha
@@ -59,8 +63,12 @@ class Forward:
     def advance(self, alpha: Floats, band: Band) -> float:
         """Carry `alpha` over a band, in place. Returns its value at the top pair's entry."""
         top, span = -math.inf, min(BLOCK_PAIRS // (band.top + 1 - band.origin) + 1, BLOCK_STEPS)
-        advance = kernels.advancing(len(alpha) > 2)
         for step, table, rows in self._blocks(band.first, band.last, span):
+            if table is not self.ordinary and kernels.holds_huge(table):
+                alpha.resize((6, alpha.shape[1]), refcheck=False)  # the huge parts start at 0
+            else:
+                self.ordinary = table
+            advance = kernels.advancing(len(alpha) > 2)
             top = advance(self.moves, band, self.sums, alpha, self.edges, table, rows, step)
         return top
 
@@ -107,13 +115,14 @@ class Aligner(Unrolled):
     """One sequence and its transcript. Paths are over the transcript's positions."""
 
     def __init__(self, factors: Factors, transcript: Transcript, emissions: EmissionScores) -> None:
-        self.factors, self.transcript, self.emissions = factors, transcript, emissions
+        self.factors, self.transcript = factors, transcript
         self.steps, self.labels = emissions.steps, transcript.labels
         self.moves = _moves(factors, transcript)
+        self.scored, self.emissions = _narrowed(self.moves, emissions)
         self.last, self.end = emissions.steps + 1, len(transcript.entries) + 1  # a row and a pair
 
     def best_path(self) -> tuple[Ints, float]:
-        forward, score = Forward(self.moves, self.emissions, sums=False), -math.inf
+        forward, score = Forward(self.scored, self.emissions, sums=False), -math.inf
         cells = np.empty(self.last + 1, np.int64)
         cells[-1] = 2 * self.end + ENTRY
 
@@ -131,27 +140,28 @@ class Aligner(Unrolled):
         states, factors, terms = self.labels[path], self.factors, np.empty((self.steps, 2))
         terms[0, 0] = factors.start[states[0]]
         terms[1:, 0] = factors.transitions.between(states[:-1], states[1:])
-        terms[:, 1] = self.emissions.at(np.arange(self.steps), states)
+        cells = self._cells(path)
+        columns = np.where(cells & ENTRY, self.scored.labels[cells >> 1], self.scored.blank)
+        terms[:, 1] = self.emissions.at(np.arange(self.steps), columns)
         return running_totals(terms, factors.end[states[-1]])
 
     def segments(self, path: Ints) -> Spans:
-        count = len(self.labels)
-        entries = np.arange(count) if self.transcript.blank is None else np.arange(1, count, 2)
-        bounds = path.searchsorted(entries), path.searchsorted(entries, "right")
-        return Spans(self.transcript.entries, *bounds)
+        bounds = path.searchsorted(np.arange(len(self.labels) + 1))
+        if self.transcript.blank is None:
+            return Spans(self.transcript.entries, bounds[:-1], bounds[1:].copy())
+        return Spans(self.transcript.entries, bounds[1:-1:2].copy(), bounds[2::2].copy())
 
     def log_likelihood(self) -> float:
-        forward = Forward(self.moves, self.emissions, sums=True)
+        forward = Forward(self.scored, self.emissions, sums=True)
         return forward.advance(forward.start(), band_to(0, self.last, self.end, self.end))
 
     def smoothed(self, path: Ints, marginals: bool) -> PathPosterior:
-        forward, steps = Forward(self.moves, self.emissions, sums=True), self.emissions.steps
-        cells = 2 * path + 3 if self.transcript.blank is None else path + 2
+        forward, steps = Forward(self.scored, self.emissions, sums=True), self.steps
         out = Smoothing(
             np.zeros(2 * self.end + 2),
             np.array([self.end, self.end]),
-            np.concatenate([[ENTRY], cells, [2 * self.end + ENTRY]]),
-            np.zeros((steps * marginals, self.emissions.n_states)),
+            np.concatenate([[ENTRY], self._cells(path), [2 * self.end + ENTRY]]),
+            np.zeros((steps * marginals, self.factors.n_states)),
             np.zeros(steps),
             np.zeros(self.end + 1),
         )
@@ -169,7 +179,7 @@ class Aligner(Unrolled):
 
     def first_unreachable(self) -> int:
         """Bisects. Each probe resumes from the last row that had a path, so all take one pass."""
-        forward = Forward(self.moves, self.emissions, sums=False)
+        forward = Forward(self.scored, self.emissions, sums=False)
         alpha, reached, lost = forward.start(), 0, self.last
         while lost - reached > 1:
             middle, probe = (reached + lost) // 2, alpha.copy()
@@ -181,24 +191,37 @@ class Aligner(Unrolled):
                 lost = middle
         return reached
 
+    def _cells(self, path: Ints) -> Ints:
+        return 2 * path + 3 if self.transcript.blank is None else path + 2
+
+
+def _narrowed(moves: Moves, emissions: EmissionScores) -> tuple[Moves, EmissionScores]:
+    """The same over only the states that the transcript uses, if that spares scoring the others."""
+    if emissions.narrowed is None or emissions.n_states <= FEW_TOKENS:
+        return moves, emissions
+    used = np.zeros(emissions.n_states, bool)
+    used[moves.labels] = True
+    states = used.nonzero()[0]
+    labels = states.searchsorted(moves.labels)
+    return Moves(moves.weights, labels, labels.item(0)), emissions.narrowed(states)
+
 
 def _moves(factors: Factors, transcript: Transcript) -> Moves:
-    entries, blank, between = transcript.entries, transcript.blank, factors.transitions.between
-    end = len(entries) + 1
-    width = padded(end + 1) + LANES
-    weights, labels = np.full((5, width), -math.inf), np.zeros(width, np.int64)
-    labels[1:end] = entries
-    if len(entries):
-        weights[SKIP, 1], weights[SKIP, end] = factors.start[entries[0]], factors.end[entries[-1]]
-        weights[SKIP, 2:end] = between(entries[:-1], entries[1:])
-        weights[STAY, 1:end] = between(entries, entries)
-    if blank is not None:
+    """Pairs that hold no entry have the blank's label, or without a blank that of the first."""
+    entries, end = transcript.entries, len(transcript.entries) + 1
+    blank = entries.item(0) if transcript.blank is None else transcript.blank
+    states = np.full((3, padded(end + 1) + LANES), blank)
+    states[OWN, 1:end] = states[EARLIER, 2 : end + 1] = entries
+    weights = factors.transitions.between(states.take(SOURCES, 0), states.take(TARGETS, 0))
+    weights[:, 0] = weights[:, end + 1 :] = weights[STAY, end] = -math.inf
+    weights[SKIP, 1] = factors.start[states[OWN, 1]]
+    weights[SKIP, end] = factors.end[entries[-1]] if len(entries) else -math.inf
+    if transcript.blank is None:
+        weights[LEAVE] = -math.inf
+    else:
         weights[SKIP, 2:end][transcript.repeats] = -math.inf
         weights[LEAVE, 1], weights[ENTER, end] = factors.start[blank], factors.end[blank]
-        weights[LEAVE, 2 : end + 1] = between(entries, blank)
-        weights[ENTER, 1:end] = between(blank, entries)
-        weights[REST] = between(blank, blank)
-    return Moves(weights, labels, blank or 0)
+    return Moves(weights, states[OWN], blank)
 
 
 def entry_segments(transcript: Transcript, by_position: Spans) -> Spans:

@@ -1,19 +1,20 @@
 """Scores that were computed elsewhere, by a neural network for example."""
 
+from functools import partial
 from math import inf
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
 from pydantic import Field
 
-from decoders.common.arrays import WEIGHT, Floats
-from decoders.factors.emission_scores import Block, in_order
+from decoders.common.arrays import WEIGHT, Floats, Ints
+from decoders.factors.emission_scores import Block, EmissionScores, block_steps, in_order
 from decoders.model.emissions.base import Emission, RowScorer, Scorer
-from decoders.model.emissions.estimation import (
-    Estimator,
-    FitContext,
-    FixedEstimator,
-)
+from decoders.model.emissions.estimation import Estimator, FitContext, FixedEstimator
+from decoders.model.observations.columns import columns_of
 from decoders.model.observations.rows import Cell, Rows
+from decoders.model.observations.steps import steps_of
+from decoders.model.observations.unread import Unread
 from decoders.model.tables.reader import Reader
 
 SCORE = Cell(WEIGHT.wording, -inf, gaps=False, null=-inf, absent=-inf, skipped=0.0)
@@ -33,7 +34,27 @@ class LogScores(Emission):
 
 
 class LogScoresScorer(RowScorer):
+    """Each state has its own column, so some states' scores need only their columns."""
+
     type = "log_scores"
 
-    def score(self, data: Floats) -> Block:
+    def read_lazily(self, observations: Any, lenient: bool) -> Any:
+        array = observations
+        if type(array) is not np.ndarray and columns_of(array) is None:
+            array = steps_of(array)
+        if isinstance(array, np.ndarray) and array.shape[1:] == (self.width,):
+            return Unread(array, self.rows.cell)
+        return self.read_in_slices(observations, lenient)
+
+    def score(self, data: Floats, states: Ints | slice = slice(None)) -> Block:
         return in_order(data)
+
+    def scores(self, data: Any, n_states: int, span: int) -> EmissionScores:
+        scores = super().scores(data, n_states, span)
+        if isinstance(data, Unread):
+            scores.narrowed = partial(self._narrowed, data)
+        return scores
+
+    def _narrowed(self, data: Unread, states: Ints) -> EmissionScores:
+        columns, score = Unread(data.array, data.cell, states), partial(self.score, states=states)
+        return EmissionScores(columns, score, len(states), block_steps(len(states)))

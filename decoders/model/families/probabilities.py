@@ -5,15 +5,12 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from decoders.common.arrays import MASS, POSITIVE, Floats, log
+from decoders.common.arrays import MASS, POSITIVE, Floats, Ints, log
 from decoders.common.schema import OptionalTable
 from decoders.factors.emission_scores import Block, in_order
-from decoders.model.emissions.base import Emission, RowScorer, Scorer
-from decoders.model.emissions.estimation import (
-    Estimator,
-    FitContext,
-    FixedEstimator,
-)
+from decoders.model.emissions.base import Emission, Scorer
+from decoders.model.emissions.estimation import Estimator, FitContext, FixedEstimator
+from decoders.model.families.log_scores import LogScoresScorer
 from decoders.model.observations.rows import Cell, Rows
 from decoders.model.tables.distributions import normalized
 from decoders.model.tables.reader import Reader
@@ -40,7 +37,7 @@ class Probabilities(Emission):
         return ProbabilitiesEstimator(context)
 
 
-class ProbabilitiesScorer(RowScorer):
+class ProbabilitiesScorer(LogScoresScorer):
     type = "probabilities"
     operations = 30
 
@@ -48,9 +45,9 @@ class ProbabilitiesScorer(RowScorer):
         super().__init__(rows)
         self.priors, self.log_priors = priors, log(priors)
 
-    def score(self, data: Floats) -> Block:
+    def score(self, data: Floats, states: Ints | slice = slice(None)) -> Block:
         table = log(data)
-        table -= self.log_priors
+        table -= self.log_priors[states]
         table[np.isnan(data[:, 0])] = 0.0
         return in_order(table)
 

@@ -357,3 +357,37 @@ def test_a_long_semi_markov_alignment_keeps_checkpoints_and_not_a_table(monkeypa
     tracemalloc.stop()
     assert (triples(ours.segments), ours.score) == (triples(whole.segments), close(whole.score))
     assert peak < min(decoders.cost(model, 6000, **given).bytes, 2 * 6000 * 801)
+
+
+def subwords(emission="log_scores"):
+    """A model of 200 tokens, a transcript of some of them, and their scores over several blocks."""
+    random = np.random.default_rng(0)
+    document = {"kind": "crf", "initial": random.random(200), "emission": {"type": emission}}
+    if emission == "probabilities":
+        document["emission"]["priors"] = 0.5 + random.random(200)
+    scores = random.random((600, 200), np.float32)
+    return decoders.load(document), scores, [150, 7, 7, 31, 199]
+
+
+@pytest.mark.parametrize("emission", ["log_scores", "probabilities"])
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, torch.from_numpy])
+@pytest.mark.parametrize("options", [{}, {"blank": 90}, {"blank": 90, "n_best": 2}])
+def test_only_the_columns_of_the_transcript_are_read(emission, form, options):
+    model, scores, tokens = subwords(emission)
+    options = options | {"transcript": tokens, "include": ["step_scores", "marginals"]}
+    expected = decoders.decode(model, scores.tolist(), **options)
+    scores[:, np.setdiff1d(range(200), [*tokens, options.get("blank", 7)])] = np.nan
+    found = decoders.decode(model, form(scores), **options)
+    for part in ("path", "score", "step_scores", "marginals"):
+        np.testing.assert_allclose(getattr(found, part), getattr(expected, part), rtol=1e-11)
+
+
+@pytest.mark.parametrize("options", [{}, {"n_best": 2}, {"allowed_states": {0: [90]}}])
+@pytest.mark.parametrize(("step", "state"), [(0, 199), (599, 90), (550, 31)])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_bad_score_in_one_of_those_columns_is_refused(options, step, state, value):
+    model, scores, tokens = subwords()
+    scores[step, state] = value
+    with pytest.raises(decoders.InvalidObservation, match=f"not {value}") as refusal:
+        decoders.decode(model, scores, transcript=tokens, blank=90, **options)
+    assert (refusal.value.path, refusal.value.step) == (("observations", step, state), step)
