@@ -5,6 +5,8 @@ the request is decoded as a lattice of what it lists. The result is the same eit
 """
 
 import math
+from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple
@@ -20,8 +22,9 @@ from decoders.api.result import Result
 from decoders.common.arrays import Ints
 from decoders.common.cost import Cost
 from decoders.common.memo import derived
+from decoders.common.stopping import may_stop
 from decoders.errors import TooLarge
-from decoders.factors.lattice import Nodes, lattice_of
+from decoders.factors.lattice import Nodes, StepArcs, lattice_of
 from decoders.factors.transitions import (
     SPARSE_STATES,
     FreeTransitions,
@@ -29,7 +32,7 @@ from decoders.factors.transitions import (
     Transitions,
 )
 from decoders.inference.candidates.passes import Candidates
-from decoders.model.candidates import common_keys, keyed_rows, listed_at, targets_of
+from decoders.model.candidates import NO_KEYS, common_keys, distinct, keyed_rows, listed_at
 from decoders.model.constraints import read_allowed
 from decoders.model.model import Model
 from decoders.model.observations.columns import count_steps
@@ -39,6 +42,7 @@ DECODING = ("viterbi", "posterior", "posterior_viterbi")
 TABLES = {"backpointers": 4, "trellis": 8, "marginals": 8, "filtered": 8}  # bytes for a cell
 PARTS = unrolled.PARTS.union(TABLES)
 FREE_STATES = 4096  # with no transitions and more states, even dense scores go to a lattice
+BLOCK_MOVES = 128  # keyed matrices that are read at a time
 MOST_CELLS = 2**29  # of one such table
 
 # While they are read, built and decoded.
@@ -196,10 +200,10 @@ def _read(
         limited, cell_steps, cell_states = read_allowed(allowed_states, states, steps)
         lists.append(listed_at(limited, cell_steps * q + cell_states, steps))
     if listing.moves is not None:
-        arcs = read_step_arcs(listing.moves, states, model.exits)
-        if model.tags:
-            arcs.weights[~model.tags.may_follow(arcs.sources, arcs.targets)] = -np.inf
-        lists.append(targets_of(arcs, steps, q))
+        blocks = deque(_read_arcs(model, listing.moves))
+        targets = [NO_KEYS, *(distinct(block.steps * q + block.targets) for block in blocks)]
+        lists.append(listed_at(np.arange(1, steps), np.concatenate(targets), steps))
+        arcs = (blocks.popleft() for _ in range(len(blocks)))  # each is freed once it is used
     keys = common_keys(lists, steps, q)
     if listing.keyed:
         scores = keyed.at(keys, q)
@@ -207,6 +211,16 @@ def _read(
         scores = pose(model, data, options).emissions.at(*np.divmod(keys, q))
     nodes = Nodes(keys[scores > -np.inf], steps, q)
     return Candidates(nodes, lattice_of(model.factors, nodes, scores[scores > -np.inf], arcs))
+
+
+def _read_arcs(model: Model, moves: list[Keyed]) -> Iterator[StepArcs]:
+    for first in range(0, len(moves), BLOCK_MOVES):
+        may_stop()
+        block = moves[first : first + BLOCK_MOVES]
+        arcs = read_step_arcs(block, model.state_axis, model.exits, first)
+        if model.tags:
+            arcs.weights[~model.tags.may_follow(arcs.sources, arcs.targets)] = -np.inf
+        yield arcs
 
 
 def _path(candidates: Candidates, algorithm: str) -> tuple[Ints, float]:

@@ -1,6 +1,8 @@
 """A lattice: a first-order chain in which each step has its own few candidates among the states."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -9,6 +11,10 @@ from decoders.common.stopping import may_stop
 from decoders.factors.factors import Factors
 from decoders.factors.transitions import FreeTransitions, SparseTransitions, Transitions
 from decoders.simd.jit import Floats1, Ints1
+
+Moves: TypeAlias = tuple[Any, ...]  # the source and target nodes of some arcs, and their weights
+
+BLOCK_TARGETS = 2**11
 
 
 class Nodes:
@@ -53,36 +59,48 @@ class Lattice(NamedTuple):
     weights: Floats1
 
 
-def lattice_of(factors: Factors, nodes: Nodes, scores: Floats, given: StepArcs | None) -> Lattice:
-    """The lattice of the model's own transitions, or of the arcs `given` in their place."""
+def lattice_of(
+    factors: Factors, nodes: Nodes, scores: Floats, given: Iterable[StepArcs] | None
+) -> Lattice:
+    """The lattice of the model's own transitions, or of the blocks of arcs `given` in their place.
+
+    It is built a block of steps at a time, so that only the lattice itself takes fresh memory.
+    """
     count, bounds, states = len(nodes.keys), nodes.bounds, nodes.states
     opening, closing = np.arange(1, bounds[2]), np.arange(bounds[-3], count - 1)
     holders = np.arange(count)  # the node whose list of arcs each one uses
+    moves: Iterable[Moves]
     if given is not None:
-        ends = nodes.at(given.steps - 1, given.sources), nodes.at(given.steps, given.targets)
-        moves = [(*ends, given.weights)]
+        moves = (
+            (nodes.at(steps - 1, sources), nodes.at(steps, targets), weights)
+            for steps, sources, targets, weights in given
+        )
     elif isinstance(factors.transitions, FreeTransitions):
         holders[bounds[2] :] = bounds[nodes.steps[bounds[2] :] + 1]
         sources = np.arange(1, bounds[-3])
         first, stop = (bounds[nodes.steps[sources] + n] for n in (2, 3))
         moves = [(sources, np.where(first < stop, first, -1), np.zeros(len(sources)))]
     else:
-        moves = _own_moves(factors.transitions, nodes)
-    moves.append((np.zeros_like(opening), opening, factors.start[states[opening]]))
-    moves.append((closing, np.full_like(closing, count - 1), factors.end[states[closing]]))
-    sources, targets, weights = map(np.concatenate, zip(*moves, strict=True))
-    may_stop()
-    kept = np.flatnonzero((sources >= 0) & (targets >= 0) & (weights > -np.inf))
-    kept = kept[(targets[kept] * count + sources[kept]).argsort()]
-    offsets = np.append(0, np.bincount(targets[kept], minlength=count).cumsum())
-    scores = np.concatenate([[0.0], scores, [0.0]])
-    return Lattice(scores, offsets[holders], offsets[holders + 1], sources[kept], weights[kept])
+        blocks = np.array_split(np.arange(bounds[2], count - 1), count // BLOCK_TARGETS + 1)
+        moves = (_own_moves(factors.transitions, nodes, targets) for targets in blocks)
+    starts = np.zeros_like(opening), opening, factors.start[states[opening]]
+    ends = closing, np.full_like(closing, count - 1), factors.end[states[closing]]
+    offsets, arcs = np.zeros(count + 1, np.int64), []
+    for sources, targets, weights in chain([starts], moves, [ends]):
+        may_stop()
+        kept = np.flatnonzero((sources >= 0) & (targets >= 0) & (weights > -np.inf))
+        kept = kept[(targets[kept] * count + sources[kept]).argsort()]
+        np.add.at(offsets, targets[kept] + 1, 1)
+        arcs.append((sources[kept], weights[kept]))
+    offsets, scores = offsets.cumsum(), np.concatenate([[0.0], scores, [0.0]])
+    sources, weights = map(np.concatenate, zip(*arcs, strict=True))
+    return Lattice(scores, offsets[holders], offsets[holders + 1], sources, weights)
 
 
-def _own_moves(transitions: Transitions, nodes: Nodes) -> list[tuple[Ints, Ints, Floats]]:
-    """For each node, try all nodes of the step before or all arcs into its state: the fewer."""
-    targets, moves = np.arange(nodes.bounds[2], len(nodes.keys) - 1), []
+def _own_moves(transitions: Transitions, nodes: Nodes, targets: Ints) -> Moves:
+    """For each target, try all nodes of the step before or all arcs into its state: the fewer."""
     low, high = (nodes.bounds[nodes.steps[targets] + n] for n in (0, 1))
+    found = []
     if isinstance(transitions, SparseTransitions):
         into = transitions.transposed
         first, stop = (into.sources.searchsorted(nodes.states[targets] + n) for n in (0, 1))
@@ -90,13 +108,14 @@ def _own_moves(transitions: Transitions, nodes: Nodes) -> list[tuple[Ints, Ints,
         owners, arcs = ranges(first[by_arcs], stop[by_arcs])
         owners = targets[by_arcs][owners]
         sources = nodes.at(nodes.steps[owners] - 1, into.targets[arcs])
-        moves.append((sources, owners, into.weights[arcs]))
+        found.append((sources, owners, into.weights[arcs]))
         targets, low, high = targets[~by_arcs], low[~by_arcs], high[~by_arcs]
-    may_stop()
     owners, sources = ranges(low, high)
     owners = targets[owners]
-    weights = transitions.between(nodes.states[sources], nodes.states[owners])
-    return [*moves, (sources, owners, weights)]
+    found.append(
+        (sources, owners, transitions.between(nodes.states[sources], nodes.states[owners]))
+    )
+    return tuple(map(np.concatenate, zip(*found, strict=True)))
 
 
 def ranges(firsts: Ints, stops: Ints) -> tuple[Ints, Ints]:

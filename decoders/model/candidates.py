@@ -7,7 +7,6 @@ import numpy as np
 
 from decoders.common.arrays import Array, Bools, Floats, Ints
 from decoders.common.memo import derived
-from decoders.factors.lattice import StepArcs
 from decoders.model.families.log_scores import SCORE
 from decoders.model.observations.rows import Entries, Rows
 from decoders.model.tables.axes import Axis
@@ -46,8 +45,8 @@ class KeyedRows(Rows):
             else:
                 keys.append(_all_states(part[0], q))
             values.append(part[-1].reshape(-1))
-        distinct, first = np.unique(np.concatenate(keys), return_index=True)
-        return KeyedScores(Listed(given, distinct), np.concatenate(values)[first])
+        rising, first = np.unique(np.concatenate(keys), return_index=True)
+        return KeyedScores(Listed(given, rising), np.concatenate(values)[first])
 
 
 NO_KEYS = np.empty(0, np.int64)
@@ -62,12 +61,13 @@ def listed_at(steps: Ints, keys: Ints, count: int) -> Listed:
     """These of `count` steps list these keys, in any order and perhaps more than once."""
     lists = np.zeros(count, bool)
     lists[steps] = True
+    return Listed(lists, distinct(keys))
+
+
+def distinct(keys: Ints) -> Ints:
+    """Rising. It is several times as quick as `np.unique`."""
     keys = np.sort(keys)
-    return Listed(lists, keys[np.diff(keys, prepend=-1) > 0])
-
-
-def targets_of(arcs: StepArcs, steps: int, n_states: int) -> Listed:
-    return listed_at(np.arange(1, steps), arcs.steps * n_states + arcs.targets, steps)
+    return keys[np.diff(keys, prepend=-1) > 0]
 
 
 def common_keys(lists: Iterable[Listed], steps: int, n_states: int) -> Ints:
@@ -77,8 +77,8 @@ def common_keys(lists: Iterable[Listed], steps: int, n_states: int) -> Ints:
         asked += listed.steps
         keys.append(listed.keys)
     keys.append(_all_states(np.flatnonzero(asked == 0), n_states))
-    distinct, counts = np.unique(np.concatenate(keys), return_counts=True)
-    return distinct[counts >= asked[distinct // n_states]]
+    rising, counts = np.unique(np.concatenate(keys), return_counts=True)
+    return rising[counts >= asked[rising // n_states]]
 
 
 def _all_states(steps: Ints, n_states: int) -> Ints:

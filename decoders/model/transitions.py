@@ -1,15 +1,13 @@
 """Reads the factors between states: `transitions`, `second_order` and `step_transitions`."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from decoders.common.arrays import MASS, WEIGHT, Domain, Floats, Ints, is_packed, log, numbers
-from decoders.common.stopping import may_stop
 from decoders.errors import REQUEST, Place
 from decoders.factors.lattice import StepArcs
 from decoders.factors.transitions import (
@@ -20,7 +18,7 @@ from decoders.factors.transitions import (
     Transitions,
     transitions_of,
 )
-from decoders.model.observations.steps import lengths_of
+from decoders.model.observations.steps import UNKNOWN, lengths_of, look_up
 from decoders.model.tables.axes import Axis
 from decoders.model.tables.distributions import NonZeros, check_rows, normalized, valid_rows
 from decoders.model.tables.reader import Reader, read_table
@@ -29,7 +27,6 @@ from decoders.simd.vector import LANES
 # Cells of memory for each arc, in all the layouts that the algorithms may ask for.
 CELLS_PER_DENSE_ARC = 12
 CELLS_PER_SPARSE_ARC = 48
-SLICE_MOVES = 256  # keyed matrices that are read at a time
 STEP_ADVICE = "For factors that are not probabilities, use the kind 'crf' with their logarithms."
 
 Keyed: TypeAlias = dict[Any, dict[Any, Any]]  # {from: {to: number}}
@@ -75,21 +72,20 @@ def keyed_moves(value: Any, count: int) -> list[Keyed] | None:
     return list(value) if listed and all(map(_is_keyed, value)) else None
 
 
-def read_step_arcs(moves: list[Keyed], states: Axis, exits: Floats | None) -> StepArcs:
-    """As `read_step_transitions`, but only the arcs that `keyed_moves` list."""
+def read_step_arcs(moves: list[Keyed], states: Axis, exits: Floats | None, first: int) -> StepArcs:
+    """As `read_step_transitions`, but only the listed arcs of the moves from `first` on."""
     place, q = REQUEST.at("step_transitions"), states.size
-    places = [place.at(move) for move in range(len(moves))]
-    move, sources, targets, values = _listed(
-        moves, states, WEIGHT if exits is None else MASS, places
-    )
+    places = [place.at(first + move) for move in range(len(moves))]
+    domain = WEIGHT if exits is None else MASS
+    move, sources, targets, values = _listed(moves, states, domain, places)
     if exits is None:
-        return StepArcs(move + 1, sources, targets, values)
+        return StepArcs(first + move + 1, sources, targets, values)
     keys, rows = np.unique(move * q + sources, return_inverse=True)
     valid = valid_rows(NonZeros(rows, targets, values), len(keys), exits[keys % q])
     for wrong in (keys[~valid][:1] // q).tolist():
         own = NonZeros(*(column[move == wrong] for column in (sources, targets, values)))
         check_rows(own, moves[wrong], [states] * 2, places[wrong], exits=exits, advice=STEP_ADVICE)
-    return StepArcs(move + 1, sources, targets, log(values))
+    return StepArcs(first + move + 1, sources, targets, log(values))
 
 
 def _read_dense(
@@ -112,40 +108,30 @@ def _is_sparse(value: Any, reader: Reader) -> bool:
 
 
 def _is_keyed(matrix: Any) -> bool:
-    if not isinstance(matrix, dict):
+    if not isinstance(matrix, dict) or not all(map(isinstance, matrix.values(), repeat(dict))):
         return False
-    return all(isinstance(row, dict) and not is_packed(row) for row in matrix.values())
+    return not any(is_packed(row) for row in matrix.values() if "base64" in row)
 
 
 def _listed(
     matrices: list[Keyed], states: Axis, domain: Domain, places: list[Place]
 ) -> tuple[Ints, Ints, Ints, Floats]:
     """For each arc of some keyed matrices: the number of its matrix, its two ends and its value."""
-    parts = [(*np.empty((3, 0), np.int64), np.empty(0))]
-    for first in range(0, len(matrices), SLICE_MOVES):
-        may_stop()
-        some, where = matrices[first : first + SLICE_MOVES], places[first : first + SLICE_MOVES]
-        rows = list(chain.from_iterable(map(dict.values, some)))
-        sources, targets = (_indices(keyed, states) for keyed in (some, rows))
-        values = numbers(list(chain.from_iterable(map(dict.values, rows))), domain.null)
-        sound = values is not None and values.ndim == 1 and domain.holds(values)
-        if sources is None or targets is None or values is None or not sound:
-            sources, targets, values = _arc_by_arc(some, states, domain, where)
-        owners, counts = (
-            np.arange(first, first + len(some)).repeat(lengths_of(some)),
-            lengths_of(rows),
-        )
-        parts.append((owners.repeat(counts), sources.repeat(counts), targets, values))
-    owners, sources, targets, values = map(np.concatenate, zip(*parts, strict=True))
-    return owners, sources, targets, values
+    rows = list(chain.from_iterable(map(dict.values, matrices)))
+    sources, targets = _indices(matrices, states), _indices(rows, states)
+    values = numbers(list(chain.from_iterable(map(dict.values, rows))), domain.null)
+    sound = values is not None and values.ndim == 1 and domain.holds(values)
+    if values is None or not sound or UNKNOWN in sources or UNKNOWN in targets:
+        sources, targets, values = _arc_by_arc(matrices, states, domain, places)
+    owners, counts = np.arange(len(matrices)).repeat(lengths_of(matrices)), lengths_of(rows)
+    return owners.repeat(counts), sources.repeat(counts), targets, values
 
 
-def _indices(keyed: Sequence[dict[Any, Any]], states: Axis) -> Ints | None:
-    """The states of the keys of all these objects; None if one is unknown."""
-    with suppress(KeyError):
-        keys = map(str, chain.from_iterable(keyed))
-        return np.fromiter(map(states.positions.__getitem__, keys), np.int64)
-    return None
+def _indices(keyed: Sequence[dict[Any, Any]], states: Axis) -> Ints:
+    """The states of the keys of all these objects, or `UNKNOWN`. Keys may be Python's integers."""
+    keys = list(chain.from_iterable(keyed))
+    names = keys if keys and isinstance(keys[0], str) else list(map(str, keys))
+    return look_up(names, states.positions, UNKNOWN)
 
 
 def _arc_by_arc(
