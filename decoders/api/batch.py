@@ -4,6 +4,7 @@ Neighbouring items are read end to end and decoded as one problem, whose result 
 with options of their own, and those beside a bad item, are decoded one by one.
 """
 
+from bisect import bisect
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import chain, pairwise
@@ -12,21 +13,20 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from decoders.api import candidates
+from decoders.api.algorithms import ALGORITHMS
 from decoders.api.algorithms.viterbi import result_of
-from decoders.api.answers import ANSWERS
-from decoders.api.batch_items import Items, items_of
-from decoders.api.cost import cost
+from decoders.api.batch_items import FIELDS, Items, items_of
 from decoders.api.decode import decode_sequence
 from decoders.api.options import Options, options_of
 from decoders.api.posing import pose
 from decoders.api.result import Result, split
 from decoders.api.solving import complete
 from decoders.common.threads import spread
-from decoders.errors import StatepathError, TooLarge, Unsupported
+from decoders.errors import StatepathError
 from decoders.factors.emission_scores import block_steps
 from decoders.inference.viterbi.best_paths import viterbi
 from decoders.model.emissions.levels import SWALLOWING
-from decoders.model.model import Model
+from decoders.model.model import Model, check_loaded
 
 Outcome: TypeAlias = Result | StatepathError
 
@@ -55,22 +55,26 @@ def decode_batch(
     B×T×…, with a B×T `mask` whose zeros remove steps. A large batch is spread over `threads`, by
     default one for each core.
     """
+    check_loaded(model)
     options = options_of(algorithm, include, n_best, unknown_symbols, arc_weights, blank)
     items = items_of(sequences, observations, mask)
-    per_step = cost(model, 1024, algorithm=algorithm, include=[]).operations // 1024
-    steps = max(PART_OPERATIONS // per_step, 1)
-    if options.query(model).outputs:  # the tables of forward-backward should stay in the cache
-        steps = min(steps, block_steps(model.n_states))
-    shares = np.array(items.offsets[1:]) // steps
-    cuts = [0, *(np.flatnonzero(np.diff(shares)) + 1).tolist(), len(shares)]
+    steps, offsets, cuts = _part_steps(model, options), items.offsets, [0]
+    while (first := cuts[-1]) < len(offsets) - 1:
+        cuts.append(bisect(offsets, offsets[first] + steps, first + 2) - 1)
     parts = spread(lambda cut: _decode(model, items, *cut, options), [*pairwise(cuts)], threads)
     return list(chain.from_iterable(parts))
 
 
+def _part_steps(model: Model, options: Options) -> int:
+    """The most steps in a part of the batch, unless one sequence has more."""
+    path = ALGORITHMS[options.algorithm].cost(model.factors.size(1024)).operations // 1024
+    steps: int = PART_OPERATIONS // (path + model.n_states * model.emission.operations)
+    # The tables of forward-backward should stay in the cache.
+    return min(steps, block_steps(model.n_states)) if options.query(model).outputs else steps
+
+
 def _decode(model: Model, items: Items, first: int, stop: int, options: Options) -> list[Outcome]:
-    batches = all(ANSWERS[name].batches for name in options.query(model).include)
-    batches &= options.algorithm == "viterbi" and options.n_best is options.blank is None
-    if stop - first < 2 or not batches:
+    if stop - first < 2 or not options.batches:
         return [_alone(model, items, index, options) for index in range(first, stop)]
     with suppress(StatepathError):
         observations = items.joined(first, stop)
@@ -82,27 +86,24 @@ def _decode(model: Model, items: Items, first: int, stop: int, options: Options)
 
 
 def _alone(model: Model, items: Items, index: int, options: Options) -> Outcome:
+    item = None
     try:
         item = items.one(index)
-        own = {name: value for name, value in item.items() if name != "id"}
-        return decode_sequence(model, options, **own)
+        return decode_sequence(model, options, *map(item.get, FIELDS))
     except StatepathError as error:
-        # An option of the whole batch that does not apply keeps its place, which is in no item.
-        shared = error.path == ("blank",) or (
-            isinstance(error, Unsupported | TooLarge)
-            and error.path not in (("step_transitions",), ("transcript",))
-        )
         error.__traceback__ = None
-        return error if shared else items.locate(index, error)
+        # A fault in an option of the whole batch keeps its place, which is in no item.
+        own = item is None or (error.path and error.path[0] in FIELDS)
+        return items.locate(index, error) if own else error
 
 
 def _together(
     model: Model, items: Items, first: int, stop: int, observations: Any, options: Options
 ) -> list[Outcome]:
-    offsets = np.array(items.offsets[first : stop + 1]) - items.offsets[first]
+    offsets = np.fromiter(items.offsets[first : stop + 1], np.int64) - items.offsets[first]
     data = model.emission.read_joined(observations, offsets, options.unknown_symbols == "missing")
     problem = pose(model, data, options, offsets=offsets)
-    best = viterbi(problem.factors, problem.emissions, offsets, problem.include)
+    best = viterbi(problem.factors, problem.emissions, offsets, problem.query.include)
     # Alone, one without a path raises its error, and one with a huge score is levelled.
     lowest = SWALLOWING if model.levelled else -np.inf
     if (lost := first + np.flatnonzero(best.scores <= lowest)).size:

@@ -11,7 +11,7 @@ from decoders.common.arrays import is_packed, numbers, unpack, unwrap
 from decoders.errors import OBSERVATIONS, REQUEST, StatepathError, no_field, quoted
 from decoders.model.observations.columns import Columns, columns_of, count_steps, is_by_column
 
-FIELDS = frozenset({"observations", "allowed_states", "step_transitions", "transcript", "id"})
+FIELDS = "observations", "allowed_states", "step_transitions", "transcript"  # in `decode`'s order
 PLAIN_FIELDS = ({"observations"}, {"observations", "id"})
 
 
@@ -52,9 +52,9 @@ class Ragged(Items):
         item = self.given[index]
         if not isinstance(item, dict) or is_packed(item) or is_by_column(item):
             return {"observations": item}
-        if not item.keys() <= FIELDS:
-            name = next(key for key in item if key not in FIELDS)
-            raise REQUEST.at(str(name)).refuse(no_field(name, sorted(FIELDS)))
+        for name in item:
+            if name != "id" and name not in FIELDS:
+                raise REQUEST.at(str(name)).refuse(no_field(name, sorted([*FIELDS, "id"])))
         if "observations" not in item:
             raise REQUEST.at("observations").refuse("Add the required field 'observations'.")
         return item
@@ -106,21 +106,16 @@ def _listed(value: Any, name: str) -> Any:
 
 def _plain(item: dict[Any, Any]) -> Any:
     """An item's observations, unpacked. If it has options or a fault, a range as long as they."""
-    if is_by_column(item):
+    if is_by_column(item) or is_packed(item):
         item = {"observations": item}
-    observations: Any = item if is_packed(item) else item.get("observations")
-    if is_by_column(observations):
-        try:
+    observations: Any = item.get("observations")
+    try:
+        if is_by_column(observations):
             observations = columns_of(observations)
-        except StatepathError:
-            return range(0)
-    if is_packed(observations):
-        try:
+        elif is_packed(observations):
             observations = unpack(observations)
-        except StatepathError:
-            return range(0)
-        if is_packed(item):
-            return observations
+    except StatepathError:
+        return range(0)
     return observations if item.keys() in PLAIN_FIELDS else range(count_steps(observations))
 
 

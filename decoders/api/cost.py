@@ -18,6 +18,7 @@ from decoders.api.algorithms import ALGORITHMS
 from decoders.api.answers import ANSWERS
 from decoders.api.options import Options, options_of
 from decoders.common.cost import Cost
+from decoders.common.stopping import may_stop
 from decoders.factors.emission_scores import block_steps
 from decoders.learning.request import FitRequest
 from decoders.model import drawing
@@ -67,6 +68,7 @@ def of_batch(
     if not isinstance(items, list):
         items, lengths[length(items, axis=1)] = [], length(items)
     for item in items:
+        may_stop()
         whole = isinstance(item, dict) and "observations" in item
         fields = item if whole else {"observations": item}
         if listed := _of_candidates(model, options, fields):

@@ -8,12 +8,13 @@ columns that have lags; and a CRC-32. All is little-endian.
 import math
 import struct
 import zlib
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pybase64
 
 from decoders.common.arrays import LARGEST, Floats
+from decoders.common.memo import derived
 from decoders.errors import REQUEST, TooLarge
 from decoders.inference.split import HUGE
 from decoders.inference.streaming import Stream
@@ -34,9 +35,26 @@ DAMAGED = (
 )
 
 
+class Form(NamedTuple):
+    """What all cursors of one model share."""
+
+    digest: bytes
+    states: int
+    longest: int  # D; 0 for a chain
+    cell: np.dtype[Any]  # of the window
+
+
+@derived
+def _form(model: Model) -> Form:
+    states, durations = model.factors.n_states, model.factors.durations
+    longest = durations.longest if durations else 0
+    cell = np.min_scalar_type(max(states - 1, longest)).newbyteorder("<")
+    return Form(bytes.fromhex(model.digest[:32]), states, longest, cell)
+
+
 def write_cursor(stream: Stream, model: Model, history: Floats = NO_HISTORY) -> str:
     (steps, scores), window = stream
-    cell = _cell_type(model)
+    digest, _, _, cell = _form(model)
     if window.size * cell.itemsize > MOST_WINDOW_BYTES:
         most = MOST_WINDOW_BYTES // (window[:, 0].size * cell.itemsize)
         raise TooLarge(
@@ -44,21 +62,13 @@ def write_cursor(stream: Stream, model: Model, history: Floats = NO_HISTORY) -> 
             f"model (a fixed {MOST_WINDOW_BYTES:,} bytes). Set 'max_lag' to that or less.",
             path=("max_lag",),
         )
-    finite = scores[0] > -np.inf
+    finite = scores[0].ravel() > -np.inf
+    values = scores.reshape(len(scores), -1).compress(finite, 1)
     # No survivor meets an unreachable cell. With those made valid too, any cursor can be traced.
     traceable = np.maximum(window, LOWEST_POINTERS[: len(window)])
-    body = b"".join(
-        (
-            HEADER.pack(len(scores), _digest(model), steps, len(finite), stream.unsettled),
-            np.packbits(finite).tobytes(),
-            scores.reshape(len(scores), -1)
-            .compress(finite.ravel(), 1)
-            .astype("<f8", copy=False)
-            .tobytes(),
-            traceable.astype(cell).tobytes(),
-            history.astype("<f8", copy=False).tobytes(),
-        )
-    )
+    header = HEADER.pack(len(scores), digest, steps, scores.shape[1], stream.unsettled)
+    numbers = values.astype("<f8"), traceable.astype(cell), history.astype("<f8")
+    body = header + b"".join(map(np.ndarray.tobytes, (np.packbits(finite), *numbers)))
     return pybase64.b64encode_as_string(body + _checksum(body))
 
 
@@ -74,13 +84,14 @@ def read_cursor(cursor: Any, model: Model) -> tuple[Stream, Floats]:
     body = data[:-4]
     if data[-4:] != _checksum(body) or parts not in (1, 3):
         raise PLACE.refuse(DAMAGED)
-    if digest != _digest(model):
+    form = _form(model)
+    if digest != form.digest:
         raise PLACE.refuse(
             "This cursor was made for another model, or for this one before it was replaced. "
             "Carry on with that model, or send no cursor to start anew."
         )
     history_at = max(len(body) - 8 * model.emission.history, 0)
-    stream = _stream(body[:history_at], model, parts, *sizes)
+    stream = _stream(body[:history_at], form, parts, *sizes)
     if stream is None:
         raise PLACE.refuse(DAMAGED)
     if not model.emission.history:
@@ -90,11 +101,11 @@ def read_cursor(cursor: Any, model: Model) -> tuple[Stream, Floats]:
 
 
 def _stream(
-    body: bytes, model: Model, parts: int, steps: int, rows: int, unsettled: int
+    body: bytes, form: Form, parts: int, steps: int, rows: int, unsettled: int
 ) -> Stream | None:
     """None unless the sizes fit the model and one another, and every number is in its range."""
-    states, longest = model.factors.n_states, _longest(model)
-    cell, shape = _cell_type(model), (2 if longest else 1, unsettled, states)
+    _, states, longest, cell = form
+    shape = 2 if longest else 1, unsettled, states
     scores_at = HEADER.size + -(-rows * states // 8)
     window_at = len(body) - math.prod(shape) * cell.itemsize
     if not (
@@ -103,12 +114,13 @@ def _stream(
         and max(scores_at, len(body) - MOST_WINDOW_BYTES) <= window_at
     ):
         return None
-    bits = np.frombuffer(body[HEADER.size : scores_at], np.uint8)
+    bits = np.ndarray(scores_at - HEADER.size, np.uint8, body, HEADER.size)
     finite = np.unpackbits(bits, count=rows * states).view(bool)
-    if window_at - scores_at != 8 * parts * np.count_nonzero(finite):
+    count = np.count_nonzero(finite)
+    if window_at - scores_at != 8 * parts * count:
         return None
-    values = np.frombuffer(body[scores_at:window_at], "<f8").reshape(parts, -1)
-    window = np.frombuffer(body, cell, offset=window_at).reshape(shape)
+    values = np.ndarray((parts, count), "<f8", body, scores_at)
+    window = np.ndarray(shape, cell, body, window_at)
     top = float(values[0].max(initial=-np.inf))
     if not (
         (top > -math.inf) == (steps > 0)
@@ -125,19 +137,6 @@ def _stream(
     for part in range(parts):
         scores[part][finite] = values[part]
     return Stream(Frontier(steps, scores.reshape(parts, rows, states)), window)
-
-
-def _cell_type(model: Model) -> np.dtype[Any]:
-    highest = max(model.factors.n_states - 1, _longest(model))
-    return np.dtype("u1" if highest < 2**8 else "<u2" if highest < 2**16 else "<u4")
-
-
-def _longest(model: Model) -> int:
-    return model.factors.durations.longest if model.factors.durations else 0
-
-
-def _digest(model: Model) -> bytes:
-    return bytes.fromhex(model.digest[:32])
 
 
 def _checksum(body: bytes) -> bytes:

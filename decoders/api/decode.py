@@ -1,17 +1,22 @@
 """`decode`: observations → log factors → algorithm → the parts that were asked for."""
 
 from collections.abc import Collection
+from operator import length_hint
 from typing import Any
 
-from decoders.api import candidates, transcripts
-from decoders.api.algorithms.viterbi import bare_path, bare_steps
+from decoders.api import candidates
+from decoders.api.algorithms.viterbi import short_result, short_steps
 from decoders.api.levels import restore_levels
 from decoders.api.options import Options, options_of
 from decoders.api.posing import pose
 from decoders.api.result import Result
 from decoders.api.solving import solve
+from decoders.api.transcripts import align
+from decoders.common.memo import derived
 from decoders.model.emissions.levels import SWALLOWING
 from decoders.model.model import Model, check_loaded
+
+AT_ONCE = 4096  # steps; beyond, the general way costs only a few per cent more
 
 
 def decode(
@@ -36,60 +41,48 @@ def decode(
     """
     check_loaded(model)
     options = options_of(algorithm, include, n_best, unknown_symbols, arc_weights, blank)
+    # A short call has only some microseconds to spend, so its commonest form goes straight there.
+    plain = options.bare and allowed_states is step_transitions is transcript is None
+    steps = 0 if isinstance(observations, dict) else length_hint(observations)
+    if plain and 0 < steps < _at_once(model):
+        data = model.emission.read(observations, unknown_symbols == "missing")
+        result = short_result(model.factors, model.emission.score(data))
+        if result and result.score >= SWALLOWING:
+            return result
     return decode_sequence(
         model, options, observations, allowed_states, step_transitions, transcript, threads
     )
+
+
+@derived
+def _at_once(model: Model) -> int:
+    """The length below which a bare path needs no `Problem`."""
+    return 0 if model.transition_slopes else min(short_steps(model.factors), model.span, AT_ONCE)
 
 
 def decode_sequence(
     model: Model,
     options: Options,
     observations: Any,
-    allowed_states: Any = None,
-    step_transitions: Any = None,
-    transcript: Any = None,
-    threads: int | None = 1,
-) -> Result:
-    given = observations, allowed_states, step_transitions, transcript, threads
-    result = _decode(model, options, *given)
-    if result.score < SWALLOWING and (levelled := model.levelled):
-        data = model.emission.read_in_slices(observations, options.unknown_symbols == "missing")
-        if (levels := levelled.levels(data)).any():
-            return restore_levels(_decode(levelled, options, *given), levels)
-    return result
-
-
-def _decode(
-    model: Model,
-    options: Options,
-    observations: Any,
     allowed_states: Any,
     step_transitions: Any,
     transcript: Any,
-    threads: int | None,
+    threads: int | None = 1,
 ) -> Result:
-    aligns = transcript is not None or options.blank is not None
+    """Over a lattice of candidates, over a transcript's positions, or else over all states."""
     given = observations, allowed_states, step_transitions
-    if not aligns and (listing := candidates.listing_of(model, options, *given)):
-        return candidates.decode(model, options, listing, observations, allowed_states)
     lenient = options.unknown_symbols == "missing"
-    if aligns:
-        data = model.emission.read_lazily(observations, lenient)
-        problem = pose(model, data, options, allowed_states, step_transitions)
-        return transcripts.align(model, problem, transcript, options)
-    data = model.emission.read_in_slices(observations, lenient)
-    # A short call has only some microseconds to spend, so its commonest form goes straight there.
-    if (
-        options.bare
-        and allowed_states is step_transitions is None
-        and model.factors.plain_chain
-        and model.transition_slopes is None
-        and not model.is_levelled
-        and len(data) <= model.span
-        and len(data) < bare_steps(model.factors)
-        and (result := bare_path(model.factors, *model.emission.score(data)))
-    ):
-        return result
-    problem = pose(model, data, options, allowed_states, step_transitions)
-    problem.threads = threads
-    return solve(problem)
+    aligns = transcript is not None or options.blank is not None
+    if not aligns and (listing := candidates.listing_of(model, options, *given)):
+        result = candidates.decode(model, options, listing, observations, allowed_states)
+    else:
+        read = model.emission.read_lazily if aligns else model.emission.read_in_slices
+        data = read(observations, lenient)
+        problem = pose(model, data, options, allowed_states, step_transitions, threads=threads)
+        result = align(model, problem, transcript, options) if aligns else solve(problem)
+    if result.score < SWALLOWING and model.levelled and not model.is_levelled:
+        levels = model.levelled.levels(model.emission.read_in_slices(observations, lenient))
+        if levels.any():
+            result = decode_sequence(model.levelled, options, *given, transcript, threads)
+            return restore_levels(result, levels)
+    return result

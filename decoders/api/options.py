@@ -56,7 +56,13 @@ class Options(Schema):
     @cached_property
     def bare(self) -> bool:
         """Whether all that is asked for is Viterbi's path and score."""
-        return self.algorithm == "viterbi" and self.include == [] and self.n_best is None
+        return self.batches and self.include == []
+
+    @cached_property
+    def batches(self) -> bool:
+        """Whether many sequences can be solved at once, end to end in one problem."""
+        parts = all(ANSWERS[name].batches for name in self.include or ())
+        return parts and self.algorithm == "viterbi" and self.n_best is self.blank is None
 
     def query(self, model: Model) -> Query:
         return self._queries[model.semi_markov]

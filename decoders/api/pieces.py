@@ -74,8 +74,7 @@ def decode_long(
 
 
 def _long_path(model: Model, data: Any, allowed_states: Any, threads: int | None) -> LongPath:
-    problem = pose(model, data, options_of(include=[]), allowed_states)
-    problem.threads = threads
+    problem = pose(model, data, options_of(include=[]), allowed_states, threads=threads)
     factors, emissions = problem.factors, problem.emissions
     emissions.span = min(emissions.span, BLOCK_CELLS)
     best = viterbi(factors, emissions, wanted={"narrow"}, threads=threads)

@@ -23,6 +23,7 @@ def pose(
     step_transitions: Any = None,
     first: int = 0,
     offsets: Ints | None = None,
+    threads: int | None = 1,
 ) -> Problem:
     """The problem for `data`, which the model's emission has read. A stream's begins at `first`."""
     factors = model.factors
@@ -37,9 +38,9 @@ def pose(
         factors = replace(factors, transitions=model.transition_slopes.along(data, emissions.steps))
     if factors.n_states > factors.n_labels:
         emissions = emissions.over(factors.state_labels)
-    problem = Problem(factors, emissions, options.query(model), model.tags, offsets)
-    problem.source = model, data
-    return problem
+    offsets = np.array((0, emissions.steps)) if offsets is None else offsets
+    query, source = options.query(model), (model, data)
+    return Problem(factors, emissions, query, model.tags, offsets, source, threads)
 
 
 def _given(matrices: Floats, steps: int) -> StepTransitions:

@@ -1,5 +1,6 @@
 """What every algorithm and answer is given: sequences as log factors, and what is asked of them."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,35 +23,16 @@ class Query(NamedTuple):
     outputs: frozenset[Output]  # what the algorithm and the parts need of forward-backward
 
 
+@dataclass(slots=True)
 class Problem:
-    """Sequence n has the steps from `offsets[n]` up to `offsets[n + 1]`. By default one has all."""
-
-    __slots__ = (
-        "_posteriors",
-        "emissions",
-        "factors",
-        "include",
-        "offsets",
-        "query",
-        "source",
-        "tags",
-        "threads",
-    )
-
-    def __init__(
-        self,
-        factors: Factors,
-        emissions: EmissionScores,
-        query: Query,
-        tags: Tags | None = None,
-        offsets: Ints | None = None,
-    ) -> None:
-        self.factors, self.emissions, self.tags = factors, emissions, tags
-        self.query, self.include = query, query.include
-        self.offsets = np.array((0, emissions.steps)) if offsets is None else offsets
-        self.source: tuple[Model, Any] | None = None  # the model, and the data that it has read
-        self.threads: int | None = 1  # for a long sequence; None stands for one on each core
-        self._posteriors: Posteriors | None = None
+    factors: Factors
+    emissions: EmissionScores
+    query: Query
+    tags: Tags | None
+    offsets: Ints  # sequence n has the steps from `offsets[n]` up to `offsets[n + 1]`
+    source: tuple[Model, Any] | None = None  # the model, and the data that it has read
+    threads: int | None = 1  # for a long sequence; None stands for one on each core
+    _posteriors: Posteriors | None = None
 
     @property
     def posteriors(self) -> Posteriors:

@@ -76,12 +76,13 @@ def split(joined: Result, offsets: Ints) -> list[Result]:
 
     There, an array has a row for each step, and a list a number for each sequence.
     """
-    steps = list(map(slice, bounds := offsets.tolist(), bounds[1:]))
     parts: dict[str, Any] = dict(vars(joined))
-    results = list(map(Result, map(parts.pop("path").__getitem__, steps), parts.pop("score")))
+    bounds, path = offsets.tolist(), parts.pop("path")
+    spans = zip(bounds, bounds[1:], parts.pop("score"), strict=False)
+    results = [Result(path[first:stop], score) for first, stop, score in spans]
     for name, whole in parts.items():
         if isinstance(whole, np.ndarray):
-            pieces = [whole[some] for some in steps]
+            pieces = [whole[first:stop] for first, stop in pairwise(bounds)]
         elif isinstance(whole, Spans | Entities):
             pieces = _by_sequence(whole, offsets)
         elif whole == getattr(Result, name):  # the default

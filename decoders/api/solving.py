@@ -19,9 +19,9 @@ def solve(problem: Problem) -> Result:
 
 def complete(problem: Problem, result: Result) -> Result:
     """Add the parts that were asked for to an algorithm's path."""
-    result.algorithm, result.include = problem.query.algorithm, problem.include
+    result.algorithm, result.include = problem.query.algorithm, problem.query.include
     result.missing_covariates = problem.missing_covariates()
-    for part in problem.include:
+    for part in problem.query.include:
         if fill := ANSWERS[part].fill:
             fill(problem, result)
     labels = problem.factors.labels

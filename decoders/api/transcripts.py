@@ -86,7 +86,8 @@ def _by_positions(problem: Problem, transcript: Transcript, options: Options) ->
     include = options.alignment_query.include
     labels, factors = transcript.labels, transcript.unrolled(problem.factors)
     tags = problem.tags and problem.tags.over(labels)
-    result = solve(Problem(factors, problem.emissions.over(labels), _over_positions(options), tags))
+    emissions = problem.emissions.over(labels)
+    result = solve(Problem(factors, emissions, _over_positions(options), tags, problem.offsets))
     result.path, result.include = labels[result.path], include
     result.missing_covariates = problem.missing_covariates()
     if result.marginals is not None:

@@ -15,10 +15,10 @@ import numpy as np
 from decoders.factors.factors import Factors
 from decoders.inference.arcs import Arcs, arcs_of, target_of, weight_of
 from decoders.inference.outliers import LARGE, may_have_levels, row_level
-from decoders.inference.viterbi.max_step import relax
+from decoders.inference.viterbi.max_step import best_lane, relax
 from decoders.inference.viterbi.pruning import Bounds, bounds_of
 from decoders.simd.jit import Floats1, Floats2, Ints1, OutInts1, inline, kernel
-from decoders.simd.lanes import item, lane_numbers, largest, load_some, smallest, splat, where
+from decoders.simd.lanes import item, lane_numbers, load_some, multiply_add, splat
 from decoders.simd.vector import LANES
 
 ATTEMPTS = 4  # at a choice; each but the first follows a change of level
@@ -121,18 +121,17 @@ def _heaviest(
             weight = weight_of(arcs, t - graph.first, arc) + _gain(graph, t, table, row, state)
             target, top = state if weight > top else target, max(top, weight)
         return top, target
-    best, targets = splat(-math.inf), splat(0.0)
+    best, panels = splat(-math.inf), splat(0.0)
     for at in range(0, high - low, LANES):
         left = high - low - at
         gains = load_some(table, row.at + at, left, -math.inf) - row.level
         if graph.paper and t:
-            gains = 2.0 * gains + load_some(graph.start, at, left, 0.0)
+            gains = multiply_add(2.0, gains, load_some(graph.start, at, left, 0.0))
         if t == graph.steps - 1:
             gains += load_some(graph.end, at, left, 0.0)
         moves = load_some(arcs.weights, (t - graph.first) * arcs.per_step + low + at, left, 0.0)
-        best, targets = relax(best, targets, moves + gains, lane_numbers() + float(at))
-    top = largest(best)
-    return top, int(smallest(where(best == top, targets, math.inf)))
+        best, panels = relax(best, panels, moves + gains, splat(float(at)))
+    return best_lane(best, panels + lane_numbers())
 
 
 @inline

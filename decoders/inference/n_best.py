@@ -28,7 +28,7 @@ from decoders.inference.paths import Alternative, alternatives, duration_tables
 from decoders.inference.split import HUGE, LARGEST, add, difference, split
 from decoders.inference.viterbi.backpointers import Backpointers, length_of, source_of
 from decoders.inference.viterbi.best_paths import BestPaths, best_paths, swept
-from decoders.inference.viterbi.max_step import relax
+from decoders.inference.viterbi.max_step import best_lane, relax
 from decoders.simd.jit import (
     Floats1,
     Floats2,
@@ -41,18 +41,7 @@ from decoders.simd.jit import (
     inline,
     kernel,
 )
-from decoders.simd.lanes import (
-    item,
-    lane_numbers,
-    largest,
-    load,
-    load_some,
-    minimum,
-    smallest,
-    splat,
-    store,
-    where,
-)
+from decoders.simd.lanes import item, lane_numbers, load, load_some, minimum, splat, store, where
 from decoders.simd.memory import padded
 from decoders.simd.vector import LANES
 
@@ -276,8 +265,8 @@ def _next_below(values: Floats1, count: int, best: int, taken: int) -> tuple[int
         below = (value < held) | ((value == held) & (place > after))
         rival = below & (place < count) & ((place < best) | (place > best))
         highest, found = relax(highest, found, where(rival, value, -math.inf), place + 0.0)
-    value = largest(highest)
-    return int(smallest(where(highest == value, found, math.inf))), held - value
+    value, runner_up = best_lane(highest, found)
+    return runner_up, held - value
 
 
 @inline

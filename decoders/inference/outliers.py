@@ -19,15 +19,31 @@ from typing import TypeAlias
 import numpy as np
 
 from decoders.common.arrays import Floats
-from decoders.inference.split import HUGE, LARGEST, UNIT, Split, add, split
+from decoders.inference.split import HUGE, LARGEST, UNIT, Split, add, split, value
 from decoders.simd.jit import Floats2, Floats3, OutFloats3, inline
 from decoders.simd.lanes import any_lane, item, largest, load_some, maximum, minimum, splat, where
 from decoders.simd.vector import LANES, Vector
 
 Parts: TypeAlias = tuple[float, float, float]  # a `Split`, as it leaves a kernel
+Taken: TypeAlias = tuple[float, float]  # the sum of the centres, and that of the levels over `UNIT`
 
 LARGE = 2.0**12
+FIRST_CENTRED = 128
 IMPOSSIBLE = Split(-math.inf, 0.0, 0.0)
+
+
+@inline
+def is_centred_before(step: int, period: int) -> bool:
+    """These steps are fixed, so that two runs that began differently become equal bit for bit."""
+    return step >= FIRST_CENTRED and not step & period - 1
+
+
+@inline
+def sure_score(best: float, taken: Taken) -> float:
+    """A path's score with its shifts put back, or NaN if it may have lost its digits."""
+    centres, levels = taken
+    score: float = value(Split(centres + best, levels, 0.0))
+    return math.nan if HUGE < abs(best) < math.inf else score
 
 
 @inline
@@ -63,7 +79,7 @@ def largest_size(table: Floats2 | Floats3) -> float:
 @inline
 def may_have_levels(table: Floats2, steps: int) -> bool:
     """False if one quick scan of the table spares the steps a search for their levels."""
-    return len(table) > steps or largest_size(table) > LARGE
+    return len(table) >= steps or largest_size(table) > LARGE
 
 
 @inline

@@ -15,6 +15,8 @@ from decoders.factors.factors import Factors
 from decoders.inference.outliers import largest_size
 from decoders.inference.split import HUGE
 from decoders.inference.viterbi.backpointers import (
+    LONG,
+    SHORT,
     Backpointers,
     length_of,
     new_backpointers,
@@ -22,7 +24,7 @@ from decoders.inference.viterbi.backpointers import (
     tables_of,
     trace_back,
 )
-from decoders.inference.viterbi.frontier import Frontier
+from decoders.inference.viterbi.frontier import Frontier, at_start
 from decoders.inference.viterbi.recursion import Sweep
 from decoders.simd.jit import Floats2, Floats3, Ints1, OutInts1, OutShorts1, inline, kernel
 from decoders.simd.lanes import item
@@ -34,7 +36,7 @@ class Stream(NamedTuple):
 
     @classmethod
     def at_start(cls, factors: Factors) -> Self:
-        return cls(Frontier.at_start(factors), tables_of(new_backpointers(factors, 0)))
+        return cls(at_start(factors), tables_of(new_backpointers(factors, 0)))
 
     @property
     def unsettled(self) -> int:
@@ -47,34 +49,30 @@ class Stream(NamedTuple):
 
         The path is None if there is none. Steps that lag by more than `max_lag` are settled anyway.
         """
-        frontier, sweep = _advanced(self.frontier, factors, emissions)
-        width = self.unsettled + emissions.steps
-        window = new_backpointers(factors, width)
-        tables = np.concatenate(
-            (self.window, tables_of(sweep.backpointers)), 1, tables_of(window), casting="unsafe"
-        )
+        frontier, sweep = self._swept(factors, emissions)
+        window, path, width = sweep.backpointers, sweep.path, len(sweep.path)
+        tables = tables_of(window)
+        tables[:, : self.unsettled] = self.window
         state, length, _ = frontier.best(factors, ended)
         if state < 0 < frontier.steps:
             return self, None
-        path, scratch = np.empty(width, np.int64), np.empty(max(width, factors.n_states), np.int64)
-        trace_back(window, 0, width, state, length, path, scratch)
+        trace_back(window, 0, width, state, length, path, sweep.segmentation)
         settled = width if ended else max(width - max_lag, 0)
         if settled < width:
-            marks, reach = np.zeros(width * factors.n_states, np.int16), scratch[: factors.n_states]
+            marks = np.zeros(width * factors.n_states, SHORT)
+            reach = np.empty(factors.n_states, LONG)
             running = frontier.scores[0, 1 if factors.durations else 0 :]
             settled = _agreed(running, window, factors.n_labels, path, settled, marks, reach)
         return Stream(frontier, tables[:, settled:]), path
 
-
-def _advanced(
-    before: Frontier, factors: Factors, emissions: EmissionScores
-) -> tuple[Frontier, Sweep]:
-    """A later piece may rule out any survivor's rivals, so each must keep its digits."""
-    if len(before.scores) == 1:
-        after, sweep = before.advanced(factors, emissions, range(emissions.steps))
-        if not (_holds_huge(after.scores) or math.isnan(sweep.taken[1])):
-            return after, sweep
-    return before.advanced(factors, emissions, range(emissions.steps), split=True)
+    def _swept(self, factors: Factors, emissions: EmissionScores) -> tuple[Frontier, Sweep]:
+        """A later piece may rule out any survivor's rivals, so each must keep its digits."""
+        before, steps = self.frontier, range(emissions.steps)
+        if len(before.scores) == 1:
+            after, sweep = before.advanced(factors, emissions, steps, False, self.unsettled)
+            if not (_holds_huge(after.scores) or math.isnan(sweep.taken[1])):
+                return after, sweep
+        return before.advanced(factors, emissions, steps, True, self.unsettled)
 
 
 @kernel

@@ -32,7 +32,7 @@ def _run(problem: Problem, pairs: bool) -> Result:
         chain = graph.start, graph.end, graph.arcs, NO_DURATIONS
         running_totals(*chain, table, rows, first, problem.offsets, path, NO_SEGMENTATION, totals)
     result = Result(path, totals.item(-1))
-    if "step_scores" in problem.include:
+    if "step_scores" in problem.query.include:
         result.step_scores = totals
     return result
 

@@ -42,7 +42,7 @@ def scored(problem: Problem, path: Ints) -> Result:
         except NoPath:
             totals = _totals_by_runs(problem, path, factors.durations.longest)
     result = Result(path, totals.item(-1))
-    result.step_scores = totals if "step_scores" in problem.include else None
+    result.step_scores = totals if "step_scores" in problem.query.include else None
     return result
 
 

@@ -1,23 +1,24 @@
 """The exact best path, in O(T·arcs) for chains and O(T·(arcs + Q·D)) for semi-Markov models."""
 
-import numpy as np
+import math
 
 from decoders.api.algorithms.base import Algorithm
 from decoders.api.problem import Problem
 from decoders.api.result import Result
-from decoders.common.arrays import Floats, Ints
 from decoders.common.cost import Cost, Size
 from decoders.common.memo import derived
 from decoders.errors import NoPath
-from decoders.factors.emission_scores import EmissionScores
+from decoders.factors.emission_scores import Block, EmissionScores
 from decoders.factors.factors import Factors
 from decoders.inference.blocks import steps_of_work
 from decoders.inference.n_best import n_best
 from decoders.inference.paths import Alternative, segments
 from decoders.inference.viterbi.best_paths import BestPaths, viterbi
 from decoders.inference.viterbi.frontier import first_unreachable
+from decoders.inference.viterbi.layout import FEW_STATES, layout_of
+from decoders.inference.viterbi.narrow import short_path
 from decoders.inference.viterbi.pieces import shortest_in_pieces
-from decoders.inference.viterbi.recursion import FEW_STATES, LONG, Sweep
+from decoders.simd.vector import LANES
 
 
 def best_path(
@@ -26,21 +27,29 @@ def best_path(
     include: tuple[str, ...] = (),
     threads: int | None = 1,
 ) -> Result:
+    steps = emissions.steps
+    short = steps < short_steps(factors) and steps <= emissions.span and "trellis" not in include
+    if short and (result := short_result(factors, emissions.block(0, steps), include)):
+        return result
     return _possible(viterbi(factors, emissions, None, include, threads), factors, emissions)
 
 
 @derived
-def bare_steps(factors: Factors) -> int:
-    """The length below which `bare_path` is the quickest way, and too quick to need stopping."""
-    return min(shortest_in_pieces(factors), steps_of_work(factors))
+def short_steps(factors: Factors) -> int:
+    """The length below which `short_result` is quickest, and too quick to need stopping."""
+    if not factors.plain_chain or factors.transitions.per_step or factors.n_states > LANES:
+        return 0
+    layout = layout_of(factors)
+    return min(shortest_in_pieces(factors), steps_of_work(factors)) * layout.narrow * layout.modest
 
 
-def bare_path(factors: Factors, table: Floats, rows: Ints) -> Result | None:
-    """The path of a first-order chain over one block of scores; None unless one run finds it."""
-    sweep = Sweep(factors, len(rows), np.array((0, len(rows)), LONG))
-    sweep.run_block(factors, table, rows)
-    score = sweep.totals.item(0)
-    return Result(sweep.path, score) if score > -np.inf else None
+def short_result(factors: Factors, block: Block, include: tuple[str, ...] = ()) -> Result | None:
+    """The best path through one block of scores; None if there is none, or it needs more digits."""
+    path, score, sources = short_path(layout_of(factors), *block)
+    result = Result(path, score)
+    if "backpointers" in include:
+        result.backpointers = sources[:-LANES].reshape(-1, factors.n_states)
+    return result if score > -math.inf else None
 
 
 def result_of(best: BestPaths, score: float) -> Result:
@@ -51,7 +60,7 @@ def result_of(best: BestPaths, score: float) -> Result:
 
 
 def _possible(best: BestPaths, factors: Factors, emissions: EmissionScores) -> Result:
-    if (score := best.scores.item()) == -np.inf:
+    if (score := best.scores.item()) == -math.inf:
         raise no_path(factors, emissions)
     return result_of(best, score)
 
@@ -81,11 +90,11 @@ def lost_at(step: int, steps: int, first: int = 0) -> NoPath:
 def _run(problem: Problem) -> Result:
     factors, emissions, count = problem.factors, problem.emissions, problem.query.n_best
     if count and emissions.steps:
-        best, ranked = n_best(factors, emissions, count, problem.include)
+        best, ranked = n_best(factors, emissions, count, problem.query.include)
         result = _possible(best, factors, emissions)
         result.alternatives = ranked
         return result
-    result = best_path(factors, emissions, problem.include, problem.threads)
+    result = best_path(factors, emissions, problem.query.include, problem.threads)
     if count:  # the empty path is the only one
         spans = segments(result.path) if factors.durations else None
         result.alternatives = [Alternative(result.path, result.score, spans)]

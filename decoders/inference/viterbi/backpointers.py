@@ -16,7 +16,7 @@ from decoders.simd.jit import OutInts1, OutShorts1, inline, kernel
 from decoders.simd.lanes import item, store, word
 from decoders.simd.vector import LANES, Vector
 
-SHORT = np.dtype(np.int16)
+SHORT, LONG = np.dtype(np.int16), np.dtype(np.int64)
 
 
 class Backpointers(NamedTuple):
@@ -79,6 +79,20 @@ def length_of(backpointers: Backpointers, t: int, state: int) -> int:
     return _entry(backpointers, first + t * backpointers.n_states + state) if first else 1
 
 
+@inline
+def trace_chain(
+    sources: OutShorts1, states: int, first: int, stop: int, state: int, path: OutInts1
+) -> int:
+    """path[t - 1] = ψ[t][path[t]], from `state` at `stop - 1`. Returns the one before `first`."""
+    for t in range(stop - 1, first - 1, -1):
+        path[t] = state
+        if states <= 4 and t > first:  # a row fits one word, whose load need not wait for the state
+            state = word(sources, t * states) >> (16 * state & 63) & 0xFFFF
+        else:
+            state = item(sources, t * states + state)
+    return state
+
+
 def _trace(
     backpointers: Backpointers,
     first: int,
@@ -93,20 +107,15 @@ def _trace(
     The path is in `state` at `stop - 1`, in a segment that has `left` steps up to there; 0 stands
     for one that ends there, with its best length. The same pair is returned for step `first - 1`.
     """
-    t, states = stop - 1, backpointers.n_states
-    while t > first and states <= 4 and not backpointers.lengths_at:
-        # A row fits one word, whose load need not wait for the state.
-        path[t], row = state, word(backpointers.cells, t * states)
-        state, left = row >> (16 * state & 63) & 0xFFFF, 0
-        t -= 1
-    while t >= first:
+    if not (backpointers.lengths_at or backpointers.wide):
+        return trace_chain(backpointers.cells, backpointers.n_states, first, stop, state, path), 0
+    for t in range(stop - 1, first - 1, -1):
         path[t] = state
         if backpointers.lengths_at:
             segmentation[t] = 0 if left else length_of(backpointers, t, state)
             left = (left or segmentation[t]) - 1
         if not backpointers.lengths_at or not left:
             state, left = source_of(backpointers, t, state), 0
-        t -= 1
     return state, left
 
 

@@ -11,14 +11,11 @@ from decoders.common.arrays import Array, Floats, Ints
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
 from decoders.inference.outliers import rounded
-from decoders.inference.viterbi.backpointers import tables_of, trace_back
-from decoders.inference.viterbi.frontier import Frontier, total
+from decoders.inference.viterbi.backpointers import LONG, tables_of, trace_back
+from decoders.inference.viterbi.frontier import Frontier, at_start, total
 from decoders.inference.viterbi.pieces import LongSequence, is_short, shortest_in_pieces
-from decoders.inference.viterbi.recursion import LONG, Sweep
-from decoders.inference.viterbi.side_by_side import side_by_side
+from decoders.inference.viterbi.recursion import Sweep
 from decoders.inference.viterbi.split_recursion import run_split
-
-GROUP_STEPS = 2**16
 
 
 class BestPaths(NamedTuple):
@@ -48,12 +45,12 @@ def viterbi(
     A long sequence is spread over `threads`; None stands for one on each core.
     """
     steps, semi_markov = emissions.steps, factors.durations is not None
-    offsets = np.array((0, steps)) if offsets is None else offsets
     sources = "backpointers" in wanted
+    offsets = np.array((0, steps)) if offsets is None else offsets
     if is_short(factors, steps) or "trellis" in wanted or (sources and semi_markov):
         return best_paths(swept(factors, emissions, offsets, "trellis" in wanted), wanted)
     if sources or len(offsets) > 2:
-        return best_paths(_in_groups(factors, emissions, offsets, sources, threads), wanted)
+        return best_paths(_in_turn(factors, emissions, offsets, sources, threads), wanted)
     path, cuts = np.empty(steps, _path_type(factors, wanted)), np.empty(steps * semi_markov, LONG)
     score = LongSequence(factors, emissions, range(steps), path, cuts, None).decode(threads)
     return BestPaths(path, np.array([score]), cuts if semi_markov else None)
@@ -66,40 +63,35 @@ def swept(factors: Factors, emissions: EmissionScores, offsets: Ints, trellis: b
     return _made_sure(sweep, emissions)
 
 
-def _in_groups(
+def _in_turn(
     factors: Factors, emissions: EmissionScores, offsets: Ints, sources: bool, threads: int | None
 ) -> Sweep:
-    """A sweep's tables, filled the quickest way for each long sequence and each group of others."""
-    sweep, cuts = Sweep(factors, emissions.steps, offsets), []
-    long = offsets[1:] - offsets[:-1] >= shortest_in_pieces(factors)
-    if len(long) > 1:
-        block = offsets[:-1] // GROUP_STEPS
-        cuts = (1 + np.flatnonzero(long[1:] | long[:-1] | (block[1:] > block[:-1]))).tolist()
-    for first, stop in pairwise([0, *cuts, len(long)]):
-        steps = range(offsets[first], offsets[stop])
-        if long[first]:
-            rows = slice(steps.start, steps.stop)
-            table = tables_of(sweep.backpointers)[0, rows] if sources else None
-            arrays = sweep.path[rows], sweep.segmentation[rows], table
-            sweep.totals[first] = LongSequence(factors, emissions, steps, *arrays).decode(threads)
-        elif not side_by_side(sweep, emissions, range(first, stop), sources):
-            sweep.run(emissions, steps, steps.start)
+    """A sweep's tables, with each long sequence done in pieces and the others swept."""
+    sweep, done = Sweep(factors, emissions.steps, offsets), 0
+    for sequence in (offsets[1:] - offsets[:-1] >= shortest_in_pieces(factors)).nonzero()[0]:
+        begin, end = offsets[sequence : sequence + 2].tolist()
+        sweep.run(emissions, range(done, begin), done)
+        table = tables_of(sweep.backpointers)[0, begin:end] if sources else None
+        arrays = sweep.path[begin:end], sweep.segmentation[begin:end], table
+        long = LongSequence(factors, emissions, range(begin, end), *arrays)
+        sweep.scores[sequence], done = long.decode(threads), end
+    sweep.run(emissions, range(done, emissions.steps), done)
     return _made_sure(sweep, emissions)
 
 
 def _made_sure(sweep: Sweep, emissions: EmissionScores) -> Sweep:
     """Do each sequence again, on `Split` scores, whose path may have lost its digits."""
-    factors, scores = sweep.factors, sweep.totals
-    if len(scores) == 4 and not math.isnan(scores.item(0)):  # it spares a short call a microsecond
+    factors, scores = sweep.factors, sweep.scores
+    if len(scores) == 1 and not math.isnan(scores.item()):  # it spares a short call a microsecond
         return sweep
-    for sequence in np.isnan(scores[:-3]).nonzero()[0]:
+    for sequence in np.isnan(scores).nonzero()[0].tolist():
         begin, end = sweep.offsets[sequence : sequence + 2]
-        before = Frontier.at_start(factors).scores
-        after, taken = run_split(sweep, emissions, range(begin, end), before, begin, end)
+        before = at_start(factors).scores
+        after = run_split(sweep, emissions, range(begin, end), begin, sequence, before)
         state, _, score = Frontier(end - begin, after).best(factors, ended=True)
         if state >= 0:
             trace_back(sweep.backpointers, begin, end, state, 0, sweep.path, sweep.segmentation)
-        scores[sequence] = total([taken, score])
+        scores[sequence] = total([sweep.taken, score])
     return sweep
 
 
@@ -122,7 +114,7 @@ def best_paths(sweep: Sweep, wanted: Collection[str]) -> BestPaths:
             trellis = _by_pair(trellis, factors.n_labels, sweep.offsets)
     segmentation = sweep.segmentation if factors.durations else None
     path = sweep.path.astype(_path_type(factors, wanted)) if "narrow" in wanted else sweep.path
-    return BestPaths(path, sweep.totals[:-3], segmentation, sources, lengths, trellis)
+    return BestPaths(path, sweep.scores, segmentation, sources, lengths, trellis)
 
 
 def _with_shifts(sweep: Sweep) -> Floats:

@@ -6,28 +6,32 @@ search for a dead end between its probes.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from decoders.common.arrays import Floats
+from decoders.common.memo import derived
 from decoders.factors.durations import ByStart
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
 from decoders.inference.outliers import IMPOSSIBLE, Parts, plus, score_at
 from decoders.inference.split import LARGEST, UNIT, difference
-from decoders.inference.viterbi.recursion import NO_FLOATS, Sweep
+from decoders.inference.viterbi.recursion import RINGS, Sweep, part_at
 from decoders.inference.viterbi.semi_markov import (
     closed_and_running,
-    copy_rings,
     drop_hopeless,
     duration_layout,
+    ring_cell,
 )
 from decoders.inference.viterbi.split_recursion import run_split
-from decoders.simd.jit import Floats1, Floats2, Floats3, kernel
+from decoders.simd.jit import Floats1, Floats2, Floats3, OutFloats1, OutFloats3, kernel
+from decoders.simd.lanes import load, load_some, store, store_some
+from decoders.simd.vector import LANES
 
 NEVER = 2**62  # the end of a sequence that goes on
 LONGEST_PROBE = 2**15  # steps, which bounds a probe's backpointers
+NO_END = np.empty(0)
 NO_TABLES = ByStart(np.empty((0, 0)), np.empty((0, 0)))
 
 
@@ -37,28 +41,30 @@ class Frontier(NamedTuple):
     # If semi-Markov, row l holds the segments that have run l steps.
     scores: Floats
 
-    @classmethod
-    def at_start(cls, factors: Factors) -> Self:
-        return cls(0, np.full((1, 1, factors.n_states), -np.inf))
-
     def advanced(
-        self, factors: Factors, emissions: EmissionScores, steps: range, split: bool = False
+        self,
+        factors: Factors,
+        emissions: EmissionScores,
+        steps: range,
+        split: bool = False,
+        at: int = 0,
     ) -> tuple["Frontier", Sweep]:
-        """The frontier after these further steps of `emissions`, and the sweep over them.
+        """The frontier after these further steps of `emissions`, and their sweep from row `at`.
 
         Unless it runs on `split` scores, the frontier's huge parts are left out.
         """
-        sweep = Sweep(factors, len(steps), np.array((-self.steps, NEVER)))
+        seen, stop = self.steps + len(steps), at + len(steps)
+        sweep = Sweep(factors, stop, np.array((at - self.steps, NEVER)))
         if not steps:
             return self, sweep
-        seen = self.steps + len(steps)
         if split:
-            scores, sweep.taken[:] = run_split(
-                sweep, emissions, steps, self.scores, -self.steps, NEVER
-            )
+            scores = run_split(sweep, emissions, steps, at, 0, self.scores)
             scores = scores if scores[1, scores[0] > -np.inf].any() else scores[:1]
         else:
-            scores = self._resumed(sweep, emissions, steps)
+            _carry(self.scores, self.steps, sweep.work, sweep.slots, at - 1, True)
+            sweep.run(emissions, steps, at)
+            scores = np.empty((1, 1 + sweep.slots if factors.durations else 1, factors.n_states))
+            _carry(scores, seen, sweep.work, sweep.slots, stop - 1, False)
         if durations := factors.durations:
             ages = drop_hopeless(
                 scores, seen, duration_layout(durations), closed_and_running(durations)
@@ -66,29 +72,22 @@ class Frontier(NamedTuple):
             scores = scores[:, : 1 + ages].copy()
         return Frontier(seen, scores), sweep
 
-    def _resumed(self, sweep: Sweep, emissions: EmissionScores, steps: range) -> Floats:
-        (deltas, rings), semi_markov = sweep.carried(), sweep.factors.durations is not None
-        deltas[1] = self.scores[0, 0]
-        if semi_markov:
-            copy_rings(self.scores[0, 1:], self.steps, rings, sweep.slots, True)
-        sweep.run(emissions, steps)
-        scores = np.empty((1, 1 + sweep.slots * semi_markov, deltas.shape[1]))
-        scores[0, 0] = deltas[(len(steps) - 1) % 2]
-        if semi_markov:
-            copy_rings(scores[0, 1:], self.steps + len(steps), rings, sweep.slots, False)
-        return scores
-
     def best(self, factors: Factors, ended: bool) -> tuple[int, int, Parts]:
         """The state and length of the best path's last segment, and its score; -1 for no state.
 
         Until the sequence has ended, that segment counts as running and `end` is left out.
         """
-        durations, end = factors.durations, factors.end if ended else NO_FLOATS
+        durations, end = factors.durations, factors.end if ended else NO_END
         tables = (durations.last if ended else durations.running) if durations else NO_TABLES
         return _best_segment(self.scores, self.steps, *tables, end, factors.n_labels)
 
 
-def total(scores: Sequence[Sequence[float] | Floats]) -> float:
+@derived
+def at_start(factors: Factors) -> Frontier:
+    return Frontier(0, np.full((1, 1, factors.n_states), -np.inf))
+
+
+def total(scores: Sequence[Parts]) -> float:
     """The sum of some scores in three parts, which is finite if they are."""
     ordinary, high, low = zip(*scores, strict=True)
     return float(sum(ordinary) + max(min(math.fsum(high + low) * UNIT, LARGEST), -LARGEST))
@@ -101,7 +100,7 @@ def first_unreachable(
 
     It is found by bisection. Each probe resumes from the last that held, so all cost one pass.
     """
-    reached, done, lost = reached or Frontier.at_start(factors), 0, emissions.steps + 1
+    reached, done, lost = reached or at_start(factors), 0, emissions.steps + 1
     while lost - done > 1:
         middle = min((done + lost) // 2, done + LONGEST_PROBE)
         probe, _ = reached.advanced(factors, emissions, range(done, middle))
@@ -110,6 +109,21 @@ def first_unreachable(
         else:
             lost = middle
     return reached.steps
+
+
+@kernel
+def _carry(scores: OutFloats3, seen: int, work: OutFloats1, slots: int, t: int, fill: bool) -> None:
+    """Fill a sweep's `work` as it stands after row t from a frontier's scores, or the reverse."""
+    _, rows, states = scores.shape
+    delta, rings = part_at(work, states, t & 1), part_at(work, states, RINGS)
+    for at in range(0, states, LANES):
+        for row in range(rows):
+            cell = row * states + at
+            place = rings + ring_cell(slots, at, seen - row) if row else delta + at
+            if fill:
+                store(work, place, load_some(scores, cell, states - at, -math.inf))
+            else:
+                store_some(scores, cell, states - at, load(work, place))
 
 
 @kernel

@@ -4,7 +4,7 @@ import math
 
 from decoders.inference.strips import SCATTERED, SHARED, SLANTED, Strips, arrivals, panel_of
 from decoders.simd.jit import Floats1, inline
-from decoders.simd.lanes import item, lane_numbers, load, maximum, splat, where
+from decoders.simd.lanes import item, lane_numbers, largest, load, maximum, smallest, splat, where
 from decoders.simd.vector import LANES, Vector
 
 
@@ -12,6 +12,13 @@ from decoders.simd.vector import LANES, Vector
 def relax(best: Vector, choice: Vector, candidate: Vector, option: Vector) -> tuple[Vector, Vector]:
     """Keep the better in each lane, and with it what was chosen. A tie keeps the earlier."""
     return maximum(candidate, best), where(candidate > best, option, choice)
+
+
+@inline
+def best_lane(best: Vector, choice: Vector) -> tuple[float, int]:
+    """The best of all lanes, and what was chosen with it. A tie goes to the lowest choice."""
+    top = largest(best)
+    return top, int(smallest(where(best == top, choice, math.inf)))
 
 
 @inline

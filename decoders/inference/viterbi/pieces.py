@@ -25,16 +25,15 @@ from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
 from decoders.inference.outliers import Parts
 from decoders.inference.split import HUGE
-from decoders.inference.viterbi.backpointers import Backpointers, tables_of, trace_back
+from decoders.inference.viterbi.backpointers import LONG, Backpointers, tables_of, trace_back
 from decoders.inference.viterbi.few_states import (
+    chain_layout,
     in_stretches,
-    may_forget,
     mend_path,
     pause_of,
     unpack,
 )
-from decoders.inference.viterbi.frontier import Frontier, total
-from decoders.inference.viterbi.recursion import LONG
+from decoders.inference.viterbi.frontier import Frontier, at_start, total
 
 Pointer: TypeAlias = tuple[int, int]  # a state, and the steps that are left of its segment
 
@@ -48,7 +47,7 @@ KEPT_CELLS = 2**24  # so many backpointers are no burden
 @derived
 def shortest_in_pieces(factors: Factors) -> int:
     """The length from which a sequence gains by stretches, by checkpoints or by threads."""
-    if may_forget(factors):
+    if chain_layout(factors):
         return WORTH_STRETCHES
     worth_threads = 8 * THREAD_OPERATIONS * 2**20 // factors.size(2**20).pass_operations
     return max(min(worth_threads, KEPT_CELLS // factors.n_states), 2 * piece_steps(factors.size(0)))
@@ -115,7 +114,7 @@ class LongSequence:
     def _runs(self, threads: int | None) -> list[list[slice]]:
         """The rows of each thread's pieces. Where pieces are cut depends on the length alone."""
         steps, count = len(self.steps), 1
-        piece = PIECE_STEPS if may_forget(self.factors) else piece_steps(self.factors.size(steps))
+        piece = PIECE_STEPS if chain_layout(self.factors) else piece_steps(self.factors.size(steps))
         if steps <= piece:
             return [[slice(0, steps)]]
         # Longer pieces spare threads some turns at the GIL. An odd multiple of 128 fills the lanes.
@@ -134,7 +133,7 @@ class LongSequence:
         pieces: list[Piece] = []
         frontier = frontier or self._guess(run[0].start)
         # With few states, a table of backpointers is kept rather than traced twice.
-        keeps = may_forget(self.factors) and len(self.steps) * self.factors.n_states <= KEPT_CELLS
+        keeps = chain_layout(self.factors) and len(self.steps) * self.factors.n_states <= KEPT_CELLS
         for number, rows in enumerate(run):
             if guessed and np.array_equal(guessed[number].before.scores, frontier.scores):
                 return [*pieces, *guessed[number:]]
@@ -150,7 +149,7 @@ class LongSequence:
     def _guess(self, step: int) -> Frontier:
         """The frontier before a step, if all states had been level some way before it."""
         if not step:
-            return Frontier.at_start(self.factors)
+            return at_start(self.factors)
         level = Frontier(step - WARM_UP, np.zeros((1, 1, self.factors.n_states)))
         steps = self.steps[level.steps : step]
         return level.advanced(self.factors, self.emissions, steps, self.split)[0]
@@ -167,7 +166,7 @@ class LongSequence:
         after, sweep = before.advanced(factors, emissions, steps, self.split)
         if self.sources is not None:
             self.sources[rows] = tables_of(sweep.backpointers)[0]
-        return Piece(rows, before, after, tuple(sweep.taken), (sweep.backpointers, path))
+        return Piece(rows, before, after, sweep.taken, (sweep.backpointers, path))
 
     def _trace(self, piece: Piece, ending: Pointer) -> Pointer:
         if piece.ending != ending:

@@ -19,26 +19,33 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from decoders.common.arrays import Floats, Ints
-from decoders.common.memo import derived
+from decoders.common.arrays import Ints
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
 from decoders.inference.blocks import blocks
-from decoders.inference.outliers import LARGE, level_of, may_have_levels, put_score, row_level
-from decoders.inference.paths import duration_tables
-from decoders.inference.split import HUGE, UNIT, Split, value
-from decoders.inference.strips import MARGIN, SHARED, Strips, panel_of, strips_of
-from decoders.inference.viterbi.backpointers import Backpointers, new_backpointers, record, trace
-from decoders.inference.viterbi.max_step import max_step, relax
-from decoders.inference.viterbi.pruning import PRUNED_FROM, Bounds, bounds_of, pruned_max_step
-from decoders.inference.viterbi.semi_markov import (
-    NO_DURATION_LAYOUT,
-    DurationLayout,
-    best_lengths,
-    centre_rings,
-    duration_layout,
-    ring_cells,
+from decoders.inference.outliers import (
+    Parts,
+    Taken,
+    is_centred_before,
+    may_have_levels,
+    put_score,
+    row_level,
+    sure_score,
 )
+from decoders.inference.split import HUGE, UNIT, Split
+from decoders.inference.strips import MARGIN
+from decoders.inference.viterbi.backpointers import (
+    LONG,
+    Backpointers,
+    new_backpointers,
+    record,
+    trace,
+)
+from decoders.inference.viterbi.layout import Steps, ViterbiLayout, layout_of
+from decoders.inference.viterbi.max_step import max_step
+from decoders.inference.viterbi.narrow import narrow_steps
+from decoders.inference.viterbi.pruning import PRUNED_FROM, pruned_max_step
+from decoders.inference.viterbi.semi_markov import best_lengths, centre_rings, ring_cells
 from decoders.simd.jit import (
     Floats1,
     Floats2,
@@ -51,7 +58,6 @@ from decoders.simd.jit import (
 )
 from decoders.simd.lanes import (
     item,
-    lane_at,
     largest,
     load,
     load_some,
@@ -61,57 +67,17 @@ from decoders.simd.lanes import (
     store_some,
     where,
 )
-from decoders.simd.memory import first_aligned, on_cache_line, padded
+from decoders.simd.memory import first_aligned, padded
 from decoders.simd.vector import LANES
 
-LONG = np.dtype(np.int64)
-NO_FLOATS, NO_INTS, NO_SCORES = np.empty(0), np.empty(0, LONG), np.empty((0, 0, 0))
-
-# δ is centred before fixed steps, so two runs that began differently become equal bit for bit.
-FIRST_CENTRED = 128
-FEW_STATES = 12  # a chain of so many can be run in stretches, which meet sooner at a short period
-SHORT_PERIOD, LONG_PERIOD = 8, 64
-
-
-def period_of(factors: Factors) -> int:
-    few = factors.durations is None and factors.n_states <= FEW_STATES
-    return SHORT_PERIOD if few else LONG_PERIOD
-
-
-@inline
-def is_centred_before(step: int, period: int) -> bool:
-    return step >= FIRST_CENTRED and not step & period - 1
-
-
-class ViterbiLayout(NamedTuple):
-    """The factors, as the kernel takes them."""
-
-    start: Floats1
-    end: Floats1
-    strips: Strips
-    bounds: Bounds
-    durations: DurationLayout
-    n_labels: int
-    period: int
-    modest: bool  # whether no factor is above `LARGE`, as could lift a path from far behind
-
-
-@derived
-def layout_of(factors: Factors) -> ViterbiLayout:
-    durations = duration_layout(factors.durations) if factors.durations else NO_DURATION_LAYOUT
-    strips, bounds = strips_of(factors.transitions), bounds_of(factors.transitions)
-    tables = factors.start, factors.end, factors.transitions.weights, duration_tables(factors)
-    modest = all(table.max(initial=0) <= LARGE for table in tables)
-    numbers = factors.n_labels, period_of(factors), modest
-    return ViterbiLayout(factors.start, factors.end, strips, bounds, durations, *numbers)
+NO_INTS, NO_SCORES = np.empty(0, LONG), np.empty((0, 0, 0))
+SPARE, RINGS = 2, 4  # parts of `work`, after δ of even steps and δ of odd steps
 
 
 class Workspace(NamedTuple):
     """What the kernel writes. Tables that are not wanted are empty."""
 
-    # From its first cache line: δ of even steps, δ of odd steps and two spare vectors, each after
-    # a margin; then the rings. All -inf before the first call.
-    work: OutFloats1
+    work: OutFloats1  # δ twice, two spare vectors and the rings; all -inf before the first call
     slots: int  # in each ring
     notes: OutInts1  # scratch for pruning, then a count for each panel's ring
     backpointers: Backpointers
@@ -119,155 +85,133 @@ class Workspace(NamedTuple):
     shifts: OutFloats3  # 3×T×1, with the trellis: what each step took out
     path: OutInts1
     segmentation: OutInts1
-    # Each sequence's best score, or NaN if it needs `Split` scores; then three cells for the parts
-    # of all that has been taken out of the current sequence.
-    totals: OutFloats1
+    scores: OutFloats1  # each sequence's best, or NaN if it needs `Split` scores
 
 
 class Sweep:
-    """One run of the recursion over `steps` steps, and the tables that it fills.
+    """One run of the recursion over `steps` steps, and the parts of its `Workspace`.
 
     A sequence that is resumed begins before step 0, and one that goes on ends after the last.
     """
 
     def __init__(self, factors: Factors, steps: int, offsets: Ints, trellis: bool = False) -> None:
-        self.factors, self.offsets, states = factors, offsets, factors.n_states
-        cells, self.slots = MARGIN + 8 + 4 * (padded(states) + MARGIN), 1
-        self.path, self.segmentation = np.empty(steps, LONG), NO_INTS
-        if durations := factors.durations:
-            self.slots = max(min(durations.longest, steps - offsets.item(0)), 1)
-            self.segmentation = np.empty(steps, LONG)
-            cells += ring_cells(states, self.slots)
-        self._work = np.empty(cells)
-        self._work.fill(-np.inf)
+        self.factors, self.offsets = factors, offsets
+        states, durations = factors.n_states, factors.durations
+        self.slots = max(min(durations.longest, steps - offsets.item(0)), 1) if durations else 1
+        rings = ring_cells(states, self.slots) if durations else 0
+        self.work = np.empty(8 + MARGIN + RINGS * (padded(states) + MARGIN) + rings)
+        self.work.fill(-np.inf)
+        self.notes = np.empty(2 * states, LONG) if durations or states >= PRUNED_FROM else NO_INTS
         self.backpointers = new_backpointers(factors, steps)
         self.trellis = np.empty((1, steps, states)) if trellis else NO_SCORES
         self.shifts = np.zeros((3, steps, 1)) if trellis else NO_SCORES
-        self.totals = np.zeros(len(offsets) + 2)
-        notes = np.empty(2 * states, LONG) if durations or states >= PRUNED_FROM else NO_INTS
-        self._space: Any = (  # a plain tuple is quicker to make than a `Workspace`
-            self._work, self.slots, notes, self.backpointers, self.trellis, self.shifts,
-            self.path, self.segmentation, self.totals,
-        )  # fmt: skip
-
-    @property
-    def taken(self) -> Floats:
-        """The sum of the shifts in the last sequence, in three parts."""
-        return self.totals[-3:]
+        self.path = np.empty(steps, LONG)
+        self.segmentation = np.empty(steps, LONG) if durations else NO_INTS
+        self.scores = np.zeros(len(offsets) - 1)
+        self.taken: Parts = 0.0, 0.0, 0.0  # the sum of the shifts in the last sequence so far
 
     def run(self, emissions: EmissionScores, steps: range, at: int = 0) -> None:
         """The first of these steps of `emissions` is step `at` here."""
+        space: Any = (  # a plain tuple is quicker to make than a `Workspace`
+            self.work, self.slots, self.notes, self.backpointers, self.trellis, self.shifts,
+            self.path, self.segmentation, self.scores,
+        )  # fmt: skip
+        centres, levels, _ = self.taken
         for first, factors, table, rows in blocks(self.factors, emissions, steps):
-            self.run_block(factors, table, rows, at + first - steps.start)
-
-    def run_block(self, factors: Factors, table: Floats, rows: Ints, first: int = 0) -> None:
-        recursion(layout_of(factors), table, rows, first, self.offsets, self._space)
-
-    def carried(self) -> tuple[Floats, Floats]:
-        """Views of all that one step hands to the next: δ of even and odd steps, and the rings."""
-        cells, states = on_cache_line(self._work)[MARGIN:], self.factors.n_states
-        pitch = padded(states) + MARGIN
-        return cells[: 2 * pitch].reshape(2, pitch)[:, :states], cells[4 * pitch :]
-
-
-class Steps(NamedTuple):
-    """The steps from `first` up to `stop`, within the sequence from `begin` up to `end`."""
-
-    first: int
-    stop: int
-    begin: int
-    end: int
-    levels: bool  # whether any of them may have a level
+            centres, levels = recursion(
+                layout_of(factors), table, rows, at + first - steps.start, self.offsets, space,
+                centres, levels,
+            )  # fmt: skip
+        self.taken = centres, levels, 0.0
 
 
 @kernel
 def recursion(
-    layout: ViterbiLayout, table: Floats2, rows: Ints1, first: int, offsets: Ints1, space: Workspace
-) -> None:
-    """Run the steps from `first` on, for which b is `table[rows]`."""
-    kind, sources, _, _ = panel_of(layout.strips, 0, 0)
-    dense = kind == SHARED and sources == len(layout.start)
-    narrow = dense and sources <= LANES and not (layout.durations.longest or len(space.trellis))
-    levels = may_have_levels(table, len(rows))
+    layout: ViterbiLayout,
+    table: Floats2,
+    rows: Ints1,
+    first: int,
+    offsets: Ints1,
+    space: Workspace,
+    centres: float,
+    levels: float,
+) -> Taken:
+    """Run the steps from `first` on, for which b is `table[rows]`, and add up their shifts."""
+    work, backpointers, states = space.work, space.backpointers, len(layout.start)
     stop, panels = first + len(rows), len(layout.strips.panels)
+    large = may_have_levels(table, len(rows))
     for panel in range(panels if layout.durations.longest else 0):
         space.notes[panel - panels] = space.slots
 
+    taken = centres, levels if layout.modest else math.nan
     for sequence in range(_sequence_at(offsets, first), len(offsets) - 1):
-        begin, end = offsets[sequence], offsets[sequence + 1]
-        low, high = max(first, begin), min(stop, end)
-        if low == begin:
-            space.totals[-3] = space.totals[-2] = 0.0
-        if not layout.modest:
-            space.totals[-2] = math.nan
-        middle = max(low, min(high, begin + 1)) if narrow else high
-        _steps(layout, table, rows, first, Steps(low, middle, begin, end, levels), space)
-        _narrow_steps(layout, table, rows, first, Steps(middle, high, begin, end, levels), space)
+        begin, end = item(offsets, sequence), item(offsets, sequence + 1)
+        steps = Steps(max(first, begin), min(stop, end), begin, end, first, table, rows, large)
+        if steps.low == begin:
+            taken = 0.0, 0.0 if layout.modest else math.nan
+        last = part_at(work, states, steps.high - 1 & 1)
+        if layout.narrow and not len(space.trellis):
+            delta = load(work, part_at(work, states, steps.low - 1 & 1))
+            delta, taken = narrow_steps(layout, steps, delta, taken, backpointers.cells)
+            store(work, last, delta)
+        else:
+            taken = _steps(layout, steps, taken, space)
         if end > stop:
             break
-        last = _delta_at(layout, space, end - 1)
-        state, best = best_last(layout.end, layout.n_labels, space.work, last, 1)
+        state, best = _best_last(layout, work, last)
         if begin < end:
-            space.totals[sequence] = sure_score(best, space.totals[-3], space.totals[-2])
+            space.scores[sequence] = sure_score(best, taken)
         if state >= 0:
-            trace(space.backpointers, begin, end, state, 0, space.path, space.segmentation)
+            trace(backpointers, begin, end, state, 0, space.path, space.segmentation)
+    return taken
 
 
 @inline
-def _delta_at(layout: ViterbiLayout, space: Workspace, step: int) -> int:
-    """Where δ of this step begins in `work`."""
-    return first_aligned(space.work) + MARGIN + (step & 1) * _pitch(layout)
+def part_at(work: Floats1, states: int, number: int) -> int:
+    """Where a part of `work` begins. Each follows a margin, and they start on a cache line."""
+    pitch = (states + LANES - 1 & -LANES) + MARGIN
+    return first_aligned(work) + MARGIN + number * pitch
 
 
 @inline
-def _pitch(layout: ViterbiLayout) -> int:
-    return len(layout.strips.panels) * LANES + MARGIN
-
-
-@inline
-def _steps(
-    layout: ViterbiLayout, table: Floats2, rows: Ints1, first: int, steps: Steps, space: Workspace
-) -> None:
-    work, slots, notes, backpointers, trellis, shifts, _, _, totals = space
+def _steps(layout: ViterbiLayout, steps: Steps, taken: Taken, space: Workspace) -> Taken:
+    work, slots, notes, backpointers, trellis, shifts, _, _, _ = space
     states, panels, begin = len(layout.start), len(layout.strips.panels), steps.begin
-    pruned, even = len(layout.bounds.ceilings) > 0, _delta_at(layout, space, 0)
-    spare, rings = even + 2 * _pitch(layout), even + 4 * _pitch(layout)
-    lengths, live = backpointers.lengths_at, notes[len(notes) - panels :]
-    newest = (begin - steps.first) % slots
-    for t in range(steps.first, steps.stop):
-        old, new = _delta_at(layout, space, t - 1), _delta_at(layout, space, t)
-        row = item(rows, t - first) * states
-        centre, level = 0.0, row_level(table, row) if steps.levels else 0.0
+    spare, rings = part_at(work, states, SPARE), part_at(work, states, RINGS)
+    pruned = len(layout.bounds.ceilings) > 0
+    live, newest = notes[len(notes) - panels :], (begin - steps.low) % slots
+    centres, levels = taken
+    for t in range(steps.low, steps.high):
+        old, new = part_at(work, states, t - 1 & 1), part_at(work, states, t & 1)
+        row = item(steps.rows, t - steps.first) * states
+        centre, level = 0.0, row_level(steps.table, row) if steps.levels else 0.0
         if is_centred_before(t - begin, layout.period):
             centre = _centre(work, old, panels)
             if layout.durations.longest:
                 centre_rings(work, rings, slots, newest, live, centre)
         if centre or level:
-            totals[-3] += centre
-            totals[-2] += level / UNIT
+            centres, levels = centres + centre, levels + level / UNIT
             if len(trellis):
                 put_score(shifts, t, 0, Split(centre, level / UNIT, 0.0))
         if pruned and t > begin:
             pruned_max_step(layout.strips, layout.bounds, work, old, new, spare, notes)
         for panel in range(panels):
             at = panel * LANES
-            cell, emitted = (
-                t * states + at,
-                load_some(table, row + at, states - at, -math.inf) - level,
-            )
+            cell = t * states + at
+            emitted = load_some(steps.table, row + at, states - at, -math.inf) - level
             if t == begin:
                 score, source = load_some(layout.start, at, states - at, -math.inf), splat(-1.0)
             elif pruned:
                 score, source = load(work, new + at), load(work, spare + at)
                 score = where(score < math.inf, score, -math.inf)
             else:
-                score, source = max_step(layout.strips, panel, t - first, work, old)
+                score, source = max_step(layout.strips, panel, t - steps.first, work, old)
             if layout.durations.longest:
                 score, length = best_lengths(
                     layout.durations, panel, t - begin, t == steps.end - 1, score, emitted,
                     work, rings, slots, newest, live,
                 )  # fmt: skip
-                record(backpointers, lengths + cell, length)
+                record(backpointers, backpointers.lengths_at + cell, length)
             else:
                 score += emitted
                 source = where(score > -math.inf, source, -1.0)
@@ -276,6 +220,7 @@ def _steps(
             if len(trellis):
                 store_some(trellis, cell, states - at, score)
         newest = (newest if newest else slots) - 1
+    return centres, levels
 
 
 @inline
@@ -291,45 +236,12 @@ def _centre(work: OutFloats1, delta: int, panels: int) -> float:
 
 
 @inline
-def _narrow_steps(
-    layout: ViterbiLayout, table: Floats2, rows: Ints1, first: int, steps: Steps, space: Workspace
-) -> None:
-    """Later steps of a dense chain of one panel, whose δ stays in registers from step to step."""
-    strips, states = layout.strips, len(layout.start)
-    score = load(space.work, _delta_at(layout, space, steps.first - 1))
-    for t in range(steps.first, steps.stop):
-        emitted = load_some(table, item(rows, t - first) * states, states, -math.inf)
-        level = level_of(emitted) if steps.levels else 0.0
-        if level:
-            space.totals[-2] += level / UNIT
-        if is_centred_before(t - steps.begin, layout.period):
-            top = splat(lane_at(score, 0))  # for few states this is quicker than `largest`
-            for i in range(1, LANES):
-                if i == states:
-                    break
-                top = maximum(splat(lane_at(score, i)), top)
-            if abs(lane_at(top, 0)) <= HUGE:
-                space.totals[-3] += lane_at(top, 0)
-                score = score - top
-        at = (t - first) * strips.per_step
-        best, source = load(strips.weights, at) + lane_at(score, 0), splat(0.0)
-        for i in range(1, LANES):  # a fixed count, so that it is unrolled and each lane is known
-            if i == states:
-                break
-            arrival = load(strips.weights, at + i * strips.stride) + lane_at(score, i)
-            best, source = relax(best, source, arrival, splat(float(i)))
-        score = best + (emitted - level)
-        store(space.work, _delta_at(layout, space, t), score)
-        store(space.backpointers.cells, t * states, where(score > -math.inf, source, -1.0))
-
-
-@inline
 def _sequence_at(offsets: Ints1, step: int) -> int:
     """The first sequence that has not ended before `step`."""
     low, high = 0, len(offsets) - 1
     while step and low < high:
         middle = (low + high) >> 1
-        if offsets[middle + 1] <= step:
+        if item(offsets, middle + 1) <= step:
             low = middle + 1
         else:
             high = middle
@@ -337,26 +249,14 @@ def _sequence_at(offsets: Ints1, step: int) -> int:
 
 
 @inline
-def best_last(
-    end: Floats1, n_labels: int, work: Floats1, at: int, stride: int
-) -> tuple[int, float]:
-    """The best state to end in, or -1, and its δ + end. A tie goes to the lowest label.
-
-    δ[j] is `work[at + j·stride]`.
-    """
+def _best_last(layout: ViterbiLayout, work: Floats1, delta: int) -> tuple[int, float]:
+    """The best state to end in, or -1, and its δ + end. A tie goes to the lowest label."""
     state, best = -1, -math.inf
-    for label in range(n_labels):
+    for label in range(layout.n_labels):
         candidate = label
-        while candidate < len(end):
-            score = item(work, at + candidate * stride) + item(end, candidate)
+        while candidate < len(layout.end):
+            score = item(work, delta + candidate) + item(layout.end, candidate)
             if score > best:
                 state, best = candidate, score
-            candidate += n_labels
+            candidate += layout.n_labels
     return state, best
-
-
-@inline
-def sure_score(best: float, centres: float, levels: float) -> float:
-    """A path's score with its shifts put back, or NaN if it may have lost its digits."""
-    score: float = value(Split(centres + best, levels, 0.0))
-    return math.nan if HUGE < abs(best) < math.inf else score

@@ -26,23 +26,12 @@ from decoders.simd.jit import (
     Floats3,
     Ints1,
     OutFloats1,
-    OutFloats2,
     OutFloats3,
     OutInts1,
     inline,
     kernel,
 )
-from decoders.simd.lanes import (
-    any_lane,
-    item,
-    load,
-    load_some,
-    maximum,
-    splat,
-    store,
-    store_some,
-    where,
-)
+from decoders.simd.lanes import any_lane, item, load, maximum, splat, store, where
 from decoders.simd.memory import padded
 from decoders.simd.vector import LANES, Vector
 
@@ -172,22 +161,9 @@ def centre_rings(
 
 
 @inline
-def _cell(slots: int, at: int, start: int) -> int:
-    """Where the panel of state `at` keeps the segments that began at step `start`."""
+def ring_cell(slots: int, at: int, start: int) -> int:
+    """Where in the rings the panel of state `at` keeps the segments that began at step `start`."""
     return at * (slots + 1) + (1 + -start % slots if start else 0) * LANES
-
-
-@kernel
-def copy_rings(running: OutFloats2, steps: int, rings: OutFloats1, slots: int, fill: bool) -> None:
-    """Fill the rings from the table of running segments after `steps` steps, or the reverse."""
-    ages, states = running.shape
-    for at in range(0, states, LANES):
-        for age in range(ages):
-            cell, slot = age * states + at, _cell(slots, at, steps - 1 - age)
-            if fill:
-                store(rings, slot, load_some(running, cell, states - at, -math.inf))
-            else:
-                store_some(running, cell, states - at, load(rings, slot))
 
 
 @kernel

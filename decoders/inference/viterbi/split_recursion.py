@@ -17,6 +17,7 @@ from decoders.inference.blocks import blocks
 from decoders.inference.outliers import (
     IMPOSSIBLE,
     in_three_parts,
+    is_centred_before,
     levelled,
     minus,
     plus,
@@ -27,7 +28,8 @@ from decoders.inference.outliers import (
 from decoders.inference.paths import duration_tables
 from decoders.inference.split import Split, add, difference
 from decoders.inference.viterbi.backpointers import Backpointers, record_one
-from decoders.inference.viterbi.recursion import Sweep, is_centred_before, period_of
+from decoders.inference.viterbi.layout import period_of
+from decoders.inference.viterbi.recursion import Sweep
 from decoders.simd.jit import Floats1, Floats2, Floats3, Ints1, OutFloats3, inline, kernel
 
 SLOWNESS = 32  # its time for an operation, over the vector kernel's
@@ -49,14 +51,15 @@ class SplitWorkspace(NamedTuple):
 
 
 def run_split(
-    sweep: Sweep, emissions: EmissionScores, steps: range, before: Floats, begin: int, end: int
-) -> tuple[Floats, Floats]:
-    """Fill the sweep's rows for these steps, in a sequence from its row `begin` up to `end`.
+    sweep: Sweep, emissions: EmissionScores, steps: range, at: int, sequence: int, before: Floats
+) -> Floats:
+    """Fill the sweep's rows from `at` on, for these steps of one of its sequences.
 
-    `before` is the frontier's scores. Returns those after the steps, and the sum of the shifts.
+    `before` is the frontier's scores, and those after the steps are returned.
     """
-    factors, row = sweep.factors, max(begin, 0)
-    ages = min(duration_tables(factors).shape[2], row + len(steps) - begin)
+    factors = sweep.factors
+    begin, end = sweep.offsets[sequence : sequence + 2].tolist()
+    ages = min(duration_tables(factors).shape[2], at + len(steps) - begin)
     scores, taken = np.zeros((3, ages + 2, factors.n_states)), np.zeros((3, 1, 1))
     scores[0] = -np.inf
     scores[: len(before), : before.shape[1]] = before
@@ -66,8 +69,9 @@ def run_split(
     for first, block, table, rows in blocks(factors, emissions, steps, SLOWNESS):
         incoming = arcs_of(block.transitions.transposed)
         layout = SplitLayout(block.start, incoming, duration_tables(block), period_of(block))
-        _recursion(layout, table, rows, row + first - steps.start, begin, end, space)
-    return scores[:, :-1].copy(), taken.ravel()
+        _recursion(layout, table, rows, at + first - steps.start, begin, end, space)
+    sweep.taken = taken.item(0), taken.item(1), taken.item(2)
+    return scores[:, :-1].copy()
 
 
 @kernel

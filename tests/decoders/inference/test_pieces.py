@@ -12,9 +12,8 @@ from decoders.factors.emission_scores import EmissionScores
 from decoders.inference.viterbi import pieces
 from decoders.inference.viterbi.best_paths import best_paths, swept, viterbi
 from decoders.inference.viterbi.few_states import in_stretches, pause_of
-from decoders.inference.viterbi.frontier import Frontier
-from decoders.inference.viterbi.recursion import FEW_STATES, Sweep
-from decoders.inference.viterbi.side_by_side import side_by_side
+from decoders.inference.viterbi.frontier import at_start
+from decoders.inference.viterbi.layout import FEW_STATES
 from tests.support.strategies import Dice
 from tests.support.streams import joined, streamed
 
@@ -105,7 +104,7 @@ def test_few_states_in_stretches(style, seed):
 def test_stretches_are_used_where_the_start_is_forgotten(style, used):
     document, obs = case(4, 3, 5000, style)
     factors, path = decoders.load(document).factors, np.empty(5000, np.int64)
-    start = Frontier.at_start(factors)
+    start = at_start(factors)
     assert (
         bool(in_stretches(factors, EmissionScores.of_table(obs), range(5000), start, path)) == used
     )
@@ -128,15 +127,18 @@ def test_a_batch_of_long_and_short_sequences(style):
 @pytest.mark.parametrize("style", ["plain", "outliers", "doomed", "onward", "lost"])
 @settings(max_examples=12)
 @given(st.integers(0, 2**32))
-def test_a_batch_with_a_sequence_in_each_lane(style, seed):
+def test_a_batch_of_short_sequences_is_as_each_alone(style, seed):
     random = np.random.default_rng(seed)
     lengths = random.integers(0, random.choice([4, 40, 400]), 3000)
     offsets = np.append(0, lengths.cumsum())
     offsets = offsets[offsets < 9000]
     document, obs = case(seed, random.integers(1, 9), offsets[-1], style)
-    check(document, obs, offsets, 1)
-    sweep = Sweep(decoders.load(document).factors, len(obs), offsets)
-    assert side_by_side(sweep, EmissionScores.of_table(obs), range(len(offsets) - 1), False)
+    plain, model = check(document, obs, offsets, 1), decoders.load(document)
+    for n in np.flatnonzero(plain.scores > -np.inf)[:40]:
+        steps = slice(*offsets[n : n + 2])
+        alone = decoders.decode(model, obs[steps])
+        assert (alone.score, alone.path.tolist()) == (plain.scores[n], plain.path[steps].tolist())
+        np.testing.assert_array_equal(alone.backpointers, plain.backpointers[steps])
 
 
 def test_a_pause_in_stretches_changes_no_answer():
