@@ -45,9 +45,7 @@ class RegressedChain(ChainEstimator):
     def _regression(self, expected: Expected, pseudocount: float) -> SoftmaxRegression:
         """Those of all S·Q rows. Step t weighs on row i by γ_{t-1}(i)."""
         gamma, q, extra = expected.gamma, self.n_states, pseudocount * self.may_follow
-        table = gamma.weights.T
-        if len(table) < gamma.n_states:
-            table = table * (gamma.firsts == np.arange(gamma.n_states)[:, None])
+        table = gamma.by_state()
         weights = np.empty((gamma.n_starts, q, table.shape[1]))
         weights[:, :, 1:] = table.reshape(q, gamma.n_starts, -1).swapaxes(0, 1)[:, :, :-1]
         weights[:, :, self.firsts] = 0.0

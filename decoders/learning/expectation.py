@@ -61,7 +61,7 @@ def _alone(
     for first in range(0, covariates.shape[1], span):
         x = covariates[:, first : first + span]
         moments[0] += np.tensordot(found.xi(first, first + x.shape[1]), x, (0, 1))
-    gamma = Responsibilities(fit.from_first_state, found.marginals, fit.n_states)
+    gamma = Responsibilities.of_marginals(found.marginals)
     expected = Expected(gamma, counts.starts[None], moves, moments, counts.durations)
     return found.log_likelihoods.sum(keepdims=True), expected
 
@@ -83,7 +83,7 @@ def _side_by_side(
     if len(covariates := fit.chain.covariates):
         moves, moments = xi.sum(axis=0), np.tensordot(covariates, xi, 1).T.reshape(moments.shape)
     expected = Expected(
-        Responsibilities(fit.from_first_state, gamma, q * starts, starts),
+        Responsibilities.of_marginals(gamma, starts),
         gamma.take(offsets[:-1], axis=0).sum(axis=0).reshape(q, starts).T,
         moves.T.reshape(starts, q, q),
         moments,

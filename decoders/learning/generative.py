@@ -79,7 +79,6 @@ class GenerativeFit:
         )
         self.estimator, covariates = estimator_for(context, request.transition_covariates)
         self.chain = self._chain_estimator(covariates)
-        self.from_first_state = np.zeros(corpus.steps, np.int64)  # `firsts`, for marginals
         self.small = q <= FEW_STATES and corpus.steps * q <= SMALL_CELLS
         if self.small:
             budget.admit(Cost(bytes=8 * work_cells(corpus.longest, q)))
@@ -136,6 +135,7 @@ class GenerativeFit:
         labels, width = self.corpus.labels, self.n_states * model.n_starts
         scores = EmissionScores(self.estimator.data, model.emission.score, width, self.corpus.steps)
         if labels is None:
+            scores.score_lanes = model.emission.score_lanes
             return scores
 
         def labelled(steps: range, table: Floats) -> Floats:

@@ -24,6 +24,8 @@ from decoders.model.tables.axes import Axis
 from decoders.simd.memory import padded
 from decoders.simd.vector import LANES
 
+NO_FIRSTS = np.empty(0, np.int64)
+
 
 class EmissionOptions(Schema):
     """What a fit's request says of the emission."""
@@ -58,7 +60,8 @@ class EmissionOptions(Schema):
 class Responsibilities(NamedTuple):
     """γ, the weight of each step in each state's estimate, from labels or from the posterior.
 
-    Step t gives weights[t][w] to the state firsts[t] + w, so labels need no T×Q table.
+    Step t gives weights[t][w] to the state firsts[t] + w, so labels need no T×Q table. Marginals
+    are such a table, and have no `firsts`.
     EM runs S starts side by side as one emission, in which state j of start s is number j·S + s.
     """
 
@@ -73,17 +76,19 @@ class Responsibilities(NamedTuple):
 
     @classmethod
     def of_marginals(cls, marginals: Floats, n_starts: int = 1) -> Self:
-        return cls(np.zeros(len(marginals), np.int64), marginals, marginals.shape[1], n_starts)
+        return cls(NO_FIRSTS, marginals, marginals.shape[1], n_starts)
 
     def of(self, state: int, steps: Ints | slice = slice(None)) -> Floats:
         """One state's weight at these steps."""
+        if not len(self.firsts):
+            return self.weights[steps, state]
         weights, columns = self.weights[steps], state - self.firsts[steps]
         inside = (columns >= 0) & (columns < weights.shape[1])
         return np.where(inside, weights[np.arange(len(weights)), columns * inside], 0.0)
 
     def by_state(self) -> Floats:
         """Q×T: each state's weight at each step."""
-        if self.weights.shape[1] == self.n_states:
+        if not len(self.firsts):
             return np.ascontiguousarray(self.weights.T)
         return np.array([self.of(state) for state in range(self.n_states)])
 
@@ -95,14 +100,14 @@ class Responsibilities(NamedTuple):
 
     def totals(self) -> Floats:
         """Each state's weight over all steps."""
-        if self.weights.shape[1] == self.n_states:
+        if not len(self.firsts):
             return np.ones(len(self.weights)) @ self.weights
         return self.by_group(np.zeros_like(self.firsts), 1)[:, 0]
 
     def stays(self) -> Floats:
         """About how often each state follows itself: the sum of γ[t-1]·γ[t]."""
         both = self.weights[1:] * self.weights[:-1]
-        both[self.firsts[1:] != self.firsts[:-1]] = 0
+        both[np.flatnonzero(np.diff(self.firsts))] = 0
         return self._replace(firsts=self.firsts[1:], weights=both).totals()
 
     def means(self, values: Floats) -> Floats:
@@ -124,21 +129,21 @@ class Responsibilities(NamedTuple):
         return totals[np.arange(self.n_states) % self.n_starts]
 
     def moments(
-        self, data: Floats, centres: Floats | float = 0.0, full: bool = False
+        self, data: Floats, centres: Floats | None = None, full: bool = False
     ) -> tuple[Floats, Floats, Floats]:
         """Σ weight, Σ weight·d and Σ weight·d², each Q×N, where d = x - centre is not NaN.
 
         If `full`, the last is Q×N×N: Σ weight·d·dᵀ, and a step has all its features or none.
         """
-        width = data.shape[1]
-        origins = np.zeros((self.n_states, padded(width)))
-        origins[:, :width] = centres
-        sums = np.zeros((self.n_states, 2 + (width if full else 1), origins.shape[1]))
-        add_moments(Weighted(data, self.firsts, self.weights, origins), full, sums.reshape(-1))
-        sums = sums[:, :, :width]
+        states, width = self.n_states, data.shape[1]
+        centres = np.zeros((states, width)) if centres is None else np.ascontiguousarray(centres)
+        sums = np.zeros((states, 2 + (width if full else 1), padded(width)))
+        add_moments(Weighted(data, self.firsts, self.weights, centres, full), sums)
+        sums = sums[:, :, :width].swapaxes(0, 1).copy()
         if not full:
-            return sums[:, 0], sums[:, 1], sums[:, 2]
-        return sums[:, 0], sums[:, 1], np.triu(sums[:, 2:]) + np.triu(sums[:, 2:], 1).mT
+            return sums[0], sums[1], sums[2]
+        products, features = sums[2:].swapaxes(0, 1), np.arange(width)
+        return sums[0], sums[1], np.where(features[:, None] <= features, products, products.mT)
 
 
 @dataclass(frozen=True)
@@ -270,7 +275,7 @@ class RowEstimator(Estimator):
     @cached_property
     def overall(self) -> tuple[Floats, Floats]:
         """Each feature's mean and variance over all steps."""
-        gamma = Responsibilities.of_labels(np.zeros(len(self.data), np.int64), 1)
+        gamma = Responsibilities.of_marginals(np.ones((len(self.data), 1)))
         counts, sums, _ = gamma.moments(self.data)
         means = ratio(sums, counts, 0.0)
         return means[0], ratio(gamma.moments(self.data, means)[2], counts, 0.0)[0]
