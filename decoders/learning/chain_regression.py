@@ -83,10 +83,6 @@ class RegressedChain(ChainEstimator):
         logs = log_probabilities(*_coefficients(chain), self.covariates)
         return np.exp(logs).reshape(len(logs), len(chain.initial), -1)
 
-    def count(self) -> int:
-        moves = int(self.may_follow.sum() - self.may_follow.any(axis=1).sum())
-        return super().count() + moves * int(self.design.free.sum())
-
     def document(self, chain: Chain) -> dict[str, Any]:
         slopes = {"transition_slopes": chain.slopes[0]}
         return super().document(chain) | self.named.fields("transition_") | slopes
@@ -98,8 +94,7 @@ class RegressedChain(ChainEstimator):
     def free(self, chain: Chain) -> list[Free]:
         slopes = Free.each(("transition_slopes",), chain.slopes[0])
         learned = self.may_follow & (np.arange(self.n_states) != self._references[:, None])
-        slopes.numbers[~(learned[:, :, None] & self.design.free)] = -1
-        return [*super().free(chain), slopes]
+        return [*super().free(chain), slopes.only(learned[:, :, None] & self.design.free)]
 
 
 def _by_row(table: Floats) -> Floats:

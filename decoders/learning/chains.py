@@ -15,7 +15,6 @@ from decoders.model.emissions.estimation import (
     Free,
     Responsibilities,
     distributions,
-    free_entries,
     log_dirichlet,
 )
 from decoders.model.emissions.regression import safe_step
@@ -92,10 +91,6 @@ class ChainEstimator:
         """1×S×Q²: the probabilities of the moves; or T×S×Q², those into each step."""
         return chain.transitions.reshape(1, len(chain.initial), -1)
 
-    def count(self) -> int:
-        """The number of free parameters."""
-        return free_entries(self.may_start) + free_entries(self.may_follow)
-
     def document(self, chain: Chain) -> dict[str, Any]:
         """The fields of a single start."""
         return {"initial": chain.initial[0], "transitions": chain.transitions[0]}
@@ -106,8 +101,8 @@ class ChainEstimator:
 
     def free(self, chain: Chain) -> list[Free]:
         return [
-            Free.each(("initial",), chain.initial[0], simplex=True),
-            Free.each(("transitions",), chain.transitions[0], simplex=True),
+            Free.each(("initial",), chain.initial[0], simplex=True).only(self.may_start),
+            Free.each(("transitions",), chain.transitions[0], simplex=True).only(self.may_follow),
         ]
 
 
@@ -147,9 +142,6 @@ class StationaryChain(ChainEstimator):
         before = self.log_likelihood(expected, previous) + self.log_prior(previous)
         step = safe_step(objective, 0.999 * (aim - old), before)  # a whole step could make zeros
         return _stationary(old + step, previous.slopes)
-
-    def count(self) -> int:
-        return free_entries(self.may_follow)
 
     def free(self, chain: Chain) -> list[Free]:
         return super().free(chain)[1:]

@@ -11,13 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from decoders.common.arrays import Bools, Floats, Ints
+from decoders.common.arrays import Floats, Ints
 from decoders.errors import StatepathError
 from decoders.learning.durations import DurationLaw
 from decoders.learning.generative import Fields, GenerativeFit, Parameters
-from decoders.model.emissions.estimation import Free
-
-Path = tuple[str | int, ...]
+from decoders.model.emissions.estimation import Free, Path
 
 # A probe lowers the log-likelihood by about this, and so reaches a twentieth of a standard error.
 DROP = 2e-3
@@ -49,15 +47,11 @@ class Coordinates:
     def field(self, path: Path) -> Any:
         return reduce(getitem, path, self.fields)  # type: ignore[arg-type]
 
-    def movable(self, free: Free, held: Mapping[Path, Bools]) -> Bools:
-        """The entries of a field that are estimated. A zero in a distribution stays 0."""
-        movable: Bools = (free.numbers >= 0) & ~held.get(free.path, np.False_)
-        return movable & (self.field(free.path) > 0) if free.simplex else movable
-
-    def directions(self, frees: Iterable[Free], held: Mapping[Path, Bools]) -> list[Direction]:
+    def directions(self, frees: Iterable[Free]) -> list[Direction]:
         found = []
         for free in frees:
-            values, movable = self.field(free.path), self.movable(free, held)
+            values = self.field(free.path)
+            movable = free._replace(values=values).without_zeros().numbers >= 0
             if free.simplex:
                 for row in np.arange(values.size).reshape(-1, values.shape[-1]):
                     row = row[movable.flat[row]]

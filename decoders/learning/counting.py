@@ -42,11 +42,9 @@ def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
     chain, scorer, objective = fit.chain.guess(np.ones((1, q, q))), None, [-np.inf]
     while True:
         chain = fit.chain.estimate(seen, chain)
-        model = Parameters(
-            chain, scorer := fit.estimator.estimate(seen.gamma, scorer, fit.random), law
-        )
+        model = Parameters(chain, scorer := fit.estimator.estimate(seen.gamma, scorer), law)
         if len(objective) == 1:
-            check_size(fit, model, None)
+            check_size(fit, model, {})
         total = (
             durations + fit.chain.log_likelihood(seen, chain) + _along_labels(fit, model.emission)
         )
@@ -61,12 +59,12 @@ def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
     return Learned(
         fit.fields(model),
         float(total[0]),
-        fit.count(model),
+        fit.count(model, {}),
         objective[1:],
         converged,
         collapsed=collapsed,
         scored_steps=fit.estimator.scored_steps(),
-        standard_errors=partial(standard_errors, fit, model, None),
+        standard_errors=partial(standard_errors, fit, model, {}),
     )
 
 

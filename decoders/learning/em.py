@@ -17,7 +17,7 @@ from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
 from decoders.learning.em_run import EMRun
 from decoders.learning.fixed import Fixed
-from decoders.learning.generative import GenerativeFit
+from decoders.learning.generative import GenerativeFit, Held
 from decoders.learning.report import Learned, occupancy
 from decoders.learning.request import FitRequest
 from decoders.learning.split_merge import refuse_idle_states, split_and_merged
@@ -41,13 +41,15 @@ def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
     size = Size(corpus.steps, corpus.states.size, corpus.states.size**2, 0, 0)
     memory = (BYTES_PER_CELL + FINAL_BYTES_PER_CELL) * (size.cells + size.steps)
     budget.admit(Cost(8 * size.pass_operations, memory))
-    fit, start, fixed = GenerativeFit(request, corpus, budget), request.start, None
+    fit, start = GenerativeFit(request, corpus, budget), request.start
     tolerance = TOLERANCE if request.tolerance is None else request.tolerance
+    held: Held = {}
     if start:
-        model = starts.given(fit, start)
-        fixed = Fixed(fit, model, request.fixed) if request.fixed else None
-        check_size(fit, model, fixed)
-        best = EMRun(fit, model, fixed=fixed)
+        given = starts.given(fit, start)
+        fixed = Fixed(fit, given, request.fixed) if request.fixed else None
+        held = fixed.held if fixed else {}
+        check_size(fit, given, held)
+        best = EMRun(fit, given, fixed=fixed)
     elif request.semi_markov:
         best = Search(fit, max(tolerance, RACE_TOLERANCE)).best()
         best = EMRun(fit, starts.with_durations(fit, best.model), best.numbers)
@@ -55,7 +57,7 @@ def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
         best = Search(fit, tolerance).best()
     converged = best.finish(tolerance)
     model, expected = best.model, best.expected
-    if start and converged and not fixed:
+    if start and converged and not request.fixed:
         refuse_idle_states(fit, model, expected.gamma)
 
     order = np.arange(fit.n_states)
@@ -69,13 +71,13 @@ def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
     return Learned(
         parts,
         float(best.log_likelihoods[0]),
-        fit.count(model) - (fixed.count if fixed else 0),
+        fit.count(given if start else model, held),
         [float(row[0]) for row in best.objectives],
         converged,
         occupancy=states[:, order],
         collapsed=np.flatnonzero(best.collapsed[order]).tolist(),
         scored_steps=fit.estimator.scored_steps(),
-        standard_errors=partial(standard_errors, fit, model, fixed),
+        standard_errors=partial(standard_errors, fit, model, held),
     )
 
 
@@ -98,10 +100,13 @@ class Search:
         fit, count = self.fit, self.fit.request.n_restarts
         best = self._winner(self._runs(starts.guesses(fit), range(1, count + 1)), None)
         movable = fit.estimator.learns and not fit.tags and fit.corpus.labels is None
+        random = np.random.default_rng(fit.request.seed)
         for _ in range(2 * (fit.n_states - 1) * movable):
             if not best.settled(self.tolerance)[0] or fit.budget.spent():
                 break
-            moves = split_and_merged(fit, best.model, best.expected.gamma, best.collapsed[:, 0])
+            moves = split_and_merged(
+                fit, best.model, best.expected.gamma, best.collapsed[:, 0], random
+            )
             rival = self._winner(self._runs(moves, [count] * starts.MOVES), best)
             if rival is best:
                 break
@@ -112,7 +117,7 @@ class Search:
         runs: list[EMRun] = []
         while group := list(islice(guesses, self.width)):
             model = starts.estimated(self.fit, group)
-            check_size(self.fit, model, None)
+            check_size(self.fit, model, {})
             runs.append(EMRun(self.fit, model, numbers[len(runs) * self.width :][: len(group)]))
         return runs
 

@@ -119,7 +119,7 @@ class EMRun:
         if law and expected.lengths is not None and self.length_prior is not None:
             lengths = DurationLikelihood(expected.lengths, self.length_prior, fit.request.censoring)
             law = lengths.maximized(law, DURATION_ROUNDS, fit.budget.spent)
-        scorer = fit.estimator.estimate(expected.gamma, scorer, fit.random)
+        scorer = fit.estimator.estimate(expected.gamma, scorer)
         model = Parameters(fit.chain.estimate(expected, chain), scorer, law)
         return self.fixed.restored(model, self.model, expected, lengths) if self.fixed else model
 

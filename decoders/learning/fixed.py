@@ -13,28 +13,29 @@ import numpy as np
 from decoders.common.arrays import Bools, Floats
 from decoders.errors import REQUEST, hint, quoted
 from decoders.learning.chains import Expected
-from decoders.learning.coordinates import Coordinates, Path
+from decoders.learning.coordinates import Coordinates
 from decoders.learning.durations import DurationLikelihood, weighed
 from decoders.learning.generative import GenerativeFit, Parameters
-from decoders.model.emissions.estimation import Free, free_entries, ratio
+from decoders.model.emissions.estimation import Free, Path, ratio
 
 HALVINGS = 8  # of a step that overshoots
 
 
 class Fixed:
     def __init__(self, fit: GenerativeFit, start: Parameters, pointers: Sequence[str]) -> None:
-        self.fit, self.start, frees = fit, Coordinates(fit, start), fit.free(start)
+        self.fit = fit
+        self.start = Coordinates(fit, start)
         self.held: dict[Path, Bools] = {}
+        frees = fit.free(start, {})
         for index, pointer in enumerate(pointers):
             self._hold(pointer, frees, index)
         self.touched = [free for free in frees if free.path in self.held]
-        self.count = sum(self._count(free, {}) - self._count(free, self.held) for free in frees)
         groups = {self._group(free) for free in self.touched}
         self.coupled = [
             free
-            for free in frees
+            for free in fit.free(start, self.held)
             if self._group(free) in groups
-            and self._count(free, self.held)
+            and free.without_zeros().size()
             and not (free.simplex and self._stands_alone(free, frees))
         ]
 
@@ -73,10 +74,6 @@ class Fixed:
             cells.append(cell)
         return tuple(cells)
 
-    def _count(self, free: Free, held: dict[Path, Bools]) -> int:
-        movable = self.start.movable(free, held)
-        return free_entries(movable) if free.simplex else len(np.unique(free.numbers[movable]))
-
     def _group(self, free: Free) -> Path:
         """Fields are estimated together if they share this: a part, the durations or the moves."""
         return free.path if free.path == ("initial",) else free.path[:-1]
@@ -103,7 +100,7 @@ class Fixed:
         earlier = Coordinates(self.fit, previous)
         unmoved = changed | {free.path: earlier.field(free.path) for free in self.coupled}
         model = max(around.moved_to(changed), around.replaced(unmoved), key=value) or previous
-        for direction in Coordinates(self.fit, model).directions(self.coupled, self.held):
+        for direction in Coordinates(self.fit, model).directions(self.coupled):
             if self.fit.budget.spent():
                 break
             around, before = Coordinates(self.fit, model), value(model)
@@ -115,7 +112,7 @@ class Fixed:
 
     def _kept(self, free: Free, estimated: Floats) -> Floats:
         """A field with its fixed entries put back. The rest of a row shares what they leave."""
-        held, start = self.held[free.path], self.start.field(free.path)
+        held, start = self.held[free.path], free.values
         if free.simplex:
             left, taken = (np.where(held, 0, t).sum(-1, keepdims=True) for t in (start, estimated))
             estimated = np.where(taken > 1e-200, estimated * ratio(left, taken, 0.0), start)

@@ -1,5 +1,6 @@
 """What counting and EM share: the parameters of an `hmm` or `hsmm`, and their estimators."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from decoders.learning.kernels.small_fits import work_cells
 from decoders.learning.request import FitRequest
 from decoders.model.emissions.base import Scorer
 from decoders.model.emissions.covariate_fitting import FittedCovariates
-from decoders.model.emissions.estimation import FitContext, Free, Responsibilities
+from decoders.model.emissions.estimation import FitContext, Free, Path, Responsibilities
 from decoders.model.families import FAMILIES
 from decoders.model.families.fitting import estimator_for
 from decoders.model.tables.reader import Reader
@@ -33,6 +34,7 @@ REPEATED = 0.75  # a constant state repeats its last value at this share of its 
 COMMON = 0.05  # and has at least this share of all steps
 
 Fields = dict[str, Any]  # part of a model's document, with its tables as arrays
+Held = Mapping[Path, Bools]  # the entries of those tables that `fixed` keeps
 
 
 class Parameters(NamedTuple):
@@ -56,7 +58,6 @@ class GenerativeFit:
         given, start = request.pseudocount, request.start
         self.pseudocount = PSEUDOCOUNT if given is None else given
         self.cost, self.parameter_bytes = Cost(), 0  # of one start
-        self.random = np.random.default_rng(request.seed)  # for first estimates
         self.reserve(q * q)
         self.tags = Tags(request.tag_scheme, corpus.states.names) if request.tag_scheme else None
         self.final: Floats = np.ones(q)
@@ -71,6 +72,7 @@ class GenerativeFit:
             labels=corpus.labels if corpus.labelled and not start else None,
             pseudocount=self.pseudocount,
             by_default=given is None,
+            seed=request.seed,
             start=start and start.emission,
             reserve=self.reserve,
             out_of_time=budget.spent,
@@ -176,26 +178,19 @@ class GenerativeFit:
             found = found & ~constant & ~quiet
         return found.reshape(self.n_states, -1)
 
-    def count(self, model: Parameters) -> int:
-        """The number of free parameters."""
-        count = self.chain.count() + self.estimator.count(model.emission)
-        if law := model.duration:
-            count += sum(field.size for field in law.fields.values())
-            count -= self.n_states * (law.type == "table")
-        return count
-
-    def free(self, model: Parameters) -> list[Free]:
+    def free(self, model: Parameters, held: Held) -> list[Free]:
         """The fields that are estimated, by their paths in the document."""
-        emission, law = self.estimator.free(model.emission), model.duration
-        return [
-            *self.chain.free(model.chain),
-            *(field._replace(path=("emission", *field.path)) for field in emission),
-            *(
-                Free.each(("duration", name), field, simplex=law.type == "table")
-                for name, field in (law.fields.items() if law else ())
-                if law
-            ),
-        ]
+        fields = self.chain.free(model.chain)
+        fields += [field.within("emission") for field in self.estimator.free(model.emission)]
+        if law := model.duration:
+            for name, values in law.fields.items():
+                fields.append(Free.each(("duration", name), values, simplex=law.type == "table"))
+        return [one.only(~held[one.path]) if one.path in held else one for one in fields]
+
+    def count(self, model: Parameters, held: Held) -> int:
+        """The number of free parameters. With a starting model, give that: its zeros are none."""
+        fields = self.free(model, held)
+        return sum((one.without_zeros() if self.request.start else one).size() for one in fields)
 
     def fields(self, model: Parameters) -> Fields:
         """A single start's part of the document."""

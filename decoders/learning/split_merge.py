@@ -24,13 +24,17 @@ IDLE = 1e-3  # a state is idle with fewer steps than this, or if it is missed by
 
 
 def split_and_merged(
-    fit: GenerativeFit, model: Parameters, gamma: Responsibilities, collapsed: Bools
+    fit: GenerativeFit,
+    model: Parameters,
+    gamma: Responsibilities,
+    collapsed: Bools,
+    random: np.random.Generator,
 ) -> Iterator[Guess]:
     """The most promising moves, as starts."""
     weights, scores = gamma.weights, np.maximum(fit.scores(model).table(), WORST_SCORE)
     losses = _losses(weights, scores)
     nearest, missed = losses.argmin(axis=1), np.where(collapsed, -np.inf, losses.min(axis=1))
-    halves = [_by_value(fit, weights), _by_score(weights, scores)]
+    halves = [_by_value(fit, weights, random), _by_score(weights, scores)]
     gains = np.stack([_gains(fit, weights, scores, half) for half in halves])
     del scores
     hopes = gains + CHAIN_GAIN * gamma.totals()
@@ -77,9 +81,9 @@ def _losses(weights: Floats, scores: Floats) -> Floats:
     return losses
 
 
-def _by_value(fit: GenerativeFit, weights: Floats) -> Bools:
+def _by_value(fit: GenerativeFit, weights: Floats, random: np.random.Generator) -> Bools:
     """T×Q: one half of each state, by two clusters of its steps; without coordinates, by time."""
-    steps, points, random = len(weights), fit.estimator.points, fit.random
+    steps, points = len(weights), fit.estimator.points
     if points is None:
         return (random.random((steps // 16 + 1, fit.n_states)) < 0.5).repeat(16, axis=0)[:steps]
     halves = np.zeros(weights.shape, bool)
@@ -102,7 +106,7 @@ def _gains(fit: GenerativeFit, weights: Floats, scores: Floats, halves: Bools) -
     """What each state's steps would gain from a mixture of its two halves."""
     q = fit.n_states
     parts = Responsibilities.of_marginals(np.hstack([weights * halves, weights * ~halves]))
-    scorer, totals = fit.estimator.estimate(parts, None, fit.random), parts.totals().reshape(2, q)
+    scorer, totals = fit.estimator.estimate(parts, None), parts.totals().reshape(2, q)
     shares, gains = log(ratio(totals, totals.sum(axis=0), 0.5)).ravel(), np.zeros(q)
     both = EmissionScores(fit.estimator.data, scorer.score, 2 * q, block_steps(2 * q))
     for first, table, rows in both.blocks():

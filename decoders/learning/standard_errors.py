@@ -9,25 +9,24 @@ from decoders.common.arrays import Floats
 from decoders.errors import NoPath, TooLarge
 from decoders.learning.coordinates import Coordinates, Direction, Probe
 from decoders.learning.expectation import log_likelihood
-from decoders.learning.fixed import Fixed
-from decoders.learning.generative import Fields, GenerativeFit, Parameters
+from decoders.learning.generative import Fields, GenerativeFit, Held, Parameters
 
 MOST_PARAMETERS = 200
 PRESSING = 0.9  # standard errors to the peak, from which a parameter is held back by its bound
 SINGULAR = 1e-5  # an eigenvalue of the scaled information, below which the data tell nothing
 
 
-def check_size(fit: GenerativeFit, model: Parameters, fixed: Fixed | None) -> None:
+def check_size(fit: GenerativeFit, model: Parameters, held: Held) -> None:
     """Refuse standard errors of too many parameters, before the fit is spent on them."""
     if not fit.request.standard_errors:
         return
-    count = fit.count(fit.of_start(model, 0)) - (fixed.count if fixed else 0)
+    count = fit.count(fit.of_start(model, 0), held)
     if count > MOST_PARAMETERS:
         detail = f"Standard errors are for up to {MOST_PARAMETERS} parameters, not {count:,}."
         raise TooLarge(detail, path=("standard_errors",))
 
 
-def standard_errors(fit: GenerativeFit, model: Parameters, fixed: Fixed | None) -> Fields | None:
+def standard_errors(fit: GenerativeFit, model: Parameters, held: Held) -> Fields | None:
     """Shaped like the document, with None for what is fixed or on a bound; None if time is up."""
 
     def value(nearby: Parameters | None) -> float:
@@ -36,9 +35,11 @@ def standard_errors(fit: GenerativeFit, model: Parameters, fixed: Fixed | None) 
         except NoPath:
             return -np.inf
 
-    around, frees, centre = Coordinates(fit, model), fit.free(model), value(model)
+    around = Coordinates(fit, model)
+    frees = fit.free(model, held)
+    centre = value(model)
     probes: list[tuple[Direction, Probe]] = []
-    for direction in around.directions(frees, fixed.held if fixed else {}):
+    for direction in around.directions(frees):
         if fit.budget.spent():
             return None
         probe = around.probe(value, centre, direction)

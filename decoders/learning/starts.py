@@ -43,7 +43,7 @@ def estimated(fit: GenerativeFit, guesses: Sequence[Guess]) -> Parameters:
     weights = np.stack([guess.weights for guess in guesses], axis=2).reshape(fit.corpus.steps, -1)
     gamma = Responsibilities.of_marginals(weights, len(guesses))
     chain = fit.chain.guess(np.stack([guess.moves for guess in guesses]))
-    return Parameters(chain, fit.estimator.estimate(gamma, None, fit.random))
+    return Parameters(chain, fit.estimator.estimate(gamma, None))
 
 
 def guesses(fit: GenerativeFit) -> Iterator[Guess]:

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
-from decoders.common.arrays import Array, Bools, Floats, Ints
+from decoders.common.arrays import Bools, Floats, Ints
 from decoders.common.schema import Names, Schema
 from decoders.errors import REQUEST
 from decoders.model.emissions.collapse import regression_floors, variance_floors
@@ -23,6 +23,8 @@ from decoders.model.observations.survey import find_features
 from decoders.model.tables.axes import Axis
 from decoders.simd.memory import padded
 from decoders.simd.vector import LANES
+
+Path = tuple[str | int, ...]  # into a document
 
 NO_FIRSTS = np.empty(0, np.int64)
 
@@ -156,6 +158,7 @@ class FitContext:
     labels: Ints | None  # only if every step has one
     pseudocount: float
     by_default: bool  # whether the caller left the pseudocount out
+    seed: int
     start: Any  # the scorer of the starting model, if there is one
     reserve: Callable[[int], None]  # must be told of parameters before they take memory,
     reserve_steps: Callable[[int], None]  # this of the cells that are kept for each step,
@@ -183,20 +186,37 @@ class FitContext:
 class Free(NamedTuple):
     """How the entries of one field of a document depend on the parameters that a fit is free in."""
 
-    path: tuple[str | int, ...]
+    path: Path
+    values: Floats
     numbers: Ints  # shaped like the field: equal numbers are one parameter, and -1 is none
     simplex: bool = False  # whether each row along the last axis sums to 1
 
     @classmethod
-    def each(cls, path: tuple[str | int, ...], field: Floats, simplex: bool = False) -> Self:
+    def each(cls, path: Path, field: Floats, simplex: bool = False) -> Self:
         """Every entry is a parameter of its own."""
-        return cls(path, np.arange(field.size).reshape(field.shape), simplex)
+        return cls(path, field, np.arange(field.size).reshape(field.shape), simplex)
 
-    def without_references(self, free: Bools) -> Self:
+    def within(self, *path: str | int) -> "Free":
+        return Free((*path, *self.path), *self[1:])
+
+    def only(self, learned: Bools) -> "Free":
+        """The same field, in which no other entry is a parameter."""
+        return Free(self.path, self.values, np.where(learned, self.numbers, -1), self.simplex)
+
+    def without_zeros(self) -> "Free":
+        """A zero in a distribution stays 0."""
+        return self.only(self.values > 0) if self.simplex else self
+
+    def size(self) -> int:
+        """The number of parameters. A row that sums to 1 has one fewer than its entries."""
+        learned = self.numbers >= 0
+        if self.simplex:
+            return int(np.count_nonzero(learned) - np.count_nonzero(learned.any(axis=-1)))
+        return int(np.count_nonzero(np.bincount(self.numbers[learned])))
+
+    def without_references(self, free: Bools) -> "Free":
         """If these are slopes, only those of the `free` covariates are parameters."""
-        if self.path != ("slopes",):
-            return self
-        return self._replace(numbers=np.where(free, self.numbers, -1))
+        return self.only(free) if self.path == ("slopes",) else self
 
 
 class Estimator(ABC):
@@ -209,7 +229,7 @@ class Estimator(ABC):
     simplices: tuple[str, ...] = ()  # the fields whose rows sum to 1
 
     @abstractmethod
-    def estimate(self, gamma: Responsibilities, previous: Any, random: np.random.Generator) -> Any:
+    def estimate(self, gamma: Responsibilities, previous: Any) -> Any:
         """A scorer with the zeros of `previous`, if given, and no lower an objective than it.
 
         It has `gamma.n_states` states, which may be those of several starts.
@@ -219,12 +239,8 @@ class Estimator(ABC):
     def document(self, scorer: Any) -> dict[str, Any]:
         """The emission's fields but `type`. Each array has the states as its first axis."""
 
-    @abstractmethod
-    def count(self, scorer: Any) -> int:
-        """The number of free parameters."""
-
     def free(self, scorer: Any) -> list[Free]:
-        """The fields of `document` that are estimated, for `fixed` and for standard errors."""
+        """The fields of `document` that are estimated, to be counted, fixed or given errors."""
         return [
             Free.each((name,), field, name in self.simplices)
             for name, field in self.document(scorer).items()
@@ -308,11 +324,6 @@ def log_dirichlet(table: Floats, pseudocount: float) -> Floats | float:
     return sums
 
 
-def free_entries(allowed: Array) -> int:
-    """The free parameters of rows that sum to 1, and are 0 wherever `allowed` is."""
-    return int(np.count_nonzero(allowed) - np.count_nonzero(allowed.any(axis=-1)))
-
-
 class FixedEstimator(Estimator):
     """For scores that were computed elsewhere, of which there is nothing to learn."""
 
@@ -322,11 +333,8 @@ class FixedEstimator(Estimator):
         context.reserve_steps(context.states.size)
         self.scorer, self.data = scorer, context.read(scorer)
 
-    def estimate(self, gamma: Responsibilities, previous: Any, random: np.random.Generator) -> Any:
+    def estimate(self, gamma: Responsibilities, previous: Any) -> Any:
         return self.scorer
 
     def document(self, scorer: Any) -> dict[str, Any]:
         return {}
-
-    def count(self, scorer: Any) -> int:
-        return 0

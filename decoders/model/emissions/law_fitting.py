@@ -89,9 +89,7 @@ class LawEstimator(RowEstimator):
             groups = x.searchsorted(column)  # NaN comes after all
         return Feature(x, self.design.at(steps), steps, np.flatnonzero(seen & ~own), groups, {})
 
-    def estimate(
-        self, gamma: Responsibilities, previous: Any, random: np.random.Generator
-    ) -> LawScorer:
+    def estimate(self, gamma: Responsibilities, previous: Any) -> LawScorer:
         with np.errstate(all="ignore"):  # a state without weight gives NaN, and keeps its law
             fitted = [self._fitted(n, gamma, previous) for n in range(len(self.features))]
         laws, zeros, slopes = zip(*fitted, strict=True)
@@ -191,10 +189,6 @@ class LawEstimator(RowEstimator):
 
     def free(self, scorer: LawScorer) -> list[Free]:
         return [field.without_references(self.design.free) for field in super().free(scorer)]
-
-    def count(self, scorer: LawScorer) -> int:
-        each = len(self.law.domains) + self.inflated + int(self.design.free.sum())
-        return scorer.n_states * len(self.features) * each
 
     def levels(self, gamma: Responsibilities) -> Floats:
         return (gamma.medians if self.law.heavy_tailed else gamma.means)(self.data[:, 0])

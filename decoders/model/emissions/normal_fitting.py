@@ -106,14 +106,9 @@ class NormalEstimator(RowEstimator):
         floored: Floats = matrices + (raised + raised.mT) / 2 * units
         return floored
 
-    def count(self, scorer: NormalScorer) -> int:
-        width, laws = self.rows.axis.size, scorer.weights.size
-        spread = width * (width + 1) // 2 if self.full else width
-        return laws * width + (1 if self.tied else laws) * spread
-
     def free(self, scorer: NormalScorer) -> list[Free]:
         fields = super().free(scorer)
-        for (name, *_), numbers, _ in fields:
+        for (name, *_), _, numbers, _ in fields:
             if name == "covariances":
                 numbers[:] = np.minimum(numbers, numbers.mT)
             if name in ("variances", "covariances") and self.tied:

@@ -86,9 +86,7 @@ class BernoulliEstimator(RowEstimator):
         if context.by_default:
             self.pseudocount = JEFFREYS
 
-    def estimate(
-        self, gamma: Responsibilities, previous: Any, random: np.random.Generator
-    ) -> Scorer:
+    def estimate(self, gamma: Responsibilities, previous: Any) -> Scorer:
         counts, on, _ = gamma.moments(self.data)
         old = _outcomes(previous.law.probabilities if previous else np.full(on.shape, 0.5))
         table = distributions(np.stack([on, counts - on], axis=-1), self.pseudocount, old)
@@ -96,9 +94,6 @@ class BernoulliEstimator(RowEstimator):
 
     def document(self, scorer: Any) -> dict[str, Any]:
         return {"features": scorer.features, "probabilities": scorer.law.probabilities}
-
-    def count(self, scorer: Any) -> int:
-        return int(scorer.law.probabilities.size)
 
     def log_prior(self, scorer: Any) -> Floats | float:
         return log_dirichlet(_outcomes(scorer.law.probabilities), self.pseudocount)

@@ -17,7 +17,6 @@ from decoders.model.emissions.estimation import (
     Free,
     Responsibilities,
     distributions,
-    free_entries,
     log_dirichlet,
     ratio,
 )
@@ -124,11 +123,9 @@ class CategoricalEstimator(Estimator):
         self.alphabet = alphabet_for(context)
         context.reserve(context.states.size * self.alphabet.size)
         self.data = context.read(self.alphabet)
-        self.pseudocount, self.start = context.pseudocount, context.start
+        self.pseudocount = context.pseudocount
 
-    def estimate(
-        self, gamma: Responsibilities, previous: Any, random: np.random.Generator
-    ) -> Scorer:
+    def estimate(self, gamma: Responsibilities, previous: Any) -> Scorer:
         size = self.alphabet.size
         old = previous.probabilities if previous else np.full((1, size), 1 / size)
         table = distributions(gamma.by_group(self.data, self.alphabet.size), self.pseudocount, old)
@@ -137,9 +134,6 @@ class CategoricalEstimator(Estimator):
     def document(self, scorer: CategoricalScorer) -> dict[str, Any]:
         names = {"symbols": scorer.symbols, "missing_symbols": self.alphabet.missing or None}
         return {"features": scorer.features} | names | {"probabilities": scorer.probabilities}
-
-    def count(self, scorer: CategoricalScorer) -> int:
-        return free_entries(self.start.probabilities if self.start else scorer.probabilities >= 0)
 
     def levels(self, gamma: Responsibilities) -> Floats:
         """The mean index of the symbol; for DNA and RNA, the share of G and C."""
@@ -178,9 +172,7 @@ class SoftmaxEstimator(CategoricalEstimator):
         context.reserve_steps(4 * states * size * len(firsts) // len(self.data) + 1)
         context.admit_work(states * unknowns**2 * (10 * len(firsts) + unknowns))
 
-    def estimate(
-        self, gamma: Responsibilities, previous: Any, random: np.random.Generator
-    ) -> Scorer:
+    def estimate(self, gamma: Responsibilities, previous: Any) -> Scorer:
         size, (count, patterns) = self.alphabet.size, self.design.values.shape
         sums = np.zeros((patterns * size, gamma.n_states))
         add_symbols(self.cells, gamma.firsts, gamma.weights, sums)
@@ -205,11 +197,8 @@ class SoftmaxEstimator(CategoricalEstimator):
     def free(self, scorer: Any) -> list[Free]:
         probabilities, slopes = super().free(scorer)
         possible = scorer.probabilities > 0
-        slopes.numbers[~possible | (possible.cumsum(axis=1) == 1)] = -1
-        return [probabilities, slopes.without_references(self.design.free)]
-
-    def count(self, scorer: Any) -> int:
-        return super().count(scorer) * len(self.design.matrix)
+        moving = possible & (possible.cumsum(axis=1) > 1)  # the first symbol is the reference
+        return [probabilities, slopes.only(moving[:, :, None] & self.design.free)]
 
     def log_prior(self, scorer: Any) -> Floats | float:
         return super().log_prior(scorer) - self.design.penalty(scorer.slopes, self.pseudocount)

@@ -202,12 +202,10 @@ class TableEstimator(Estimator):
     def _each(self, scorer: TableScorer) -> list[tuple[Estimator, Scorer]]:
         return [(own, part.scorer) for own, part in zip(self.estimators, scorer.parts, strict=True)]
 
-    def estimate(
-        self, gamma: Responsibilities, previous: Any, random: np.random.Generator
-    ) -> TableScorer:
+    def estimate(self, gamma: Responsibilities, previous: Any) -> TableScorer:
         parts = [
             Part(
-                own.estimate(gamma, previous and previous.parts[n].scorer, random),
+                own.estimate(gamma, previous and previous.parts[n].scorer),
                 fitted and fitted.covariates,
             )
             for n, (own, fitted) in enumerate(zip(self.estimators, self.covariates, strict=True))
@@ -221,14 +219,9 @@ class TableEstimator(Estimator):
         ]
         return {"parts": parts} if self.family == "independent" else parts[0]
 
-    def count(self, scorer: TableScorer) -> int:
-        return sum(own.count(part) for own, part in self._each(scorer))
-
     def free(self, scorer: TableScorer) -> list[Free]:
         return [
-            field._replace(path=("parts", n, *field.path))
-            if self.family == "independent"
-            else field
+            field.within("parts", n) if self.family == "independent" else field
             for n, (own, part) in enumerate(self._each(scorer))
             for field in own.free(part)
         ]

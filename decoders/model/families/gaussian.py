@@ -52,9 +52,7 @@ class GaussianScorer(NormalScorer):
 
 
 class GaussianEstimator(NormalEstimator):
-    def estimate(
-        self, gamma: Responsibilities, previous: Any, random: np.random.Generator
-    ) -> Scorer:
+    def estimate(self, gamma: Responsibilities, previous: Any) -> Scorer:
         if previous:
             laws = previous.means[:, 0], previous.spreads[:, 0]
         else:
@@ -96,9 +94,7 @@ class RegressionEstimator(GaussianEstimator):
         each = 4 * len(joint) + size * (200 + 10 * len(self.scatter.partial))
         context.admit_work(self.n_states * size**2 * each)
 
-    def estimate(
-        self, gamma: Responsibilities, previous: Any, random: np.random.Generator
-    ) -> Scorer:
+    def estimate(self, gamma: Responsibilities, previous: Any) -> Scorer:
         (width, count), free = self.trend.shape, self.design.free
         if previous:
             means, old = previous.means[:, 0], previous.spreads[:, 0]
@@ -135,9 +131,6 @@ class RegressionEstimator(GaussianEstimator):
 
     def free(self, scorer: Any) -> list[Free]:
         return [field.without_references(self.design.free) for field in super().free(scorer)]
-
-    def count(self, scorer: Any) -> int:
-        return super().count(scorer) + int(scorer.means.size * self.design.free.sum())
 
 
 def _typical_gap(values: Floats) -> Floats:

@@ -16,7 +16,6 @@ from decoders.model.emissions.estimation import (
     FitContext,
     Responsibilities,
     distributions,
-    free_entries,
     log_dirichlet,
 )
 from decoders.model.emissions.normal import NormalScorer, read_normals
@@ -56,8 +55,9 @@ class GaussianMixtureEstimator(NormalEstimator):
     simplices = ("weights",)
 
     def __init__(self, context: FitContext) -> None:
-        self.start, self.out_of_time = context.start, context.out_of_time
-        self.components = self.start.weights.shape[1] if self.start else context.options.components
+        start, self.out_of_time = context.start, context.out_of_time
+        self.random = np.random.default_rng(context.seed)
+        self.components = start.weights.shape[1] if start else context.options.components
         context.keep("components", self.components)
         super().__init__(context, self.components)
         shared_among = context.states.size if context.labels is None else 1
@@ -67,10 +67,8 @@ class GaussianMixtureEstimator(NormalEstimator):
         context.admit_work(each + 200 * len(self.data) * shared_among * self.components)
         self.exact, self.present = False, ~np.isnan(self.data).all(axis=1)
 
-    def estimate(
-        self, gamma: Responsibilities, previous: Any, random: np.random.Generator
-    ) -> Scorer:
-        old = previous or self._first_guess(gamma, random)
+    def estimate(self, gamma: Responsibilities, previous: Any) -> Scorer:
+        old = previous or self._first_guess(gamma)
         means, spreads = (a.reshape(-1, *a.shape[2:]) for a in (old.means, old.spreads))
         parts = self._split(gamma, old.weights, GaussianScorer(self.rows, means, spreads))
         weights = distributions(
@@ -99,14 +97,12 @@ class GaussianMixtureEstimator(NormalEstimator):
         firsts = gamma.firsts * self.components
         return Responsibilities(firsts, parts.reshape(steps, -1), weights.size)
 
-    def _first_guess(
-        self, gamma: Responsibilities, random: np.random.Generator
-    ) -> "GaussianMixtureScorer":
+    def _first_guess(self, gamma: Responsibilities) -> "GaussianMixtureScorer":
         """Each state's components, from the clusters of a sample of its steps.
 
         Once time is up, the remaining states take a random step for each component.
         """
-        count = self.components
+        count, random = self.components, self.random
         laws: list[tuple[Floats, Floats]] = []
         for state in range(gamma.n_states):
             chances, hurried = gamma.of(state) + 1e-100, state > 0 and self.out_of_time()
@@ -129,10 +125,6 @@ class GaussianMixtureEstimator(NormalEstimator):
 
     def document(self, scorer: NormalScorer) -> dict[str, Any]:
         return {"weights": scorer.weights} | self.fields(scorer.means, scorer.spreads)
-
-    def count(self, scorer: NormalScorer) -> int:
-        free = free_entries(self.start.weights if self.start else scorer.weights >= 0)
-        return super().count(scorer) + free
 
     def log_prior(self, scorer: NormalScorer) -> Floats | float:
         return log_dirichlet(scorer.weights, self.pseudocount)

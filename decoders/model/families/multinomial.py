@@ -17,7 +17,6 @@ from decoders.model.emissions.estimation import (
     Responsibilities,
     RowEstimator,
     distributions,
-    free_entries,
     log_dirichlet,
     ratio,
 )
@@ -96,22 +95,17 @@ class MultinomialEstimator(RowEstimator):
 
     def __init__(self, context: FitContext) -> None:
         super().__init__(context)
-        totals, self.start = self.data.sum(axis=1, keepdims=True), context.start
+        totals = self.data.sum(axis=1, keepdims=True)
         self.counts = np.where(totals >= 0, self.data, np.nan)
         self.points = ratio(self.counts, np.nan_to_num(totals), np.nan)
 
-    def estimate(
-        self, gamma: Responsibilities, previous: Any, random: np.random.Generator
-    ) -> Scorer:
+    def estimate(self, gamma: Responsibilities, previous: Any) -> Scorer:
         counts = gamma.moments(self.counts)[1]
         old = previous.probabilities if previous else np.full(counts.shape, 1 / counts.shape[1])
         return MultinomialScorer(self.rows, distributions(counts, self.pseudocount, old))
 
     def document(self, scorer: MultinomialScorer) -> dict[str, Any]:
         return {"features": scorer.features, "probabilities": scorer.probabilities}
-
-    def count(self, scorer: MultinomialScorer) -> int:
-        return free_entries(self.start.probabilities if self.start else scorer.probabilities >= 0)
 
     def log_prior(self, scorer: MultinomialScorer) -> Floats | float:
         return log_dirichlet(scorer.probabilities, self.pseudocount)

@@ -88,9 +88,7 @@ class PoissonEstimator(RowEstimator):
         super().__init__(context)
         self.usual = np.where(self.overall[0] > 0, self.overall[0], 1 / len(self.data))
 
-    def estimate(
-        self, gamma: Responsibilities, previous: Any, random: np.random.Generator
-    ) -> Scorer:
+    def estimate(self, gamma: Responsibilities, previous: Any) -> Scorer:
         steps, events, _ = gamma.moments(self.data)
         old = previous.law.rates if previous else self.usual
         rates = ratio(events + self.pseudocount, steps + self.pseudocount / self.usual, old)
@@ -98,9 +96,6 @@ class PoissonEstimator(RowEstimator):
 
     def document(self, scorer: Any) -> dict[str, Any]:
         return {"features": scorer.features, "rates": scorer.law.rates}
-
-    def count(self, scorer: Any) -> int:
-        return int(scorer.law.rates.size)
 
     def log_prior(self, scorer: Any) -> Floats | float:
         ratios = scorer.law.rates / self.usual

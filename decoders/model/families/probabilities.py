@@ -9,7 +9,7 @@ from decoders.common.arrays import MASS, POSITIVE, Floats, Ints, log
 from decoders.common.schema import OptionalTable
 from decoders.factors.emission_scores import Block, in_order
 from decoders.model.emissions.base import Emission, Scorer
-from decoders.model.emissions.estimation import Estimator, FitContext, FixedEstimator
+from decoders.model.emissions.estimation import Estimator, FitContext, FixedEstimator, Free
 from decoders.model.families.log_scores import LogScoresScorer
 from decoders.model.observations.rows import Cell, Rows
 from decoders.model.tables.distributions import normalized
@@ -55,6 +55,8 @@ class ProbabilitiesScorer(LogScoresScorer):
 class ProbabilitiesEstimator(FixedEstimator):
     """The priors are the states' shares of the labels, as a classifier trained on them has."""
 
+    simplices = ("priors",)
+
     def __init__(self, context: FitContext) -> None:
         self.labelled, count = context.labels is not None, context.states.size
         priors = context.start.priors if context.start else np.ones(count)
@@ -67,5 +69,5 @@ class ProbabilitiesEstimator(FixedEstimator):
     def document(self, scorer: ProbabilitiesScorer) -> dict[str, Any]:
         return {"priors": scorer.priors}
 
-    def count(self, scorer: ProbabilitiesScorer) -> int:
-        return self.labelled * (len(scorer.priors) - 1)
+    def free(self, scorer: ProbabilitiesScorer) -> list[Free]:
+        return [field.only(np.full(1, self.labelled)) for field in super().free(scorer)]
