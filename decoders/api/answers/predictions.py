@@ -13,15 +13,16 @@ import scipy
 from decoders.api.answers.base import Answer
 from decoders.api.problem import Problem
 from decoders.api.result import Result
-from decoders.common.arrays import Floats
+from decoders.common.arrays import Floats, Ints
 from decoders.common.cost import Cost, Size
 from decoders.common.stopping import may_stop
 from decoders.errors import Unsupported
 from decoders.factors.emission_scores import block_steps
 from decoders.inference.forward_backward import by_label
-from decoders.model.emissions.base import Scorer
+from decoders.model.emissions.base import Scorer, TileScorer
 from decoders.model.model import Model
 
+FAR = 4.0  # above this residual, only the upper tail holds enough digits
 FARTHEST = 5e-324  # the least tail, which makes a residual of 38.5
 
 
@@ -58,23 +59,36 @@ def _step_log_likelihoods(problem: Problem, result: Result) -> None:
 
 
 def _predicted(problem: Problem, result: Result) -> None:
-    def means(emission: Scorer, data: Any, weights: Floats) -> Floats:
-        table = emission.predict(data, weights)
-        return np.where(np.isfinite(table), table, np.nan)
-
-    result.predicted = _by_feature(problem, "predicted", means)
+    means = _by_feature(problem, "predicted", _means)
+    result.predicted = np.where(np.isfinite(means), means, np.nan)
     model, data = _generative(problem, "predicted")
     if slopes := model.transition_slopes:  # a feature's centre is no forecast of it
         result.predicted[slopes.gaps(data, problem.offsets, slopes.fed_back)] = np.nan
 
 
 def _residuals(problem: Problem, result: Result) -> None:
-    def quantiles(emission: Scorer, data: Any, weights: Floats) -> Floats:
-        below, above = emission.tails(data, weights)  # the smaller one holds the digits
-        distance: Floats = scipy.special.ndtri(np.maximum(np.minimum(below, above), FARTHEST))
-        return np.where(below < above, distance, -distance)
+    result.residuals = _by_feature(problem, "residuals", _quantiles)
 
-    result.residuals = _by_feature(problem, "residuals", quantiles)
+
+def _numeric_parts(emission: Scorer, data: Any) -> list[tuple[TileScorer, Floats]]:
+    return [(part, own) for part, own in emission.by_part(data) if isinstance(part, TileScorer)]
+
+
+def _means(emission: Scorer, data: Any, weights: Floats) -> Floats:
+    return np.hstack([part.predict(own, weights) for part, own in _numeric_parts(emission, data)])
+
+
+def _quantiles(emission: Scorer, data: Any, weights: Floats) -> Floats:
+    def of_tail(steps: Ints | slice, upper: bool) -> Any:
+        parts = _numeric_parts(emission, data[steps])
+        tails = np.hstack([part.tail(own, weights[steps], upper) for part, own in parts])
+        return scipy.special.ndtri(tails.clip(FARTHEST, 1.0))
+
+    quantiles: Floats = of_tail(slice(None), upper=False)
+    far = quantiles > FAR
+    if (steps := np.flatnonzero(far.any(axis=1))).size:
+        quantiles[far] = -of_tail(steps, upper=True)[far[steps]]
+    return quantiles
 
 
 def _cost(size: Size, each: int) -> Cost:

@@ -10,13 +10,12 @@ import numpy as np
 from decoders.common.arrays import Floats, Ints
 from decoders.common.schema import Schema
 from decoders.common.stopping import may_stop
-from decoders.errors import REQUEST, InvalidObservation, Unsupported
+from decoders.errors import InvalidObservation, Unsupported
 from decoders.factors.emission_scores import IN_ORDER, Arrange, Block, EmissionScores, in_order
 from decoders.model.emissions.estimation import Estimator, FitContext
 from decoders.model.kernels.tiles import Tiling
 from decoders.model.observations.rows import Rows
 from decoders.model.observations.symbols import Symbols
-from decoders.model.tables.axes import Axis
 from decoders.model.tables.reader import Reader
 from decoders.simd.memory import on_cache_line
 from decoders.simd.vector import LANES
@@ -44,7 +43,7 @@ class Scorer(ABC):
     sparse = False  # whether what `read` makes grows with the input alone, and not with `width`
     tabulated = False  # whether `score` only picks rows of a fixed table, and so takes no memory
     history = 0  # how many earlier values its lags need
-    predicts = False  # whether it has numeric features with a law, for `predict` and `tails`
+    predicts = False  # whether it is a `TileScorer`, or has one as a part
     needs_totals = False  # whether it draws counts only once it is `given` their totals
     covariates = NO_COVARIATES  # see `given`
 
@@ -65,8 +64,8 @@ class Scorer(ABC):
 
     @property
     def numeric_features(self) -> tuple[str, ...] | None:
-        """The names of the columns of `predict` and `tails`."""
-        return () if self.alphabet else self.features
+        """The names of the columns that are predicted."""
+        return self.features if self.predicts else ()
 
     @abstractmethod
     def read(self, observations: Any, lenient: bool) -> Any:
@@ -112,6 +111,10 @@ class Scorer(ABC):
         scorer.__dict__ = self.__dict__ | {"covariates": covariates}
         return scorer
 
+    def by_part(self, data: Any) -> list[tuple["Scorer", Any]]:
+        """Each part's scorer, which has been `given` its covariates, and its data."""
+        return [(self, data)]
+
     @abstractmethod
     def score(self, data: Any) -> Block:
         """The log scores of some steps: a C-contiguous float64 table without NaN or +inf."""
@@ -139,17 +142,9 @@ class Scorer(ABC):
         """An observation for each state of `path`, in a form that `read` takes and JSON holds."""
         raise Unsupported(f"The emission {self.type!r} has no law to draw observations from.")
 
-    def predict(self, data: Any, weights: Floats) -> Floats:
-        """T×N: each numeric feature's mean, where the states have these T×Q probabilities."""
-        raise Unsupported(f"The emission {self.type!r} has no law to predict from.")
-
-    def tails(self, data: Any, weights: Floats) -> Floats:
-        """2×T×N: P(X < x) and P(X > x) under the same mixture, each with half of P(X = x)."""
-        raise Unsupported(f"The emission {self.type!r} has no law to predict from.")
-
-    def density(self, feature: str | int, grid: Any) -> Floats:
+    def density(self, feature: int, grid: Any) -> Floats:
         """len(grid)×Q: one feature's density or mass in each state, at the covariates' centres."""
-        raise Unsupported(f"The emission {self.type!r} has no density for one feature.")
+        raise NotImplementedError
 
 
 class RowScorer(Scorer):
@@ -177,6 +172,14 @@ class TileScorer(RowScorer):
     def score_into(self, tiling: Tiling, out: Floats) -> None:
         """Write the scores of these steps into `out`, by the family's kernel."""
 
+    @abstractmethod
+    def predict(self, data: Floats, weights: Floats) -> Floats:
+        """T×N: each feature's mean, where the states have these T×Q probabilities."""
+
+    @abstractmethod
+    def tail(self, data: Floats, weights: Floats, upper: bool) -> Floats:
+        """T×N: P(X < x) under the same mixture, or P(X > x), with half of P(X = x)."""
+
     def score(self, data: Floats) -> Block:
         out = np.empty((len(data), self.n_states))
         self.score_into(Tiling.of(data, self.covariates), out)
@@ -202,13 +205,13 @@ class TileScorer(RowScorer):
         shifts: Floats = np.einsum("tnc,ct->tn", self.slopes[path], self.covariates)
         return shifts
 
-    def density(self, feature: str | int, grid: Any) -> Floats:
+    def density(self, feature: int, grid: Any) -> Floats:
         values, cell = np.asarray(grid, np.float64), self.rows.cell
         possible = (values >= cell.low) & (values <= cell.high)
         if cell.whole:
             possible &= values == values.round()
         data = np.full((len(values), self.rows.axis.size), np.nan)
-        data[possible, feature_index(feature, self.features, data.shape[1])] = values[possible]
+        data[possible, feature] = values[possible]
         centred = self.given(np.zeros((self.slopes.shape[2], len(values))))
         densities: Floats = np.exp(centred.score(data)[0]) * possible[:, None]
         return densities
@@ -220,12 +223,6 @@ def mixed(weights: Floats, by_state: Floats) -> Floats:
         by_state = np.where(weights[:, :, None] > 0, by_state, 0.0)
     sums: Floats = np.einsum("...q,...qn->...n", weights, by_state)
     return sums
-
-
-def feature_index(feature: str | int, names: tuple[str, ...] | None, count: int) -> int:
-    if isinstance(feature, int) and 0 <= feature < count:
-        return feature
-    return Axis("feature", count, names).index(feature, REQUEST)
 
 
 class Emission(Schema):

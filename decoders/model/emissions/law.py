@@ -58,8 +58,8 @@ class Law(ABC):
         """NaN where there is none."""
 
     @abstractmethod
-    def tails(self, x: Floats) -> tuple[Floats, Floats]:
-        """P(X < x) and P(X > x), each with half of P(X = x)."""
+    def tail(self, x: Floats, upper: bool) -> Floats:
+        """P(X ≤ x), or if `upper` P(X > x), which keeps its digits where it is small."""
 
     @abstractmethod
     def draw(self, random: np.random.Generator) -> Any:
@@ -109,9 +109,15 @@ class Law(ABC):
         )
 
 
-def halved(below: Floats, up_to: Floats, from_on: Floats, above: Floats) -> tuple[Floats, Floats]:
-    """The tails of a count, from P(X < x), P(X ≤ x), P(X ≥ x) and P(X > x)."""
-    return (below + up_to) / 2, (from_on + above) / 2
+def count_tail(tail: Callable[[Floats, bool], Floats], x: Floats, upper: bool) -> Floats:
+    """The middle of the jump that a `tail` makes at the count x."""
+    return (np.where(x > 0, tail(x - 1, upper), float(upper)) + tail(x, upper)) / 2
+
+
+def beta_tail(a: Floats, b: Floats, x: Floats, rest: Floats, upper: bool) -> Floats:
+    """That of the beta law at x, where `rest` is 1 - x."""
+    tail: Floats = scipy.special.betainc(b, a, rest) if upper else scipy.special.betainc(a, b, x)
+    return tail
 
 
 def with_zero(cell: Cell) -> Cell:
@@ -190,20 +196,19 @@ class LawScorer(TileScorer):
         means = self._by_step().mean()
         return mixed(weights, means if self.zeros is None else means * (1 - self.zeros))
 
-    def _tails_at(self, x: Floats) -> Floats:
-        """2×T×Q×N."""
-        tails = np.array(np.broadcast_arrays(*self._by_step().tails(x)))
-        if self.zeros is not None:
-            at_zero = np.where(x > 0, 0.0, 0.5)
-            tails = tails * (1 - self.zeros) + self.zeros * np.array([1 - at_zero, at_zero])
-        return tails
+    def _tail_at(self, x: Floats, upper: bool) -> Floats:
+        """T×Q×N."""
+        law = self._by_step()
+        tail = count_tail(law.tail, x, upper) if law.cell.whole else law.tail(x, upper)
+        if self.zeros is None:
+            return tail
+        return tail * (1 - self.zeros) + self.zeros * np.where(x > 0, float(not upper), 0.5)
 
-    def tails(self, data: Floats, weights: Floats) -> Floats:
+    def tail(self, data: Floats, weights: Floats, upper: bool) -> Floats:
         top = np.fmax.reduce(data, axis=None, initial=0.0)
         if self.law.cell.whole and not self.slopes.size and top < len(data):  # each count once
-            table = self._tails_at(np.arange(top + 1)[:, None, None])
-            counts, features = np.nan_to_num(data).astype(np.int64), np.arange(data.shape[1])
-            tails = table.swapaxes(2, 3)[:, counts, features].swapaxes(2, 3)
+            table = self._tail_at(np.arange(top + 1)[:, None, None], upper)
+            tails = np.take_along_axis(table, np.nan_to_num(data[:, None]).astype(np.int64), 0)
         else:
-            tails = self._tails_at(data[:, None, :])
+            tails = self._tail_at(data[:, None], upper)
         return np.where(np.isnan(data), np.nan, mixed(weights, tails))

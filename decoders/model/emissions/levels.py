@@ -6,6 +6,7 @@ That changes no choice among paths, and no probability of one.
 """
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,8 @@ def levelled(scorer: Scorer, data: Any) -> tuple[Floats, Floats]:
     span = block_steps(scores.shape[1] * scorer.components)
     for first in range(0, len(huge), span):
         steps = huge[first : first + span]
-        scores[steps], levels[steps] = levelled_sum(scorer.summands(data[steps]))
+        tables = (part.summands(own) for part, own in scorer.by_part(data[steps]))
+        scores[steps], levels[steps] = levelled_sum(chain.from_iterable(tables))
     return scores, levels
 
 

@@ -22,6 +22,7 @@ from decoders.model.kernels.normal import (
 from decoders.model.kernels.tiles import Tiling
 from decoders.model.observations.rows import Cell, Rows
 from decoders.model.tables.axes import Axis, keys_to
+from decoders.model.tables.distributions import normalized
 from decoders.model.tables.reader import Reader
 from decoders.simd.vector import LANES
 
@@ -162,16 +163,17 @@ class NormalScorer(TileScorer):
 
     def _by_component(self, weights: Floats) -> Floats:
         """The T×QK probabilities of the components, from the T×Q of the states."""
-        return (weights[:, :, None] * self.weights).reshape(len(weights), self.weights.size)
+        shares = weights[:, :, None] * normalized(self.weights)
+        return shares.reshape(len(weights), self.weights.size)
 
     def predict(self, data: Floats, weights: Floats) -> Floats:
         return mixed(self._by_component(weights), self.laws.means + self.shifts())
 
-    def tails(self, data: Floats, weights: Floats) -> Floats:
+    def tail(self, data: Floats, weights: Floats, upper: bool) -> Floats:
         variances = self.spreads.diagonal(0, 2, 3) if self.full else self.spreads
         deviations = np.sqrt(variances).reshape(self.laws.means.shape)
         z = (data[:, None] - self.laws.means - self.shifts()) / deviations
-        return mixed(self._by_component(weights), scipy.special.ndtr([z, -z]))
+        return mixed(self._by_component(weights), scipy.special.ndtr(-z if upper else z))
 
 
 def _whitening(roots: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """The emission of a model that reads a table by column: it has parts, covariates, or both."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, reduce
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise, starmap
@@ -13,7 +13,7 @@ import numpy as np
 from decoders.common.arrays import Floats, Ints
 from decoders.errors import DOCUMENT, quoted
 from decoders.factors.emission_scores import BLOCK_CELLS, Arrange, Block, in_order
-from decoders.model.emissions.base import RowScorer, Scorer, feature_index
+from decoders.model.emissions.base import RowScorer, Scorer
 from decoders.model.observations.columns import (
     Columns,
     KeyedSteps,
@@ -199,7 +199,7 @@ class TableScorer(Scorer):
             return part.scorer
         return part.scorer.given(self.reader.values(part.covariates, data.arrays))
 
-    def _each(self, data: Readings) -> list[tuple[Scorer, Any]]:
+    def by_part(self, data: Readings) -> list[tuple[Scorer, Any]]:
         return [(self._given(part, data), data.arrays[n]) for n, part in enumerate(self.parts)]
 
     @cached_property
@@ -241,23 +241,6 @@ class TableScorer(Scorer):
 
         total: Floats = reduce(iadd, starmap(scores, enumerate(self.parts)))
         return total
-
-    def summands(self, data: Readings) -> Iterator[Floats]:
-        for scorer, own in self._each(data):
-            yield from scorer.summands(own)
-
-    def predict(self, data: Readings, weights: Floats) -> Floats:
-        return np.hstack([scorer.predict(own, weights) for scorer, own in self._each(data)])
-
-    def tails(self, data: Readings, weights: Floats) -> Floats:
-        tables = [scorer.tails(own, weights) for scorer, own in self._each(data)]
-        return np.concatenate(tables, axis=2)
-
-    def density(self, feature: str | int, grid: Any) -> Floats:
-        names = self.features or ()
-        name = names[feature_index(feature, names, len(names))]
-        scorer = next(part.scorer for part in self.parts if name in part.scorer.columns)
-        return scorer.density(name, grid)
 
 
 def _has_gaps(scorer: Scorer) -> bool:

@@ -43,8 +43,9 @@ class BernoulliLaw(Law):
     def mean(self) -> Floats:
         return self.probabilities
 
-    def tails(self, x: Floats) -> tuple[Floats, Floats]:
-        return (1 - self.probabilities + x) / 2, (self.probabilities + (1 - x)) / 2
+    def tail(self, x: Floats, upper: bool) -> Floats:
+        at_zero = self.probabilities if upper else 1 - self.probabilities
+        return np.where(x > 0, float(not upper), at_zero)
 
     def draw(self, random: np.random.Generator) -> Any:
         return random.random(self.probabilities.shape) < self.probabilities

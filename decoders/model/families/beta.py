@@ -11,7 +11,7 @@ from pydantic import Field
 from decoders.common.arrays import Floats
 from decoders.common.schema import Table
 from decoders.model.emissions.fields import LawEmission, WithZeros
-from decoders.model.emissions.law import AMOUNT, SHAPE, Law
+from decoders.model.emissions.law import AMOUNT, SHAPE, Law, beta_tail
 from decoders.model.emissions.regression import WeightedValues, safe_step
 from decoders.model.kernels import densities
 from decoders.model.kernels.densities import log_peak
@@ -43,9 +43,8 @@ class BetaLaw(Law):
         total = self.alphas + self.betas
         return self.mean(), self.alphas * self.betas / (total**2 * (total + 1))
 
-    def tails(self, x: Floats) -> tuple[Floats, Floats]:
-        below = scipy.special.betainc
-        return below(self.alphas, self.betas, x), below(self.betas, self.alphas, 1 - x)
+    def tail(self, x: Floats, upper: bool) -> Floats:
+        return beta_tail(self.alphas, self.betas, x, 1 - x, upper)
 
     def draw(self, random: np.random.Generator) -> Floats:
         return random.beta(self.alphas, self.betas)

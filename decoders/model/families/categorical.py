@@ -65,11 +65,9 @@ class CategoricalScorer(Scorer):
     alphabet: Symbols
 
     def __init__(self, alphabet: Symbols, probabilities: Floats) -> None:
-        self.alphabet, self.symbols, self.features = (
-            alphabet,
-            alphabet.axis.names,
-            alphabet.features,
-        )
+        self.alphabet = alphabet
+        self.symbols = alphabet.axis.names
+        self.features = alphabet.features
         self.probabilities, self.n_states = probabilities, len(probabilities)
         self.table = np.zeros((alphabet.size + 1, len(probabilities)))  # the last row is missing
         self.table[:-1] = log(probabilities.T)
@@ -87,13 +85,7 @@ class CategoricalScorer(Scorer):
     def _draw(self, path: Ints, random: np.random.Generator) -> Ints:
         return draw(self.probabilities, path, random)
 
-    def predict(self, data: Ints, weights: Floats) -> Floats:
-        return np.empty((len(data), 0))
-
-    def tails(self, data: Ints, weights: Floats) -> Floats:
-        return np.empty((2, len(data), 0))
-
-    def density(self, feature: str | int, grid: Any) -> Floats:
+    def density(self, feature: int, grid: Any) -> Floats:
         return np.exp(self.table[self.alphabet.read(grid, False)])
 
 

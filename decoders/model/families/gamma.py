@@ -1,7 +1,7 @@
 """The gamma law: positive amounts, such as step lengths, waiting times and rainfall."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import scipy
@@ -35,9 +35,9 @@ class GammaLaw(Law):
     def spread(self) -> tuple[Floats, Floats]:
         return self.mean(), self.mean() * self.scales
 
-    def tails(self, x: Floats) -> tuple[Floats, Floats]:
-        arguments = self.shapes, x / self.scales
-        return scipy.special.gammainc(*arguments), scipy.special.gammaincc(*arguments)
+    def tail(self, x: Floats, upper: bool) -> Any:
+        function = scipy.special.gammaincc if upper else scipy.special.gammainc
+        return function(self.shapes, x / self.scales)
 
     def draw(self, random: np.random.Generator) -> Floats:
         return random.gamma(self.shapes, self.scales)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import scipy
@@ -33,9 +33,9 @@ class LognormalLaw(Law):
     def spread(self) -> tuple[Floats, Floats]:
         return np.exp(self.means), np.exp(2 * self.means) * self.variances
 
-    def tails(self, x: Floats) -> tuple[Floats, Floats]:
+    def tail(self, x: Floats, upper: bool) -> Any:
         z = (np.log(x) - self.means) / np.sqrt(self.variances)
-        return scipy.special.ndtr(z), scipy.special.ndtr(-z)
+        return scipy.special.ndtr(-z if upper else z)
 
     def draw(self, random: np.random.Generator) -> Floats:
         return random.lognormal(self.means, np.sqrt(self.variances))

@@ -4,12 +4,10 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
-import scipy
 from pydantic import Field
 
 from decoders.common.arrays import Floats, Ints, log
 from decoders.common.schema import Names, Table
-from decoders.errors import Unsupported
 from decoders.model.emissions.base import NO_COVARIATES, Emission, Scorer, TileScorer, mixed
 from decoders.model.emissions.estimation import (
     Estimator,
@@ -20,7 +18,7 @@ from decoders.model.emissions.estimation import (
     log_dirichlet,
     ratio,
 )
-from decoders.model.emissions.law import COUNT, NO_LOOKUP, halved
+from decoders.model.emissions.law import COUNT, NO_LOOKUP, beta_tail, count_tail
 from decoders.model.kernels import densities
 from decoders.model.kernels.densities import Densities, density_scores
 from decoders.model.kernels.tiles import Tiling
@@ -78,15 +76,15 @@ class MultinomialScorer(TileScorer):
         means: Floats = data.sum(axis=1, keepdims=True) * (weights @ self.probabilities)
         return means
 
-    def tails(self, data: Floats, weights: Floats) -> Floats:
+    def tail(self, data: Floats, weights: Floats, upper: bool) -> Floats:
         """Each count alone is binomial."""
-        x, law = data[:, None], (data.sum(axis=1)[:, None, None], self.probabilities.clip(0, 1))
-        up_to, above = scipy.stats.binom.cdf, scipy.stats.binom.sf
-        tails = halved(up_to(x - 1, *law), up_to(x, *law), above(x - 1, *law), above(x, *law))
-        return mixed(weights, np.array(tails))
+        totals, p = data.sum(axis=1)[:, None, None], self.probabilities.clip(0, 1)
 
-    def density(self, feature: str | int, grid: Any) -> Floats:
-        raise Unsupported("A multinomial count has no law of its own without its total.")
+        def binomial(x: Floats, upper: bool) -> Floats:
+            tail = beta_tail(totals - x, x + 1, 1 - p, p, upper)
+            return np.where(x >= totals, float(not upper), tail)
+
+        return mixed(weights, count_tail(binomial, data[:, None], upper))
 
 
 class MultinomialEstimator(RowEstimator):

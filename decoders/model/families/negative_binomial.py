@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal, Self
 
 import numpy as np
-import scipy
 from pydantic import Field
 
 from decoders.common.arrays import Floats, Ints
 from decoders.common.schema import Table
 from decoders.model.emissions.fields import LawRegression, WithZeros
-from decoders.model.emissions.law import COUNT, RAREST, RATE, SHAPE, Law, halved
+from decoders.model.emissions.law import COUNT, RAREST, RATE, SHAPE, Law, beta_tail
 from decoders.model.emissions.regression import WeightedValues
 from decoders.model.kernels import densities
 from decoders.model.kernels.densities import TABULATED, log_peak
@@ -35,12 +34,10 @@ class NegativeBinomialLaw(Law):
     def mean(self) -> Floats:
         return self.means
 
-    def tails(self, x: Floats) -> tuple[Floats, Floats]:
-        m, beta = self.means, scipy.special.betainc
+    def tail(self, x: Floats, upper: bool) -> Floats:
+        m = self.means
         r = np.minimum(self.dispersions, 1e8 * (m + 1))  # Poisson by then, and r/(m + r) is not 1
-        below = np.where(x > 0, beta(r, x, r / (m + r)), 0.0)
-        from_on = np.where(x > 0, beta(x, r, m / (m + r)), 1.0)
-        return halved(below, beta(r, x + 1, r / (m + r)), from_on, beta(x + 1, r, m / (m + r)))
+        return beta_tail(r, x + 1, r / (m + r), m / (m + r), upper)
 
     def draw(self, random: np.random.Generator) -> Ints:
         rates = random.gamma(self.dispersions, self.means / self.dispersions)

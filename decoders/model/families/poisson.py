@@ -19,7 +19,7 @@ from decoders.model.emissions.estimation import (
     ratio,
 )
 from decoders.model.emissions.fields import LawRegression, WithZeros
-from decoders.model.emissions.law import COUNT, RAREST, RATE, Law, LawScorer, halved
+from decoders.model.emissions.law import COUNT, RAREST, RATE, Law, LawScorer
 from decoders.model.emissions.regression import WeightedValues
 from decoders.model.kernels import densities
 
@@ -39,11 +39,8 @@ class PoissonLaw(Law):
     def mean(self) -> Floats:
         return self.rates
 
-    def tails(self, x: Floats) -> tuple[Floats, Floats]:
-        up_to, above = scipy.special.pdtr, scipy.special.pdtrc
-        below = np.where(x > 0, up_to(x - 1, self.rates), 0.0)
-        from_on = np.where(x > 0, above(x - 1, self.rates), 1.0)
-        return halved(below, up_to(x, self.rates), from_on, above(x, self.rates))
+    def tail(self, x: Floats, upper: bool) -> Any:
+        return scipy.special.pdtrc(x, self.rates) if upper else scipy.special.pdtr(x, self.rates)
 
     def draw(self, random: np.random.Generator) -> Ints:
         return random.poisson(self.rates)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import scipy
@@ -42,9 +42,9 @@ class StudentTLaw(Law):
     def spread(self) -> tuple[Floats, Floats]:
         return self.means, self.scales**2
 
-    def tails(self, x: Floats) -> tuple[Floats, Floats]:
+    def tail(self, x: Floats, upper: bool) -> Any:
         z = (x - self.means) / self.scales
-        return scipy.special.stdtr(self.degrees, z), scipy.special.stdtr(self.degrees, -z)
+        return scipy.special.stdtr(self.degrees, -z if upper else z)
 
     def draw(self, random: np.random.Generator) -> Floats:
         return self.means + self.scales * random.standard_t(self.degrees)

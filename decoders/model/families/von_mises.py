@@ -18,6 +18,7 @@ from decoders.model.kernels import densities
 from decoders.model.observations.rows import Cell
 
 RADIANS = Domain("an angle in radians, from -4π to 4π", -2 * math.tau, 2 * math.tau)
+SERIES_UP_TO = 50  # above this concentration, SciPy has a quick approximation
 DEGREES = "If these are degrees, multiply them by π/180."
 ANGLE = Cell(f"{RADIANS.wording}, or null", RADIANS.low, RADIANS.high, advice=DEGREES)
 
@@ -44,10 +45,18 @@ class VonMisesLaw(Law):
     def spread(self) -> tuple[Floats, Floats]:
         return self.means, 1 / np.maximum(self.concentrations, 1e-100)
 
-    def tails(self, x: Floats) -> tuple[Floats, Floats]:
-        """From and to the angle opposite the mean, gaining 1 with each further turn."""
-        cumulative, kappa = scipy.stats.vonmises.cdf, np.maximum(self.concentrations, 1e-100)
-        return cumulative(x - self.means, kappa), cumulative(self.means - x, kappa)
+    def tail(self, x: Floats, upper: bool) -> Any:
+        """From or to the angle opposite the mean, gaining 1 with each further turn."""
+        angle, kappa = (self.means - x if upper else x - self.means), self.concentrations
+        if kappa.max() > SERIES_UP_TO:
+            return scipy.stats.vonmises.cdf(angle, np.maximum(kappa, 1e-100))
+        # ½ + θ/2π + Σ Iₖ(κ)/I₀(κ)·sin(kθ)/kπ, by Horner's rule in exp(iθ)
+        turn, series = np.exp(1j * angle), np.zeros(angle.shape, complex)
+        orders = np.arange(10 + int(8 * math.sqrt(kappa.max())), 0, -1)[:, None, None]
+        for coefficient in scipy.special.ive(orders, kappa) / scipy.special.i0e(kappa) / orders:
+            series += coefficient
+            series *= turn
+        return 0.5 + angle / math.tau + series.imag / math.pi
 
     def draw(self, random: np.random.Generator) -> Floats:
         return random.vonmises(self.means, self.concentrations)
@@ -85,12 +94,10 @@ class VonMisesScorer(LawScorer):
     def predict(self, data: Floats, weights: Floats) -> Floats:
         return np.angle(mixed(weights, self.law.mean()))
 
-    def tails(self, data: Floats, weights: Floats) -> Floats:
+    def tail(self, data: Floats, weights: Floats, upper: bool) -> Floats:
         cut = self.predict(data, weights) - math.pi
-        x = cut + (data - cut) % math.tau
-        below, above = self.law.tails(x[:, None])
-        first, last = self.law.tails(cut[:, None])[0], self.law.tails(cut[:, None] + math.tau)[1]
-        return mixed(weights, np.array([below - first, above - last]))
+        x, end = cut + (data - cut) % math.tau, cut + math.tau if upper else cut
+        return mixed(weights, self.law.tail(x[:, None], upper) - self.law.tail(end[:, None], upper))
 
 
 class VonMises(LawEmission):

@@ -206,6 +206,28 @@ def test_residuals_are_standard_normal_under_the_true_model(law):
         assert abs(np.corrcoef(column[1:], column[:-1])[0, 1]) < 0.08
 
 
+@pytest.mark.parametrize(
+    ("emission", "law", "values"),
+    [
+        ({"type": "beta", "alphas": [2], "betas": [30]}, stats.beta(2, 30), [1e-12, 0.1, 0.9]),
+        ({"type": "gamma", "shapes": [2], "scales": [1]}, stats.gamma(2), [1e-12, 12, 14, 200]),
+        *(
+            (
+                {"type": "von_mises", "means": [0], "concentrations": [kappa]},
+                stats.vonmises(kappa),
+                np.array([-2, -0.1, 1, 3]) / np.sqrt(1 + kappa),
+            )
+            for kappa in (0.01, 1, 49, 400)
+        ),
+    ],
+)
+def test_residuals_keep_their_digits_in_both_tails(emission, law, values):
+    found = decoders.decode(mixture(emission, [1.0]), values, include=["residuals"]).residuals
+    below, above = law.cdf(values), law.sf(values)
+    expected = np.where(below < above, stats.norm.ppf(below), stats.norm.isf(above))
+    assert_allclose(found[:, 0], expected, rtol=1e-9)
+
+
 def test_a_multinomial_predicts_its_share_of_the_total():
     model = mixture({"type": "multinomial", "probabilities": [[0.2, 0.8], [0.6, 0.4]]}, [0.5, 0.5])
     result = decoders.decode(model, [[1, 9], None, [3, None]], include=["predicted", "residuals"])
@@ -242,12 +264,12 @@ def test_a_features_density_on_a_grid(family):
     random = np.random.default_rng(0)
     part = random_part(family, ["a", "b"], 3, random, ["u"] if takes_covariates(family) else None)
     parts = [random_part("categorical", ["c"], 3, random), part]
-    emission = model_of({"type": "independent", "parts": parts}).emission
+    symbols, numbers = model_of({"type": "independent", "parts": parts}).emission.parts
     grid = np.array([-1, 0.25, 0.5, 1, 3] if family != "beta" else [-1, 0.25, 2])[:, None]
     law = law_of(family, {name: part[name][:, 1] for name in FAMILIES[family][0]})
     expected = law.pmf(grid) if family in COUNTS else law.pdf(grid)
-    assert_allclose(emission.density("b", grid[:, 0]), expected)
-    assert_allclose(emission.density("c", ["c", "a"]), parts[0]["probabilities"].T[[2, 0]])
+    assert_allclose(numbers.scorer.density(1, grid[:, 0]), expected)
+    assert_allclose(symbols.scorer.density(0, ["c", "a"]), parts[0]["probabilities"].T[[2, 0]])
 
 
 @pytest.mark.parametrize(
