@@ -81,7 +81,7 @@ class RegressedChain(ChainEstimator):
 
     def matrices(self, chain: Chain) -> Floats:
         logs = log_probabilities(*_coefficients(chain), self.covariates)
-        return np.exp(logs).reshape(len(logs), len(chain.initial), -1)
+        return np.exp(logs.reshape(len(logs), len(chain.initial), -1).mT, order="C")
 
     def document(self, chain: Chain) -> dict[str, Any]:
         slopes = {"transition_slopes": chain.slopes[0]}

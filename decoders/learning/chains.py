@@ -42,6 +42,7 @@ class Expected(NamedTuple):
     moves: Floats  # S×Q×Q: Σ_t ξ_t
     moments: Floats  # S×Q×Q×C: Σ_t ξ_t·x_t, where x_t are the covariates
     lengths: Floats | None = None  # 4×Q×D, for the one start of an `hsmm`
+    log_likelihoods: Floats = np.empty(0)  # S, from an E-step
 
 
 class ChainEstimator:
@@ -61,9 +62,9 @@ class ChainEstimator:
 
     def guess(self, moves: Floats, initial: Floats | float = 1.0) -> Chain:
         """The chains that are proportional to these S×Q×Q weights, over what is allowed."""
-        starts = np.where(self.may_start, initial, np.zeros(moves.shape[:2]))
+        starts = np.full(moves.shape[:2], initial * self.may_start)
         slopes = np.zeros((*moves.shape, len(self.covariates)))
-        return Chain(normalized(starts), normalized(np.where(self.may_follow, moves, 0.0)), slopes)
+        return Chain(normalized(starts), normalized(moves * self.may_follow), slopes)
 
     def estimate(self, expected: Expected, previous: Chain) -> Chain:
         """Chains with the zeros of `previous`, and no lower an objective than it."""
@@ -88,8 +89,8 @@ class ChainEstimator:
         return transitions_of(log(chain.transitions[0]))
 
     def matrices(self, chain: Chain) -> Floats:
-        """1×S×Q²: the probabilities of the moves; or T×S×Q², those into each step."""
-        return chain.transitions.reshape(1, len(chain.initial), -1)
+        """1×Q²×S: the probabilities of the moves; or T×Q²×S, those into each step."""
+        return chain.transitions.reshape(1, len(chain.initial), -1).mT.copy()
 
     def document(self, chain: Chain) -> dict[str, Any]:
         """The fields of a single start."""

@@ -13,7 +13,6 @@ from decoders.errors import OBSERVATIONS, REQUEST
 from decoders.inference.paths import Spans, segments
 from decoders.learning.labels import LabelReader
 from decoders.learning.request import FitRequest
-from decoders.model.emissions.base import Scorer
 from decoders.model.families import FAMILIES
 from decoders.model.observations.columns import columns_of, each_sequence
 from decoders.model.observations.steps import column_names, steps_of
@@ -46,7 +45,9 @@ class Corpus:
             observations = each_sequence(unpacked, given)
         elif by_state and states.names and not request.states and labels is not None:
             _check_order(observations, labels, states.size)
-        return cls(observations, np.append(0, lengths[lengths > 0].cumsum()), states, labels)
+        return cls(
+            observations, np.concatenate([[0], lengths[lengths > 0].cumsum()]), states, labels
+        )
 
     @property
     def steps(self) -> int:
@@ -79,10 +80,6 @@ class Corpus:
     def each(self, read: Callable[[Any], T]) -> list[T]:
         """`read` on each sequence's observations. Its errors come to point at that sequence."""
         return each_sequence(read, self.observations)
-
-    def read(self, scorer: Scorer) -> Any:
-        """The data of all sequences, end to end."""
-        return scorer.join(self.each(lambda observations: scorer.read(observations, False)))
 
     def runs(self) -> Spans:
         """The runs of equal labels, none of which crosses into the next sequence."""

@@ -12,7 +12,7 @@ from decoders.learning.budget import Budget, Progress
 from decoders.learning.chains import Expected
 from decoders.learning.corpus import Corpus
 from decoders.learning.durations import DurationLaw, DurationLikelihood, weighed
-from decoders.learning.generative import LONGEST, GenerativeFit, Parameters, has_settled
+from decoders.learning.generative import LONGEST, GenerativeFit, Parameters
 from decoders.learning.labels import refusal
 from decoders.learning.report import Learned
 from decoders.learning.request import FitRequest
@@ -30,7 +30,9 @@ def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
     assert corpus.labels is not None
     budget.admit(Cost(bytes=96 * corpus.steps))
     fit, q = GenerativeFit(request, corpus, budget), corpus.states.size
-    states, lasts, law, prior, durations = corpus.labels, corpus.lasts, None, None, 0.0
+    states, lasts = corpus.labels, corpus.lasts
+    law = prior = None
+    durations = 0.0
     if request.semi_markov:
         states, lasts, counts, cut = _segments(fit)
         law, prior = _durations(fit, counts, cut)
@@ -39,28 +41,28 @@ def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
 
     # Mixtures, missing values and regressions have no closed form, so those take iterations.
     tolerance = TOLERANCE if request.tolerance is None else request.tolerance
-    chain, scorer, objective = fit.chain.guess(np.ones((1, q, q))), None, [-np.inf]
+    exact = fit.estimator.exact and fit.chain.exact
+    chain, scorer = fit.chain.guess(np.ones((1, q, q))), None
+    objectives: list[list[float]] = []
     while True:
         chain = fit.chain.estimate(seen, chain)
-        model = Parameters(chain, scorer := fit.estimator.estimate(seen.gamma, scorer), law)
-        if len(objective) == 1:
+        scorer = fit.estimator.estimate(seen.gamma, scorer)
+        model = Parameters(chain, scorer, law)
+        if not objectives:
             check_size(fit, model, {})
-        total = (
-            durations + fit.chain.log_likelihood(seen, chain) + _along_labels(fit, model.emission)
-        )
-        objective.append(float((total + fit.log_prior(model, prior))[0]))
-        budget.progress(Progress(len(objective) - 1, objective[-1]))
-        exact = fit.estimator.exact and fit.chain.exact
-        converged = exact or has_settled(objective[-2], objective[-1], tolerance, corpus.steps)
-        if converged or len(objective) > request.max_iterations or budget.spent():
+        total = durations + fit.chain.log_likelihood(seen, chain) + _along_labels(fit, scorer)
+        objectives.append((total + fit.log_prior(model, prior)).tolist())
+        budget.progress(Progress(len(objectives), objectives[-1][0]))
+        converged = exact or fit.settled(objectives, tolerance)
+        if converged or len(objectives) >= request.max_iterations or budget.spent():
             break
     # Labels leave nothing free to collapse, unless the states have hidden components.
     collapsed = [] if exact else np.flatnonzero(fit.collapsed(seen.gamma, model.emission)).tolist()
     return Learned(
         fit.fields(model),
-        float(total[0]),
+        total[0],
         fit.count(model, {}),
-        objective[1:],
+        [row[0] for row in objectives],
         converged,
         collapsed=collapsed,
         scored_steps=fit.estimator.scored_steps(),
@@ -87,12 +89,8 @@ def _along_labels(fit: GenerativeFit, scorer: Scorer) -> float:
     corpus, q = fit.corpus, fit.n_states
     assert corpus.labels is not None
     fit.budget.admit(Cost(corpus.steps * (1 if scorer.tabulated else q) * scorer.operations))
-    scores = np.empty(corpus.steps)
-    for first, table, rows in EmissionScores(
-        fit.estimator.data, scorer.score, q, block_steps(q)
-    ).blocks():
-        block = slice(first, first + len(rows))
-        scores[block] = table[rows, corpus.labels[block]]
+    emissions = EmissionScores(fit.estimator.data, scorer.score, q, block_steps(q))
+    scores = emissions.at(np.arange(corpus.steps), corpus.labels)
     if scores[step := int(scores.argmin())] == -np.inf:
         state = corpus.states.label(corpus.labels[step])
         detail = f"The observation forbids this step's label, the {state}."
@@ -134,9 +132,8 @@ def _durations(fit: GenerativeFit, counts: Floats, cut: Ints) -> tuple[DurationL
         prior = np.full(blurred.shape, fit.pseudocount)
     guess = blurred if fit.law_type == "table" else distributions(counts.sum(axis=0), 0.0, blurred)
     likelihood = DurationLikelihood(counts, prior, fit.request.censoring)
-    return likelihood.maximized(
-        DurationLaw.like(fit.law_type, guess), ROUNDS, fit.budget.spent
-    ), prior
+    law = likelihood.maximized(DurationLaw.like(fit.law_type, guess), ROUNDS, fit.budget.spent)
+    return law, prior
 
 
 def _blurred(histograms: Floats, cut: Ints) -> Floats:

@@ -18,7 +18,7 @@ from decoders.learning.corpus import Corpus
 from decoders.learning.em_run import EMRun
 from decoders.learning.fixed import Fixed
 from decoders.learning.generative import GenerativeFit, Held
-from decoders.learning.report import Learned, occupancy
+from decoders.learning.report import Learned, Occupancy
 from decoders.learning.request import FitRequest
 from decoders.learning.split_merge import refuse_idle_states, split_and_merged
 from decoders.learning.standard_errors import check_size, standard_errors
@@ -63,19 +63,20 @@ def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
     order = np.arange(fit.n_states)
     named = start or fit.tags or corpus.labels is not None
     if not named and (levels := fit.estimator.levels(expected.gamma)) is not None:
-        model = fit.reordered(model, order := levels.argsort(kind="stable"))
+        model = fit.selected(model, 0, order := levels.argsort(kind="stable"))
     parts = fit.fields(model)
     if start and (fit.final < 1).any():
         parts["final"] = fit.final
-    states = occupancy(expected.gamma.totals(), expected.starts[0], expected.moves[0])
+    moves = expected.moves[0]
+    runs = expected.starts[0] + moves.sum(axis=0) - moves.diagonal()
     return Learned(
         parts,
-        float(best.log_likelihoods[0]),
+        expected.log_likelihoods[0],
         fit.count(given if start else model, held),
-        [float(row[0]) for row in best.objectives],
+        [row[0] for row in best.objectives],
         converged,
-        occupancy=states[:, order],
-        collapsed=np.flatnonzero(best.collapsed[order]).tolist(),
+        occupancy=Occupancy(expected.gamma.totals()[order], runs[order]),
+        collapsed=best.collapsed[order].nonzero()[0].tolist(),
         scored_steps=fit.estimator.scored_steps(),
         standard_errors=partial(standard_errors, fit, model, held),
     )
@@ -102,7 +103,7 @@ class Search:
         movable = fit.estimator.learns and not fit.tags and fit.corpus.labels is None
         random = np.random.default_rng(fit.request.seed)
         for _ in range(2 * (fit.n_states - 1) * movable):
-            if not best.settled(self.tolerance)[0] or fit.budget.spent():
+            if not best.settled(self.tolerance) or fit.budget.spent():
                 break
             moves = split_and_merged(
                 fit, best.model, best.expected.gamma, best.collapsed[:, 0], random
@@ -125,20 +126,20 @@ class Search:
         """The best start, run to the full tolerance; or the `holder`, if none beats that."""
         held = (False, -np.inf)
         if holder:
-            sound, objective = _standing(holder, 0)
+            sound, objective = holder.standing(0)
             held = sound, objective + WORTHWHILE + RACE_TOLERANCE * abs(objective)
         self._race(runs, held[1] if held[0] else -np.inf)
         entries = [(run, s) for run in runs if run.objectives for s in range(run.model.n_starts)]
-        entries.sort(key=lambda entry: _standing(*entry), reverse=True)
+        entries.sort(key=lambda entry: EMRun.standing(*entry), reverse=True)
         best = holder
         for run, start in entries:
-            if _standing(run, start) <= held:
+            if run.standing(start) <= held:
                 break
             # A state may still collapse on the way, and then the next start gets its turn.
             finalist = run.of_start(start)
             finalist.finish(self.tolerance)
-            if _standing(finalist, 0) > held:
-                best, held = finalist, _standing(finalist, 0)
+            if finalist.standing(0) > held:
+                best, held = finalist, finalist.standing(0)
             if held[0] and best is finalist:
                 break
             finalist.release()
@@ -160,23 +161,27 @@ class Search:
             spread(partial(lap, iterations=min(done, most)), live, self.threads)
             if done >= most or self.fit.budget.ran_out or not live:
                 return
-            lead = max(lead, *(run.objectives[-1][run.sound].max(initial=-np.inf) for run in live))
-            live = [run for run in live if not run.settled(tolerance).all()]
-            live = [run for run in live if _reach(run, most - done) > lead + WORTHWHILE]
+            trails = {run: _sound_trails(run) for run in live}
+            lead = max([lead, *(trail[-1] for run in live for trail in trails[run])])
+            live = [
+                run
+                for run in live
+                if not run.settled(tolerance)
+                and any(_reach(*trail, most - done) > lead + WORTHWHILE for trail in trails[run])
+            ]
 
 
-def _standing(run: EMRun, start: int) -> tuple[bool, float]:
-    """A start with no collapsed state ranks above all that have one."""
-    return bool(run.sound[start]), float(run.objectives[-1][start])
+def _sound_trails(run: EMRun) -> list[tuple[float, float, float]]:
+    """The last three objectives of each start in which no state has collapsed."""
+    trails = enumerate(zip(*run.objectives[-3:], strict=True))
+    return [trail for start, trail in trails if run.standing(start)[0]]
 
 
-def _reach(run: EMRun, iterations: int) -> float:
-    """How far its sound starts may get in so many more iterations, by a generous estimate.
+def _reach(first: float, before: float, now: float, iterations: int) -> float:
+    """How far a start may get in so many more iterations, by a generous estimate.
 
     Gains that shrink by the ratio ρ add up to ρ/(1 − ρ) times the last one.
     """
-    first, before, now = run.objectives[-3:]
-    gain = now - before
-    shrinking = np.maximum(before - first - gain, 1e-300)
-    multiples = GENEROSITY * gain.clip(0, iterations * shrinking) / shrinking
-    return float((now + gain * np.minimum(multiples, iterations))[run.sound].max(initial=-np.inf))
+    gain = max(now - before, 0.0)
+    shrinking = max(before - first - gain, 1e-300)
+    return now + gain * min(GENEROSITY * gain / shrinking, iterations)

@@ -12,7 +12,7 @@ from decoders.learning.chains import Expected
 from decoders.learning.durations import DurationLikelihood
 from decoders.learning.expectation import expectation
 from decoders.learning.fixed import Fixed
-from decoders.learning.generative import GenerativeFit, Parameters, has_settled
+from decoders.learning.generative import GenerativeFit, Parameters
 
 DURATION_ROUNDS = 4
 PLAIN_ITERATIONS = 10  # before any leap, while EM's own steps are still long
@@ -30,8 +30,7 @@ class EMRun:
         fixed: Fixed | None = None,
     ) -> None:
         self.fit, self.model, self.numbers, self.fixed = fit, model, numbers, fixed
-        self.objectives: list[Floats] = []
-        self.log_likelihoods = np.full(model.n_starts, -np.inf)
+        self.objectives: list[list[float]] = []
         self.collapsed: Bools = np.zeros((fit.n_states, model.n_starts), bool)
         self._expected: Expected | None = None
         self._longest_leap = LEAP_GROWTH
@@ -41,9 +40,8 @@ class EMRun:
         if law := model.duration:
             # A parametric law gets one pseudocount in all, since many would pull it towards D.
             shares = np.exp(law.table)
-            self.length_prior = fit.pseudocount * (
-                np.sign(shares) if law.type == "table" else shares
-            )
+            allowed = np.sign(shares)
+            self.length_prior = fit.pseudocount * (allowed if law.type == "table" else shares)
             longest = shares.shape[1]
         size = Size(fit.corpus.steps, q, q * q, longest, 0)
         operations = 8 * size.pass_operations + 4 * size.cells * model.emission.operations
@@ -51,35 +49,30 @@ class EMRun:
 
     @property
     def expected(self) -> Expected:
-        """The counts that are expected under `model`."""
+        """The E-step: the counts that are expected under `model`."""
         if self._expected is None:
-            self.log_likelihoods, self._expected = expectation(self.fit, self.model, self._threads)
+            self._expected = expectation(self.fit, self.model, self._threads)
         return self._expected
-
-    @property
-    def sound(self) -> Bools:
-        """For each start, whether none of its states has collapsed."""
-        return ~np.asarray(self.collapsed.any(axis=0))
 
     def release(self) -> None:
         """Free the marginals, which are made again if the run goes on."""
         self._expected = None
 
+    def standing(self, start: int) -> tuple[bool, float]:
+        """Whether none of a start's states has collapsed, which ranks first, and its objective."""
+        return not self.collapsed[:, start].any(), self.objectives[-1][start]
+
     def of_start(self, start: int) -> "EMRun":
         """The run that goes on with one start alone."""
         if self.model.n_starts == 1:
             return self
-        run = EMRun(self.fit, self.fit.of_start(self.model, start), [self.numbers[start]])
-        run.objectives = [row[start : start + 1] for row in self.objectives]
+        run = EMRun(self.fit, self.fit.selected(self.model, start), [self.numbers[start]])
+        run.objectives = [[row[start]] for row in self.objectives]
         return run
 
-    def settled(self, tolerance: float) -> Bools:
-        """For each start, whether its last gain was negligible."""
-        if len(self.objectives) < 2:
-            return np.zeros(self.model.n_starts, bool)
-        before, after = self.objectives[-2:]
-        settled: Bools = has_settled(before, after, tolerance, self.fit.corpus.steps)
-        return settled
+    def settled(self, tolerance: float) -> bool:
+        """Whether each start's last gain was negligible."""
+        return self.fit.settled(self.objectives, tolerance)
 
     def finish(self, tolerance: float) -> bool:
         """`run` a single start to its end, with leaps and on all the fit's threads."""
@@ -91,7 +84,7 @@ class EMRun:
         """Whether all starts settled within so many iterations in all, and before time ran out."""
         self._threads = threads
         trail: list[Expected] = []
-        while not (settled := self.settled(tolerance).all()):
+        while not (settled := self.settled(tolerance)):
             if len(self.objectives) >= iterations or (self.objectives and self.fit.budget.spent()):
                 break
             if len(trail) == 3 and len(self.objectives) + 1 < iterations:
@@ -99,18 +92,23 @@ class EMRun:
                 trail = []
             if leaps and len(self.objectives) >= PLAIN_ITERATIONS and not trail:
                 trail.append(self.expected)
-            self.model, self._expected = self._maximized(self.expected), None
-            expected = self.expected
-            self._record(self.log_likelihoods + self.fit.log_prior(self.model, self.length_prior))
-            trail = [*trail[-2:], expected] if trail else []
+            self.model = self._maximized(self.expected)
+            self.release()
+            self._record(self._objectives(self.model, self.expected))
+            trail = [*trail[-2:], self.expected] if trail else []
         self.collapsed = self.fit.collapsed(self.expected.gamma, self.model.emission)
-        return bool(settled)
+        return settled
 
-    def _record(self, objectives: Floats) -> None:
+    def _objectives(self, model: Parameters, expected: Expected) -> list[float]:
+        totals = expected.log_likelihoods + self.fit.log_prior(model, self.length_prior)
+        objectives: list[float] = totals.tolist()
+        return objectives
+
+    def _record(self, objectives: list[float]) -> None:
         self.objectives.append(objectives)
-        best, count = int(objectives.argmax()), self.fit.request.n_restarts
-        now = Progress(len(self.objectives), float(objectives[best]), self.numbers[best], count)
-        self.fit.budget.progress(now)
+        best = max(objectives)
+        number, count = self.numbers[objectives.index(best)], self.fit.request.n_restarts
+        self.fit.budget.progress(Progress(len(self.objectives), best, number, count))
 
     def _maximized(self, expected: Expected) -> Parameters:
         """The M-step."""
@@ -150,10 +148,9 @@ class EMRun:
             None if third.lengths is None else ahead(first.lengths, second.lengths, third.lengths),
         )
         model = self._maximized(expected)
-        log_likelihoods, expected = expectation(self.fit, model, self._threads)
-        objectives = log_likelihoods + self.fit.log_prior(model, self.length_prior)
-        if objectives[0] > self.objectives[-1][0]:
-            self.model, self.log_likelihoods, self._expected = model, log_likelihoods, expected
+        expected = expectation(self.fit, model, self._threads)
+        if (objectives := self._objectives(model, expected)) > self.objectives[-1]:
+            self.model, self._expected = model, expected
             self._record(objectives)
             self._longest_leap = max(self._longest_leap, LEAP_GROWTH * length)
         else:

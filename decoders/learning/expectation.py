@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from decoders.common.arrays import Floats, log
+from decoders.common.arrays import log
 from decoders.common.stopping import may_stop
 from decoders.errors import NoPath
 from decoders.factors.durations import Durations
@@ -15,7 +15,10 @@ from decoders.learning.chains import Chain, Expected
 from decoders.learning.durations import DurationLaw
 from decoders.learning.generative import GenerativeFit, Parameters
 from decoders.learning.kernels.small_fits import (
+    LEAST,
+    LOG_LIKELIHOOD,
     SAFE,
+    STARTS,
     SmallChains,
     SmallSums,
     one_start,
@@ -27,20 +30,17 @@ from decoders.model.tagging import tagged
 from decoders.simd.vector import LANES
 
 
-def expectation(
-    fit: GenerativeFit, model: Parameters, threads: int | None
-) -> tuple[Floats, Expected]:
+def expectation(fit: GenerativeFit, model: Parameters, threads: int | None) -> Expected:
     if fit.small and not model.duration:
         return _side_by_side(fit, model.chain, fit.scores(model))
     return _alone(fit, model.chain, model.duration, fit.scores(model), threads)
 
 
 def log_likelihood(fit: GenerativeFit, model: Parameters) -> float:
-    """That of a single start."""
+    """That of an `hmm`'s single start."""
     if fit.small:
-        return float(expectation(fit, model, 1)[0][0])
-    factors = _factors(fit, model.chain, model.duration)
-    found = _posteriors(fit, factors, fit.scores(model), (), fit.budget.threads)
+        return float(expectation(fit, model, 1).log_likelihoods[0])
+    found = _posteriors(fit, model.chain, None, fit.scores(model), (), fit.budget.threads)
     return float(found.log_likelihoods.sum())
 
 
@@ -50,11 +50,11 @@ def _alone(
     law: DurationLaw | None,
     scores: EmissionScores,
     threads: int | None,
-) -> tuple[Floats, Expected]:
-    factors, covariates = _factors(fit, chain, law), fit.chain.covariates
+) -> Expected:
+    covariates = fit.chain.covariates
     wanted: list[Output] = ["marginals", "counts", "xi"]
-    found = _posteriors(fit, factors, scores, wanted if len(covariates) else wanted[:2], threads)
-    counts, arcs = found.counts, factors.transitions
+    found = _posteriors(fit, chain, law, scores, wanted if len(covariates) else wanted[:2], threads)
+    counts, arcs = found.counts, found.task.factors.transitions
     moves, moments = np.zeros(chain.transitions.shape), np.zeros(chain.slopes.shape)
     moves[0, arcs.sources, arcs.targets] = counts.transitions
     span = block_steps(moves.size)
@@ -62,56 +62,57 @@ def _alone(
         x = covariates[:, first : first + span]
         moments[0] += np.tensordot(found.xi(first, first + x.shape[1]), x, (0, 1))
     gamma = Responsibilities.of_marginals(found.marginals)
-    expected = Expected(gamma, counts.starts[None], moves, moments, counts.durations)
-    return found.log_likelihoods.sum(keepdims=True), expected
+    total = found.log_likelihoods.sum(keepdims=True)
+    return Expected(gamma, counts.starts[None], moves, moments, counts.durations, total)
 
 
-def _side_by_side(
-    fit: GenerativeFit, chain: Chain, scores: EmissionScores
-) -> tuple[Floats, Expected]:
+def _side_by_side(fit: GenerativeFit, chain: Chain, scores: EmissionScores) -> Expected:
     """A start whose scaled sums might have lost a path is done again, alone."""
     may_stop()
-    (starts, q), offsets = chain.initial.shape, fit.corpus.offsets
-    matrices = fit.chain.matrices(chain).swapaxes(1, 2).copy()
+    starts, q = chain.initial.shape
+    matrices = fit.chain.matrices(chain)
     table, rows = scores.whole()
-    gamma, xi = np.empty((scores.steps, q * starts)), np.zeros(matrices.shape)
-    outcomes, work = np.empty((2, starts)), np.empty(work_cells(fit.corpus.longest, q))
     chains = SmallChains(chain.initial.T.copy(), matrices, fit.final, table, rows)
+    gamma = np.empty((scores.steps, q * starts))
+    xi = np.zeros(matrices.shape)
+    totals = np.zeros((STARTS + q, starts))
+    work = np.empty(work_cells(fit.corpus.longest, q))
     run = one_start if starts == len(matrices) == 1 and q <= LANES else side_by_side
-    run(chains, offsets, work, SmallSums(gamma, xi.reshape(-1), outcomes))
-    moves, moments = xi[0], chain.slopes
+    run(chains, fit.corpus.offsets, work, SmallSums(gamma, xi, totals))
+    moments = chain.slopes
     if len(covariates := fit.chain.covariates):
-        moves, moments = xi.sum(axis=0), np.tensordot(covariates, xi, 1).T.reshape(moments.shape)
+        moments = (covariates @ xi.reshape(len(xi), -1)).reshape(-1, q * q, starts).T
+        moments, xi = moments.reshape(chain.slopes.shape), xi.sum(axis=0)
     expected = Expected(
         Responsibilities.of_marginals(gamma, starts),
-        gamma.take(offsets[:-1], axis=0).sum(axis=0).reshape(q, starts).T,
-        moves.T.reshape(starts, q, q),
+        totals[STARTS:].T,
+        xi.T.reshape(starts, q, q),
         moments,
+        log_likelihoods=totals[LOG_LIKELIHOOD],
     )
-    for start, least in enumerate(outcomes[1].tolist()):
+    for s, least in enumerate(totals[LEAST].tolist()):
         if not least > SAFE:
-            own = EmissionScores.of_table(table[rows, start::starts])
-            outcomes[0, start : start + 1], exact = _alone(fit, chain.of_start(start), None, own, 1)
-            gamma[:, start::starts] = exact.gamma.weights
-            for whole, part in zip(expected[1:4], exact[1:4], strict=True):
-                whole[start] = part[0]
-    return outcomes[0], expected
-
-
-def _factors(fit: GenerativeFit, chain: Chain, law: DurationLaw | None) -> Factors:
-    lengths = Durations.of(law.table, fit.request.censoring) if law else None
-    moves = fit.chain.factors(chain)
-    factors = Factors(log(chain.initial[0]), moves, log(fit.final), lengths, fit.n_states)
-    return tagged(factors, fit.tags) if fit.tags and law else factors  # a chain has its zeros
+            own = EmissionScores.of_table(table[rows, s::starts])
+            exact = _alone(fit, chain.of_start(s), None, own, 1)
+            gamma[:, s::starts] = exact.gamma.weights
+            for name in ("starts", "moves", "moments", "log_likelihoods"):
+                getattr(expected, name)[s] = getattr(exact, name)[0]
+    return expected
 
 
 def _posteriors(
     fit: GenerativeFit,
-    factors: Factors,
+    chain: Chain,
+    law: DurationLaw | None,
     scores: EmissionScores,
     wanted: Collection[Output],
     threads: int | None,
 ) -> Posteriors:
+    lengths = Durations.of(law.table, fit.request.censoring) if law else None
+    moves = fit.chain.factors(chain)
+    factors = Factors(log(chain.initial[0]), moves, log(fit.final), lengths, fit.n_states)
+    if fit.tags and law:  # a chain has its zeros
+        factors = tagged(factors, fit.tags)
     found = forward_backward(factors, scores, fit.corpus.offsets, wanted, threads=threads)
     if found.log_likelihoods.min() == -np.inf:
         index = np.flatnonzero(fit.corpus.each(len))[found.log_likelihoods.argmin()]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,18 +11,16 @@ from decoders.common.cost import Cost, ignore
 from decoders.common.limits import GENEROUS, Limits
 from decoders.common.schema import parse
 from decoders.errors import REQUEST, InvalidModel, Unsupported, quoted
+from decoders.learning import counting, em
 from decoders.learning.budget import Budget, Progress
 from decoders.learning.corpus import Corpus
-from decoders.learning.report import Fit, FitReport, Learned, Method, StateCount
+from decoders.learning.report import Fit, FitReport, Learned, Method, Occupancy, StateCount
 from decoders.learning.request import FitRequest
 from decoders.model.families import FAMILIES
 from decoders.model.families.fitting import check_options, modelled_columns
 from decoders.model.model import Model, load
 from decoders.model.observations.columns import columns_of, is_by_column
 from decoders.model.observations.steps import column_names
-
-# Each module has `learn(request, corpus, budget) -> Learned`. It is imported when first needed.
-LEARNERS: dict[Method, str] = {"counting": "counting", "em": "em", "lbfgs": "crf"}
 
 WORDS: dict[Method, str] = {
     "counting": "'hmm' and 'hsmm' with all labels",
@@ -40,6 +37,7 @@ METHODS_OF: dict[str, list[Method]] = {
     "restarts": ["em"],
     "fixed": ["em"],
 }
+KEPT_FIELDS = "kind", "description", "censoring", "tag_scheme"  # from the request to the document
 HMM_OPTIONS = "initial", "transition_covariates", "standard_errors"
 
 
@@ -78,7 +76,7 @@ def fit_request(request: FitRequest, budget: Budget) -> Fit:
         further["candidates"] = [_figures(outcome) for outcome in outcomes]
     if request.standard_errors and learned.standard_errors:
         further["standard_errors"] = learned.standard_errors()
-    document = request.model_dump(include={"kind", "description", "censoring", "tag_scheme"})
+    document = {name: getattr(request, name) for name in KEPT_FIELDS}
     document |= {"states": corpus.states.names} | learned.parts
     model = load(document, limits=budget.limits, admit=budget.admit)
     return Fit(model, report.model_copy(update=further | {"stopped_by_budget": budget.ran_out}))
@@ -99,7 +97,12 @@ def _learn(request: FitRequest, budget: Budget) -> SizedFit:
         if getattr(request, name) is not None and method not in methods:
             users = ", and to ".join(WORDS[method] for method in methods)
             raise Unsupported(f"Remove {name!r}: it applies to {users}.", path=(name,))
-    learned = import_module(f"{__package__}.{LEARNERS[method]}").learn(request, corpus, budget)
+    if method == "lbfgs":
+        from decoders.learning import crf  # only here, since SciPy's optimisers are slow to import
+
+        learned = crf.learn(request, corpus, budget)
+    else:
+        learned = (em if method == "em" else counting).learn(request, corpus, budget)
     return SizedFit(corpus, learned, _report(learned, method, corpus))
 
 
@@ -200,30 +203,27 @@ def _with_columns(request: FitRequest) -> FitRequest:
 
 
 def _report(learned: Learned, method: Method, corpus: Corpus) -> FitReport:
-    log_likelihood, k, q = (
-        float(learned.log_likelihood),
-        int(learned.n_parameters),
-        corpus.states.size,
-    )
-    names, states = corpus.states.names or range(q), learned.occupancy
-    if states is None and corpus.labels is not None and corpus.labelled:
-        steps, runs = (np.bincount(x, minlength=q) for x in (corpus.labels, corpus.runs().state))
-        states = np.stack([steps / corpus.steps, steps / np.maximum(runs, 1)])
+    log_likelihood, k = float(learned.log_likelihood), learned.n_parameters
+    q, seen = corpus.states.size, learned.occupancy
+    if seen is None and corpus.labels is not None and corpus.labelled:
+        seen = Occupancy(
+            *(np.bincount(x, minlength=q) for x in (corpus.labels, corpus.runs().state))
+        )
     return FitReport(
         method=method,
         converged=bool(learned.converged),
         stopped_by_budget=False,
         iterations=len(learned.objective),
-        objective=list(map(float, learned.objective)),
+        objective=learned.objective,
         log_likelihood=log_likelihood,
         n_parameters=k,
         n_steps=corpus.steps,
         scored_steps=learned.scored_steps or [corpus.steps],
         aic=None if learned.collapsed else 2 * k - 2 * log_likelihood,
         bic=None if learned.collapsed else k * math.log(corpus.steps) - 2 * log_likelihood,
-        collapsed_states=[names[state] for state in learned.collapsed],
-        shares=None if states is None else states[0].tolist(),
-        mean_stays=None if states is None else states[1].tolist(),
+        collapsed_states=[(corpus.states.names or range(q))[state] for state in learned.collapsed],
+        shares=seen and (seen.steps / seen.steps.sum()).tolist(),
+        mean_stays=seen and (seen.steps / np.maximum(seen.runs, 1e-12)).tolist(),
     )
 
 

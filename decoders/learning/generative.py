@@ -149,15 +149,20 @@ class GenerativeFit:
 
     def log_prior(self, model: Parameters, length_prior: Floats | None) -> Floats | float:
         """For each start."""
-        total, emission = (
-            self.chain.log_prior(model.chain),
-            self.estimator.log_prior(model.emission),
-        )
+        total = self.chain.log_prior(model.chain)
+        emission = self.estimator.log_prior(model.emission)
         if isinstance(emission, np.ndarray):
             total = total + emission.reshape(self.n_states, -1).sum(axis=0)
         if model.duration and length_prior is not None:
             total = total + weighed(length_prior, model.duration.table).sum()
         return total
+
+    def settled(self, objectives: list[list[float]], tolerance: float) -> bool:
+        """Whether each start's last gain is negligible. An objective near 0 counts a nat a step."""
+        return len(objectives) > 1 and all(
+            after - before <= tolerance * max(abs(after), self.corpus.steps)
+            for before, after in zip(*objectives[-2:], strict=True)
+        )
 
     def collapsed(self, gamma: Responsibilities, scorer: Scorer) -> Bools:
         """Q×S: the states that rest on a variance's floor, but for those that really are so narrow.
@@ -207,22 +212,15 @@ class GenerativeFit:
         reader = Reader(self.corpus.states, generative=True, normalize=False, limits=GENEROUS)
         return FAMILIES[fields["type"]].model_validate(fields).prepare(reader)
 
-    def of_start(self, model: Parameters, start: int) -> Parameters:
-        """One of the starts that ran side by side."""
-        if model.n_starts == 1:
-            return model
-        states = np.arange(self.n_states) * model.n_starts + start
-        emission = self.scorer_of(_of_states(self._emission_fields(model.emission), states))
-        return Parameters(model.chain.of_start(start), emission)
-
-    def reordered(self, model: Parameters, order: Ints) -> Parameters:
-        """A single start, with its states in this order."""
-        (initial, *tables), law = model.chain, model.duration
-        chain = Chain(initial[:, order], *(table[:, order][:, :, order] for table in tables))
-        emission = self.scorer_of(_of_states(self._emission_fields(model.emission), order))
-        if law:
+    def selected(self, model: Parameters, start: int, order: Ints | None = None) -> Parameters:
+        """One of the starts that ran side by side, with its states in this order."""
+        order = np.arange(self.n_states) if order is None else order
+        initial, *tables = model.chain.of_start(start)
+        chain = Chain(initial[:, order], *(table[:, order[:, None], order] for table in tables))
+        fields = _of_states(self._emission_fields(model.emission), order * model.n_starts + start)
+        if law := model.duration:
             law = DurationLaw(law.type, _of_states(law.fields, order), law.table[order])
-        return Parameters(chain, emission, law)
+        return Parameters(chain, self.scorer_of(fields), law)
 
 
 def _of_states(fields: Any, states: Ints) -> Any:
@@ -232,8 +230,3 @@ def _of_states(fields: Any, states: Ints) -> Any:
     if isinstance(fields, list) and fields and isinstance(fields[0], dict):
         return [_of_states(part, states) for part in fields]
     return fields[states] if isinstance(fields, np.ndarray) else fields
-
-
-def has_settled(before: Any, after: Any, tolerance: float, steps: int) -> Any:
-    """Whether a gain is negligible. An objective near 0 counts as one nat for each step."""
-    return after - before <= tolerance * np.maximum(abs(after), steps)

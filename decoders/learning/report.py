@@ -4,14 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-import numpy as np
 from pydantic import Field
 
-from decoders.common.arrays import Floats
+from decoders.common.arrays import Array
 from decoders.common.schema import Schema
 from decoders.model.model import Model
 
 Method: TypeAlias = Literal["counting", "em", "lbfgs"]
+
+
+class Occupancy(NamedTuple):
+    """The number of each state's steps, and of its runs."""
+
+    steps: Array
+    runs: Array
 
 
 class Learned(NamedTuple):
@@ -22,16 +28,10 @@ class Learned(NamedTuple):
     n_parameters: int
     objective: list[float]
     converged: bool
-    occupancy: Floats | None = None  # 2×Q, as `occupancy` gives it; by default that of the labels
+    occupancy: Occupancy | None = None  # by default that of the labels
     collapsed: Sequence[int] = ()
     scored_steps: list[int] | None = None  # by default all steps
     standard_errors: Callable[[], dict[str, Any] | None] | None = None  # called only if asked for
-
-
-def occupancy(steps: Floats, starts: Floats, moves: Floats) -> Floats:
-    """2×Q: each state's share of the steps and the mean length of its runs, from their counts."""
-    runs = starts + moves.sum(axis=0) - moves.diagonal()
-    return np.stack([steps / steps.sum(), steps / np.maximum(runs, 1e-12)])
 
 
 class StateCount(Schema):

@@ -20,7 +20,7 @@ def check_size(fit: GenerativeFit, model: Parameters, held: Held) -> None:
     """Refuse standard errors of too many parameters, before the fit is spent on them."""
     if not fit.request.standard_errors:
         return
-    count = fit.count(fit.of_start(model, 0), held)
+    count = fit.count(fit.selected(model, 0), held)
     if count > MOST_PARAMETERS:
         detail = f"Standard errors are for up to {MOST_PARAMETERS} parameters, not {count:,}."
         raise TooLarge(detail, path=("standard_errors",))

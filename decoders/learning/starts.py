@@ -125,10 +125,8 @@ def given(fit: GenerativeFit, start: Model) -> Parameters:
         if asked and (asked.type != law.type or asked.max not in (None, law.table.shape[1])):
             detail = f"Remove 'duration': the starting model's law, {quoted(law.type)}, is kept."
             raise REQUEST.at("duration").refuse(detail)
-    moves: Floats = np.zeros((start.n_states, start.n_states))
-    moves[factors.transitions.sources, factors.transitions.targets] = np.exp(
-        factors.transitions.weights
-    )
+    states = np.arange(start.n_states)
+    moves = np.exp(factors.transitions.between(states[:, None], states))
     fields, emission = {"initial": np.exp(factors.start), "transitions": moves}, start.emission
     if start.transition_slopes:
         fields["transition_slopes"] = start.transition_slopes.slopes

@@ -9,7 +9,7 @@ from decoders.common.cost import Cost
 from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
 from decoders.learning.labels import refusal
-from decoders.model.families.log_scores import SCORE, LogScoresScorer
+from decoders.model.families.log_scores import SCORE
 from decoders.model.observations.rows import Rows
 
 
@@ -20,7 +20,8 @@ class Logits:
     def __init__(self, corpus: Corpus, budget: Budget) -> None:
         assert corpus.labels is not None
         budget.admit(Cost(bytes=16 * corpus.steps * corpus.states.size))
-        table = corpus.read(LogScoresScorer(Rows(corpus.states, SCORE)))
+        rows = Rows(corpus.states, SCORE)
+        table = np.concatenate(corpus.each(lambda steps: rows.read(steps, False)))
         labels = np.where(corpus.labels < 0, table.argmax(axis=1), corpus.labels)
         labelled = table[np.arange(corpus.steps), labels]
         if labelled[step := int(labelled.argmin())] == -np.inf:

@@ -103,8 +103,8 @@ def _chain_counts(corpus: Corpus, counted: Bools, durations: DurationWeights | N
 
 def _chain_factors(factors: Factors) -> Floats:
     """The factors in the order of `_chain_counts`."""
-    transitions, matrix = factors.transitions, np.full((factors.n_states,) * 2, -np.inf)
-    matrix[transitions.sources, transitions.targets] = transitions.weights
+    states = np.arange(factors.n_states)
+    matrix = factors.transitions.between(states[:, None], states)
     return np.concatenate([factors.start, factors.end, matrix], axis=None)
 
 

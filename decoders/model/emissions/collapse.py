@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from decoders.common.arrays import POSITIVE, Bools, Floats
+from decoders.common.arrays import POSITIVE, Bools, Floats, Ints
 
 ROUNDING = 1e-12  # values that differ by less than this share of their size count as one
 NARROWER = 50.0  # a collapsed law's variance is less than a neighbour's by this factor
@@ -24,7 +24,7 @@ def variance_floors(data: Floats, n_states: int) -> Floats:
     ordered = np.sort(data.T, axis=1)
     gaps = ordered[:, 1:] - ordered[:, :-1]
     distinct = gaps > ROUNDING * np.abs(ordered[:, 1:])
-    resolutions = np.where(distinct, gaps, np.inf).min(axis=1, initial=np.inf)
+    resolutions = gaps.min(axis=1, initial=np.inf, where=distinct)
     if len(ordered) == 1 and np.count_nonzero(distinct) < n_states:
         resolutions = np.minimum(resolutions, 1.0)  # these gaps lie between states, not within
     floors: Floats = np.where(resolutions < np.inf, resolutions, 1.0) ** 2 / math.tau
@@ -43,18 +43,20 @@ def regression_floors(data: Floats, n_states: int) -> Floats:
     return floors.clip(2 * POSITIVE.low)
 
 
-def collapsed(steps: Floats, means: Floats, variances: Floats, floors: Floats) -> Bools:
-    """Which of a model's L laws have collapsed. `steps` are their L weights; the rest are L×N.
+def collapsed(
+    starts: Ints, steps: Floats, means: Floats, variances: Floats, floors: Floats
+) -> Bools:
+    """Which of L laws have collapsed. Each has its start and its weight in steps; the rest are L×N.
 
-    Such a law lies on its floor, or on a handful of steps, inside a far wider law that explains
-    its values too. One that lies apart from all others is a state that really is constant.
+    Such a law lies on its floor, or on a handful of steps, inside a far wider law of the same start
+    that explains its values too. One that lies apart from all others is a constant state.
     """
     pinned = (variances <= 1.01 * floors) | (steps < FEWEST_STEPS)[:, None]
-    found = np.zeros(len(steps), bool)
-    for law in np.flatnonzero(pinned.any(axis=1) & (steps > 0.5)):
+    found, used = np.zeros(len(steps), bool), steps > 0.5
+    for law in (pinned.any(axis=1) & used).nonzero()[0]:
         wider = (pinned[law] & (variances > NARROWER * variances[law])).any(axis=1)
         distances = ((means - means[law]) ** 2 / variances).sum(axis=1)
         # A law with more steps reaches further into its tails.
         reach = FAR**2 + means.shape[1] - 1 + 2 * np.log(np.maximum(steps / steps[law], 1.0))
-        found[law] = (wider & (distances < reach) & (steps > 0.5)).any()
+        found[law] = (wider & (distances < reach) & used & (starts == starts[law])).any()
     return found

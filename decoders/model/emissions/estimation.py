@@ -130,6 +130,14 @@ class Responsibilities(NamedTuple):
         totals: Floats = sums.reshape(-1, self.n_starts, *sums.shape[1:]).sum(axis=0)
         return totals[np.arange(self.n_states) % self.n_starts]
 
+    def normals(
+        self, data: Floats, mean: Floats | float = 0.0, variance: Floats | float = 0.0
+    ) -> tuple[Floats, Floats, Floats]:
+        """Q×N weights, means and variances. A state without weight takes those that are given."""
+        counts, sums, _ = self.moments(data)
+        means = ratio(sums, counts, mean)
+        return counts, means, ratio(self.moments(data, means)[2], counts, variance)
+
     def moments(
         self, data: Floats, centres: Floats | None = None, full: bool = False
     ) -> tuple[Floats, Floats, Floats]:
@@ -292,9 +300,8 @@ class RowEstimator(Estimator):
     def overall(self) -> tuple[Floats, Floats]:
         """Each feature's mean and variance over all steps."""
         gamma = Responsibilities.of_marginals(np.ones((len(self.data), 1)))
-        counts, sums, _ = gamma.moments(self.data)
-        means = ratio(sums, counts, 0.0)
-        return means[0], ratio(gamma.moments(self.data, means)[2], counts, 0.0)[0]
+        _, means, variances = gamma.normals(self.data)
+        return means[0], variances[0]
 
 
 def ratio(top: Floats, bottom: Floats, otherwise: Floats | float) -> Floats:

@@ -202,8 +202,5 @@ class LawEstimator(RowEstimator):
     def collapsed(self, gamma: Responsibilities, scorer: LawScorer) -> Bools:
         if (spread := scorer.law.spread()) is None:
             return super().collapsed(gamma, scorer)
-        steps, found = gamma.totals(), np.empty(gamma.n_states, bool)
-        for start in range(gamma.n_starts):
-            own = slice(start, None, gamma.n_starts)
-            found[own] = collapsed(steps[own], spread[0][own], spread[1][own], self.floors)
-        return found
+        starts = np.arange(gamma.n_states) % gamma.n_starts
+        return collapsed(starts, gamma.totals(), *spread, self.floors)

@@ -48,9 +48,8 @@ class NormalEstimator(RowEstimator):
 
     def _least_with(self, labels: Responsibilities) -> Floats:
         """Q×N floors. A state that is seen only once gets the variance within all states."""
-        counts, sums, _ = labels.moments(self.data)
-        squares = labels.moments(self.data, ratio(sums, counts, 0.0))[2]
-        within = ratio(squares.sum(axis=0), counts.sum(axis=0), 0.0)
+        counts, _, variances = labels.normals(self.data)
+        within = ratio((counts * variances).sum(axis=0), counts.sum(axis=0), 0.0)
         return np.where(counts > 1, 0.0, within).clip(self.floors, POSITIVE.high)
 
     def _least_at(self, means: Floats) -> Floats:
@@ -61,9 +60,7 @@ class NormalEstimator(RowEstimator):
         self, gamma: Responsibilities, data: Floats, laws: slice = slice(None)
     ) -> tuple[Floats, Floats]:
         """Means and spreads of these `laws` with no correlation, for want of earlier ones."""
-        counts, sums, _ = gamma.moments(data)
-        means = ratio(sums, counts, self.overall[0])
-        variances = ratio(gamma.moments(data, means)[2], counts, self.overall[1])
+        _, means, variances = gamma.normals(data, *self.overall)
         least = self.least[laws] if self.least.ndim > 1 else self.least
         variances = variances.clip(np.maximum(least, (ROUNDING * means) ** 2), POSITIVE.high)
         return means, variances[:, :, None] * np.eye(data.shape[1]) if self.full else variances
@@ -117,16 +114,13 @@ class NormalEstimator(RowEstimator):
 
     def collapsed(self, gamma: Responsibilities, scorer: NormalScorer) -> Bools:
         """The states with a collapsed component."""
-        shape = (-1, gamma.n_starts, *scorer.means.shape[1:])  # Q×S×K×N
+        states, components, width = scorer.means.shape
+        means = scorer.means.reshape(-1, width)
         variances = scorer.spreads.diagonal(0, 2, 3) if self.full else scorer.spreads
-        floors = self._least_at(scorer.laws.means)
-        steps = (gamma.totals()[:, None] * scorer.weights).reshape(shape[:3])
-        tables = [table.reshape(shape) for table in (scorer.means, variances, floors)]
-        found = np.empty(steps.shape, bool)
-        for s in range(gamma.n_starts):
-            laws = (table[:, s].reshape(-1, shape[3]) for table in tables)
-            found[:, s] = collapsed(steps[:, s].ravel(), *laws).reshape(-1, shape[2])
-        return np.asarray(found.any(axis=2)).ravel()
+        starts = np.arange(len(means)) // components % gamma.n_starts
+        steps = (gamma.totals()[:, None] * scorer.weights).ravel()
+        found = collapsed(starts, steps, means, variances.reshape(-1, width), self._least_at(means))
+        return np.asarray(found.reshape(states, components).any(axis=1))
 
     def fields(self, means: Floats, spreads: Floats) -> dict[str, Any]:
         name = "covariances" if self.full else "variances"

@@ -10,7 +10,10 @@ from benchmarks import recovery
 from decoders.common.stopping import stopped_by
 from decoders.learning import em_run, starts
 from decoders.learning.kernels.small_fits import (
+    LEAST,
+    LOG_LIKELIHOOD,
     SAFE,
+    STARTS,
     SmallChains,
     SmallSums,
     one_start,
@@ -136,10 +139,9 @@ def test_the_small_kernels_equal_the_sums_over_all_paths(kernel, q, width, per_s
     )
     table[3] += 2000
     moves *= 1e-20  # so that α has to be scaled
-    sums = SmallSums(np.empty((6, q * width)), np.zeros(moves.size), np.empty((2, width)))
-    chains = SmallChains(
-        initial, moves.reshape(-1, q * q, width), final, table.reshape(6, -1), np.arange(6)
-    )
+    flat = moves.reshape(-1, q * q, width)
+    sums = SmallSums(np.empty((6, q * width)), np.zeros(flat.shape), np.zeros((STARTS + q, width)))
+    chains = SmallChains(initial, flat, final, table.reshape(6, -1), np.arange(6))
     kernel(chains, offsets, np.empty(work_cells(5, q)), sums)
 
     total, gamma, xi = 0, np.zeros(table.shape), np.zeros(moves.shape)
@@ -151,10 +153,11 @@ def test_the_small_kernels_equal_the_sums_over_all_paths(kernel, q, width, per_s
         total += special.logsumexp(scores, axis=0)
         np.add.at(gamma, (steps, paths), special.softmax(scores, axis=0)[:, None])
         np.add.at(xi, arcs, special.softmax(scores, axis=0)[:, None])
-    assert_allclose(sums.outcomes[0], total)
+    assert_allclose(sums.totals[LOG_LIKELIHOOD], total)
+    assert_allclose(sums.totals[STARTS:], gamma[:2].sum(axis=0))
     assert_allclose(sums.gamma.ravel(), gamma.ravel())
-    assert_allclose(sums.xi, xi.ravel())
-    assert (sums.outcomes[1] > SAFE).all()
+    assert_allclose(sums.xi.ravel(), xi.ravel())
+    assert (sums.totals[LEAST] > SAFE).all()
 
 
 def test_a_path_that_underflows_on_the_way_is_not_lost():
