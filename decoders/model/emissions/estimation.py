@@ -306,9 +306,10 @@ class RowEstimator(Estimator):
 
 def ratio(top: Floats, bottom: Floats, otherwise: Floats | float) -> Floats:
     """top / bottom, and `otherwise` where there is nothing to divide by."""
-    quotients = np.full(top.shape, otherwise)
-    np.divide(top, bottom, quotients, where=bottom > NOTHING)
-    return quotients
+    divisible = bottom > NOTHING
+    if np.count_nonzero(divisible) == divisible.size:
+        return top / bottom
+    return np.asarray(np.divide(top, bottom, np.full(top.shape, otherwise), where=divisible))
 
 
 def distributions(counts: Floats, pseudocount: float, previous: Floats) -> Floats:
