@@ -73,20 +73,21 @@ def add_moments(given: Weighted, sums: OutFloats3) -> None:
             for w in range(span):
                 _across_features(given, first, stop, w, lowest + w, sums)
         else:
+            together = min(max(LANES // span, 1), stop - first)
+            stop -= (stop - first) % together
             for w in range(0, span, LANES):
-                _across_states(given, first, stop, w, lowest + w, sums)
+                _across_states(given, first, stop, together, w, lowest + w, sums)
         first = stop
 
 
 @inline
 def _across_states(
-    given: Weighted, first: int, stop: int, w: int, lowest: int, sums: OutFloats3
+    given: Weighted, first: int, stop: int, together: int, w: int, lowest: int, sums: OutFloats3
 ) -> None:
-    """The lanes hold the weights from column w on, and of as many steps as fit."""
+    """The lanes hold the weights from column w on, for so many steps `together`."""
     data, _, weights, centres, full = given
     width, span = data.shape[1], weights.shape[1]
     states = min(span - w, LANES)
-    together = max(LANES // span, 1)
     steps = lane_numbers() * 0
     for k in range(1, LANES):
         steps = where(lane_numbers() >= k * states, k, steps)
@@ -97,10 +98,9 @@ def _across_states(
             middle = gather(centres, own * width + i)
             counts = gaps = products = splat(0.0)
             for t in range(first, stop, together):
-                count = min(stop - t, together)
-                weight = load_some(weights, t * span + w, count * states, 0.0)
-                gap = _by_step(data, t, n, steps, count) - centre
-                other = gap if i == n else _by_step(data, t, i, steps, count) - middle
+                weight = load_some(weights, t * span + w, together * states, 0.0)
+                gap = _by_step(data, t, n, steps, together) - centre
+                other = gap if i == n else _by_step(data, t, i, steps, together) - middle
                 counts = where(gap == gap, counts + weight, counts)
                 gaps = where(gap == gap, gaps + gap * weight, gaps)
                 products = where(gap == gap, products + gap * weight * other, products)
