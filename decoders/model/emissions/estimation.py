@@ -117,14 +117,6 @@ class Responsibilities(NamedTuple):
         counts, sums, _ = self.moments(np.ascontiguousarray(values[:, None]))
         return ratio(sums, counts, np.inf)[:, 0]
 
-    def medians(self, values: Floats) -> Floats:
-        """Each state's weighted median of T values, or infinity if it has no weight."""
-        distinct = np.unique(values[values == values])
-        below = self.by_group(distinct.searchsorted(values), len(distinct)).cumsum(axis=1)
-        lower_half = (below < below[:, -1:] / 2) | (below == 0)
-        medians: Floats = np.append(distinct, np.inf)[lower_half.sum(axis=1)]
-        return medians
-
     def pooled(self, sums: Floats) -> Floats:
         """Each state's row of `sums`, replaced by the total over all states of its start."""
         totals: Floats = sums.reshape(-1, self.n_starts, *sums.shape[1:]).sum(axis=0)

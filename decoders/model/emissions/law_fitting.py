@@ -30,6 +30,7 @@ from decoders.model.tables.axes import Axis
 
 CELLS_PER_WEIGHT = 6  # in the Q×T tables of one estimate
 OPERATIONS_PER_WEIGHT = 500
+DECILE_RANGE = 2.56  # standard deviations of a normal law, from its first decile to its last
 
 
 class Feature(NamedTuple):
@@ -127,13 +128,17 @@ class LawEstimator(RowEstimator):
         return scorer.given(feature.design.values).score(feature.x[:, None])[0]
 
     def _guess(self, values: WeightedValues) -> Law:
-        """By moments. A state without weight takes those of all steps."""
+        """By moments, or for heavy tails by quantiles. A state without weight takes all steps'."""
         if not len(values.x):
             values = replace(values, x=np.array([0.5]), weights=np.ones((len(values.weights), 1)))
         values = replace(values, weights=values.weights + 1e-100)
-        means = values.mean(values.x)
-        variances = np.maximum(values.mean((values.x - means) ** 2), values.floor)
-        return self._within_limits(self.law.near(means, variances), None)
+        if self.law.heavy_tailed:
+            means = values.quantile(0.5)
+            variances = ((values.quantile(0.9) - values.quantile(0.1)) / DECILE_RANGE) ** 2
+        else:
+            means = values.mean(values.x)
+            variances = values.mean((values.x - means) ** 2)
+        return self._within_limits(self.law.near(means, np.maximum(variances, values.floor)), None)
 
     def _within_limits(self, law: Law, old: Law | None) -> Law:
         """A parameter that started outside its limits may stay there, and NaN leaves it alone."""
@@ -191,7 +196,10 @@ class LawEstimator(RowEstimator):
         return [field.without_references(self.design.free) for field in super().free(scorer)]
 
     def levels(self, gamma: Responsibilities) -> Floats:
-        return (gamma.medians if self.law.heavy_tailed else gamma.means)(self.data[:, 0])
+        if not (self.law.heavy_tailed and len(self.features[0].x)):
+            return gamma.means(self.data[:, 0])
+        values = self._values(0, self.features[0].weights(gamma)[0], np.empty(0))
+        return np.where(values.totals > 0, values.quantile(0.5), np.inf)[:, 0]
 
     def log_prior(self, scorer: LawScorer) -> Floats | float:
         prior = -self.design.penalty(scorer.slopes, self.ridge)

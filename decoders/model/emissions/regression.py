@@ -78,7 +78,7 @@ class WeightedValues:
     def shifted(self) -> bool:
         return self.shift.ndim > 1
 
-    def of(self, statistic: Callable[[Floats], Floats]) -> Floats:
+    def of(self, statistic: Callable[[Floats], Array]) -> Array:
         """statistic(x), which is computed once for the whole fit."""
         if statistic not in self.statistics:
             self.statistics[statistic] = statistic(self.x)
@@ -88,6 +88,13 @@ class WeightedValues:
         """Q×1: each state's weighted mean of T values, or of its own row of Q×T."""
         means: Floats = np.vecdot(self.weights, values)[:, None] / self.totals
         return means
+
+    def quantile(self, share: float) -> Floats:
+        """Q×1: the least value that has this share of each state's weight at or below it."""
+        order = self.of(np.argsort)
+        below = self.weights[:, order].cumsum(axis=1)
+        quantiles: Floats = self.x[order[(below < share * below[:, -1:]).sum(axis=1)], None]
+        return quantiles
 
     def log_likelihood(self, scores: Floats) -> Floats:
         """Q×1: Σₜ weight·score. A value that is impossible counts only where it has weight."""

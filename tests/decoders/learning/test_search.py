@@ -210,3 +210,12 @@ def test_a_fill_value_costs_an_autoregression_no_digits(fill):
         (slope, _), squares, *_ = np.polyfit(data[steps - 1], data[steps], 1, full=True)
         assert_allclose(found["slopes"][state], slope, rtol=1e-6)
         assert_allclose(found["variances"][state], squares / len(steps), rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fill_values_take_no_heavy_tailed_state(seed):
+    random = np.random.default_rng(seed)
+    x = random.normal(4 * recovery.path(random, 4))
+    x[random.choice(len(x), 6, replace=False)] = [-9999, -9999, 300, 300, 1e6, 2e6]
+    means = em("student_t", x, n_states=4).model.document()["emission"]["means"]
+    assert_allclose(np.ravel(means), [0, 4, 8, 12], atol=0.4)
