@@ -5,7 +5,12 @@ from app.registry.ids import ID_PATTERN
 from app.registry.precondition import ANY
 from app.registry.registry import Page, Registry
 from app.registry.store import StoredModel
-from decoders.client.errors import ModelNotFound, PreconditionFailed, StoreRefused, StoreUnavailable
+from decoders.common.service_errors import (
+    ModelNotFound,
+    PreconditionFailed,
+    StoreRefused,
+    StoreUnavailable,
+)
 
 __all__ = [
     "ANY",

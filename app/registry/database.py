@@ -10,7 +10,7 @@ from types import ModuleType
 import sqlalchemy as sa
 
 from app.registry import schema, sqlite
-from decoders.client.errors import StoreRefused, StoreUnavailable
+from decoders.common.service_errors import StoreRefused, StoreUnavailable
 
 log = logging.getLogger("statepath.registry")
 

@@ -8,7 +8,7 @@ import psycopg
 import sqlalchemy as sa
 from psycopg.conninfo import conninfo_to_dict
 
-from decoders.client.errors import StoreRefused
+from decoders.common.service_errors import StoreRefused
 
 BEGIN_EXCLUSIVE = f"BEGIN; SELECT pg_advisory_xact_lock({zlib.crc32(b'statepath')})"
 CONNECT_SECONDS = 2  # The least that libpq honours.

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from decoders.client.errors import PreconditionFailed
+from decoders.common.service_errors import PreconditionFailed
 from decoders.errors import quoted
 
 # Stands for every digest.

@@ -17,8 +17,8 @@ from app.registry.ids import check_id, derived_ids, is_id
 from app.registry.precondition import Digests, Precondition
 from app.registry.store import Head, Store, StoredModel
 from decoders import Cost, Limits, Model
-from decoders.client.errors import ModelNotFound, StoreRefused, StoreUnavailable
 from decoders.common.cost import Admit, ignore
+from decoders.common.service_errors import ModelNotFound, StoreRefused, StoreUnavailable
 
 # The most memory that a byte of stored JSON takes, in transit and as Python's objects.
 PARSED_BYTES = 24

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from decoders.client.errors import StoreRefused
+from decoders.common.service_errors import StoreRefused
 from decoders.errors import quoted
 
 VERSION = 1

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from decoders.client.errors import StoreRefused
+from decoders.common.service_errors import StoreRefused
 
 BEGIN_EXCLUSIVE = "BEGIN IMMEDIATE"
 

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from app.registry.database import Database
 from app.registry.schema import models
 from decoders import Model
-from decoders.client.errors import ModelNotFound
+from decoders.common.service_errors import ModelNotFound
 
 SIZE = sa.func.coalesce(sa.func.length(models.c.document), 0)
 

@@ -31,7 +31,7 @@ from app.server.routes import (
 )
 from app.server.runtime import metrics
 from app.server.wire.transport import problem_response
-from decoders.client.errors import MethodNotAllowed, NotFound
+from decoders.common.service_errors import MethodNotAllowed, NotFound
 from decoders.errors import InvalidRequest, quoted
 
 # Beside those that a page may always read.

@@ -17,7 +17,7 @@ from app.server.handling.service import Service
 from app.server.runtime import metrics
 from app.server.runtime.logs import log, log_request
 from app.server.wire.transport import problem_response
-from decoders.client.errors import InternalError
+from decoders.common.service_errors import InternalError
 from decoders.errors import StatepathError
 
 CLIENT_GONE = 499  # As nginx logs it.

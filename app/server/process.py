@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 import uvicorn
 from pydantic import ValidationError
 from starlette.types import ASGIApp
+from uvicorn.config import STARTUP_FAILURE
 
-from app.server.handling.access import is_loopback, registry_key
-from app.server.runtime.logs import log_config
-from app.server.runtime.settings import Settings
+from app.server.runtime.logs import log, log_config
+from app.server.runtime.settings import Settings, registry_key
 
 if TYPE_CHECKING:
     from app.server.handling.admission import Pool
@@ -61,12 +61,9 @@ def run(**options: str | int | None) -> None:
 def worker() -> ASGIApp:
     """The application, in a process that is tuned for it."""
     gc.disable()  # Starting up makes many objects and little garbage.
-    from uvicorn.config import STARTUP_FAILURE
-
     from app.registry import StoreRefused
     from app.server.application import create_app
     from app.server.handling.service import Service
-    from app.server.runtime.logs import log
 
     try:
         app = create_app(service := Service(Settings()))
@@ -108,7 +105,7 @@ def _checked_settings() -> Settings:
             if e["type"] != "default_factory_not_called"
         ]
         sys.exit("\n".join(faults))
-    if not (is_loopback(settings.host) or settings.has_keys or settings.allow_anonymous):
+    if not (settings.on_loopback or settings.has_keys or settings.allow_anonymous):
         sys.exit(
             f"error: Without a key, anyone who can reach {settings.host} could use this service "
             "and change its models. Set STATEPATH_API_KEYS to a long random secret, or, if "

@@ -22,15 +22,15 @@ from app.server.wire.forms import UNNAMED
 from app.server.wire.reading import BodyReader
 from app.server.wire.transport import check_body_size, gunzipped, is_gzipped, stalled
 from decoders import FitRequest, Model, StatepathError
-from decoders.client.errors import (
+from decoders.common.cost import ignore
+from decoders.common.schema import parse
+from decoders.common.service_errors import (
     Forbidden,
     ModelNotFound,
     Overloaded,
     StoreUnavailable,
     Unauthorized,
 )
-from decoders.common.cost import ignore
-from decoders.common.schema import parse
 
 WEATHER = example("weather")["model"]
 MISSPELT = WEATHER | {"kind": "hm"}

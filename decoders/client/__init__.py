@@ -1,7 +1,7 @@
 """A client for the service. `import decoders` does not load it."""
 
 from decoders.client.client import Client, ModelOrId
-from decoders.client.errors import (
+from decoders.common.service_errors import (
     Forbidden,
     ModelNotFound,
     Overloaded,

@@ -22,8 +22,8 @@ from decoders import (
     load,
 )
 from decoders.api.answers import ANSWERS
-from decoders.client.errors import ServiceError
 from decoders.common.arrays import is_packed, pack, unpack, unwrap_column
+from decoders.common.service_errors import ServiceError
 from decoders.errors import REQUEST
 from decoders.model.observations.columns import columns_of, is_by_column
 

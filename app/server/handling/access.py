@@ -4,14 +4,12 @@ import hashlib
 import hmac
 import ipaddress
 import re
-import secrets
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from pathlib import Path
 from urllib.parse import urlsplit
 
-from app.server.runtime.settings import Settings
-from decoders.client.errors import Forbidden, Unauthorized
+from app.server.runtime.settings import Settings, registry_key
+from decoders.common.service_errors import Forbidden, Unauthorized
 from decoders.errors import quoted
 
 OPEN_PATHS = {"/", "/docs", "/openapi.json", "/health/live", "/health/ready"}
@@ -102,21 +100,6 @@ def is_open(path: str) -> bool:
 
 def only_reads(method: str, path: str) -> bool:
     return method in ("GET", "HEAD") or (method == "POST" and bool(READING_POSTS.fullmatch(path)))
-
-
-def registry_key(file: Path) -> str:
-    """The key in the file. At the first start there is none, and one is made."""
-    if not (file.exists() and file.read_text().strip()):
-        file.touch(0o600)
-        file.write_text(secrets.token_hex(16) + "\n")
-    return file.read_text().strip()
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _digest(key: bytes) -> bytes:

@@ -18,7 +18,7 @@ from starlette.types import Receive
 from app.server.runtime import metrics
 from app.server.runtime.settings import MB, Settings, past_limit
 from decoders import Cost
-from decoders.client.errors import Overloaded
+from decoders.common.service_errors import Overloaded
 from decoders.common.stopping import stopped_by
 from decoders.errors import TooLarge
 

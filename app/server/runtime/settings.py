@@ -1,6 +1,8 @@
 """Every setting of the service. Each is an environment variable under `STATEPATH_`."""
 
+import ipaddress
 import re
+import secrets
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -89,6 +91,21 @@ class Settings(BaseSettings):
     @property
     def has_keys(self) -> bool:
         return bool(self.api_keys or self.read_only_api_keys)
+
+    @property
+    def on_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
+
+def registry_key(file: Path) -> str:
+    """The key in the file. At the first start there is none, and one is made."""
+    if not (file.exists() and file.read_text().strip()):
+        file.touch(0o600)
+        file.write_text(secrets.token_hex(16) + "\n")
+    return file.read_text().strip()
 
 
 def past_limit(what: str, limit: float, setting: str) -> str:

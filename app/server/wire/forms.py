@@ -7,7 +7,7 @@ from python_multipart import create_form_parser
 from python_multipart.multipart import Field, File
 
 from decoders import Cost
-from decoders.client.errors import MalformedHttp
+from decoders.common.service_errors import MalformedHttp
 from decoders.errors import REQUEST, quoted
 
 PIECE_BYTES = 2**18

@@ -9,7 +9,7 @@ import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from app.server.wire.transport import problem_response
-from decoders.client.errors import MalformedHttp
+from decoders.common.service_errors import MalformedHttp
 
 
 class Corked:

@@ -12,7 +12,7 @@ from pydantic_core import from_json
 
 from app.server.runtime.settings import past_limit
 from app.server.wire.scanning import flatten_rows, read_naturals, scan
-from decoders.client.errors import MalformedJson
+from decoders.common.service_errors import MalformedJson
 from decoders.common.stopping import may_stop
 from decoders.errors import TooLarge
 

@@ -18,7 +18,7 @@ from app.encoding.writing import dumps
 from app.server.runtime.settings import Settings, past_limit
 from app.server.wire.reading import PIECE_BYTES
 from decoders import Cost
-from decoders.client.errors import MalformedHttp, RequestTimeout, UnsupportedEncoding
+from decoders.common.service_errors import MalformedHttp, RequestTimeout, UnsupportedEncoding
 from decoders.errors import StatepathError, TooLarge, quoted
 
 BURST_BYTES = 2**21  # What is sent before other requests get their turn.

@@ -5,7 +5,7 @@ import pytest
 
 from app.server.handling.access import Access
 from app.server.runtime.settings import Settings
-from decoders.client.errors import Forbidden
+from decoders.common.service_errors import Forbidden
 from tests.support.http import begin_post, example, read_response, refusal
 from tests.support.server import ROOT, Server, serving
 

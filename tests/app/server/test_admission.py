@@ -11,7 +11,7 @@ import pytest
 from app.server.handling.admission import SMALL_BYTES, Pool, Ticket
 from app.server.runtime.settings import Settings
 from decoders import Cost
-from decoders.client.errors import Overloaded
+from decoders.common.service_errors import Overloaded
 from decoders.errors import TooLarge
 from tests.support.http import begin_post, example, metric, read_response, refusal, wait_until
 from tests.support.server import serving

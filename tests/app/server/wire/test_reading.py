@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.server.wire import reading
-from decoders.client.errors import MalformedJson
+from decoders.common.service_errors import MalformedJson
 from decoders.errors import TooLarge
 
 TEXT = st.text('ab"\\,:[]{} é\n', max_size=12)
