@@ -14,8 +14,8 @@ Digests = Collection[str] | None
 
 
 class Precondition(NamedTuple):
-    if_match: Digests
-    if_none_match: Digests
+    if_match: Digests = None
+    if_none_match: Digests = None
 
     def holds(self, digest: str | None) -> bool:
         """`digest` is that of the registered model, or None if there is none."""
@@ -31,3 +31,6 @@ class Precondition(NamedTuple):
                 f"The condition does not hold: {quoted(model_id)} has {held}. Nothing was changed. "
                 "Read it again before you write."
             )
+
+
+ALWAYS = Precondition()

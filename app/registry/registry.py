@@ -14,7 +14,7 @@ from app.registry import leases
 from app.registry.cache import ModelCache
 from app.registry.database import Database
 from app.registry.ids import check_id, derived_ids, is_id
-from app.registry.precondition import Digests, Precondition
+from app.registry.precondition import ALWAYS, Precondition
 from app.registry.store import Head, Store, StoredModel
 from decoders import Cost, Limits, Model
 from decoders.common.cost import Admit, ignore
@@ -108,25 +108,14 @@ class Registry:
             if before in (None, model.digest):
                 return model_id, before is None
 
-    def put(
-        self,
-        model_id: str,
-        model: Model,
-        *,
-        if_match: Digests = None,
-        if_none_match: Digests = None,
-    ) -> bool:
+    def put(self, model_id: str, model: Model, condition: Precondition = ALWAYS) -> bool:
         """Register or replace. Returns whether the id is new."""
         check_id(model_id)
-        condition = Precondition(if_match, if_none_match)
         before = self._write(model_id, model, condition.holds)
         condition.require(model_id, before)
         return before is None
 
-    def delete(
-        self, model_id: str, *, if_match: Digests = None, if_none_match: Digests = None
-    ) -> None:
-        condition = Precondition(if_match, if_none_match)
+    def delete(self, model_id: str, condition: Precondition = ALWAYS) -> None:
         before = self._write(model_id, None, condition.holds) if is_id(model_id) else None
         if before is None:
             raise ModelNotFound.under(model_id)

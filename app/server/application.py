@@ -3,10 +3,8 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import cache, partial
 
 from fastapi import FastAPI, Request
-from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
@@ -16,7 +14,6 @@ from starlette.types import ASGIApp
 
 import decoders
 from app.allocator import keep_freed_memory
-from app.server import openapi
 from app.server.gateway import Gateway
 from app.server.handling.service import Service
 from app.server.routes import (
@@ -32,7 +29,7 @@ from app.server.routes import (
 from app.server.runtime import metrics
 from app.server.wire.transport import problem_response
 from decoders.common.service_errors import MethodNotAllowed, NotFound
-from decoders.errors import InvalidRequest, quoted
+from decoders.errors import quoted
 
 # Beside those that a page may always read.
 EXPOSED_HEADERS = ["ETag", "Location", "Retry-After", "Statepath-Notes", "X-Request-ID"]
@@ -63,18 +60,12 @@ def create_app(service: Service) -> ASGIApp:
 
     app = FastAPI(
         routes=[*ROUTES, *documentation.routes, *pages.routes],
-        exception_handlers={
-            HTTPException: _no_route,
-            RequestValidationError: _bad_parameter,
-            Exception: _to_gateway,
-        },
+        exception_handlers={HTTPException: _no_route, Exception: _to_gateway},
         lifespan=lifespan,
-        docs_url=None,
-        redoc_url=None,
+        openapi_url=None,  # `documentation` serves it, and the page that shows it.
         redirect_slashes=False,  # Behind a path prefix, the redirection would lose it.
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    app.openapi = cache(partial(openapi.describe, ROUTES, service))  # type: ignore[method-assign]
     gateway = Gateway(app, service, ROUTES)
     if origins := service.settings.allowed_origins:
         return CORSMiddleware(gateway, origins, ["*"], ["*"], expose_headers=EXPOSED_HEADERS)
@@ -90,19 +81,15 @@ async def _no_route(request: Request, error: HTTPException) -> Response:
     path = quoted(request.scope["path"])
     if error.status_code != 405:
         raise NotFound(f"There is nothing at {path}. /docs lists the routes.")
-    allowed = ", ".join(
-        method for method in ("DELETE", "GET", "POST", "PUT") if _takes(request, method)
-    )
+    methods = [method for method in ("DELETE", "GET", "POST", "PUT") if _takes(request, method)]
+    allowed = ", ".join(methods)
     response = problem_response(MethodNotAllowed(f"{path} takes {allowed}."))
     response.headers["Allow"] = allowed
     return response
 
 
 def _takes(request: Request, method: str) -> bool:
+    """A path that no route has lies in a folder of static files."""
     scope = {**request.scope, "method": method}
-    return any(route.matches(scope)[0] is Match.FULL for route in request.app.routes)
-
-
-async def _bad_parameter(_: Request, error: RequestValidationError) -> Response:
-    fault = error.errors()[0]
-    raise InvalidRequest(f"The parameter {quoted(fault['loc'][-1])}: {fault['msg']}.")
+    matches = {route.matches(scope)[0] for route in ROUTES} - {Match.NONE}
+    return Match.FULL in matches if matches else method == "GET"

@@ -4,7 +4,6 @@ import logging
 import random
 import re
 import time
-from collections import defaultdict
 from collections.abc import Iterable
 
 from starlette.requests import ClientDisconnect
@@ -44,9 +43,6 @@ class Gateway:
             return
         began = time.perf_counter()
         headers = dict(scope["headers"])
-        if len(headers) < len(scope["headers"]):
-            headers = _joined(scope["headers"])
-            scope["headers"] = list(headers.items())
         request_id = headers.get(b"x-request-id", b"")
         if not REQUEST_ID.fullmatch(request_id):
             request_id = b"%016x" % random.getrandbits(64)
@@ -79,14 +75,6 @@ class Gateway:
         finally:
             ticket.close()
             _record(scope, request_id, status, code, time.perf_counter() - began)
-
-
-def _joined(lines: Iterable[tuple[bytes, bytes]]) -> dict[bytes, bytes]:
-    """Several lines of one header mean the same as one line with commas (RFC 9110, 5.3)."""
-    values = defaultdict(list)
-    for name, value in lines:
-        values[name].append(value)
-    return {name: b", ".join(each) for name, each in values.items()}
 
 
 def _fault(request_id: bytes) -> InternalError:

@@ -61,9 +61,9 @@ def run(**options: str | int | None) -> None:
 def worker() -> ASGIApp:
     """The application, in a process that is tuned for it."""
     gc.disable()  # Starting up makes many objects and little garbage.
-    from app.registry import StoreRefused
     from app.server.application import create_app
     from app.server.handling.service import Service
+    from decoders.common.service_errors import StoreRefused
 
     try:
         app = create_app(service := Service(Settings()))

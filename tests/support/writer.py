@@ -3,7 +3,9 @@
 from contextlib import suppress
 from itertools import count
 
-from app.registry import ModelNotFound, Registry, leases
+from app.registry import leases
+from app.registry.registry import Registry
+from decoders.common.service_errors import ModelNotFound
 from tests.support import numbered
 
 IDS = [f"model-{number}" for number in range(5)]

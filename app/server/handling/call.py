@@ -48,6 +48,11 @@ class Call(Request):
         self.service: Service = scope["service"]
         self.ticket: Ticket = scope["ticket"]
 
+    @property
+    def threads(self) -> int:
+        """How many the work may spread over. On the event loop it keeps to one."""
+        return self.service.threads if self.ticket.has_thread else 1
+
     async def body(self) -> bytearray:  # type: ignore[override]
         """The whole body, counted against the limits as it arrives and as it is unpacked."""
         settings, headers, ticket = self.service.settings, self.scope["header_values"], self.ticket

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 
 import decoders
-from app.registry import Registry
+from app.registry.registry import Registry
 from app.server.handling.access import Access
 from app.server.handling.admission import Pool
 from app.server.runtime.settings import Settings

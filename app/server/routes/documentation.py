@@ -3,6 +3,7 @@
 import re
 from html import escape
 from itertools import pairwise
+from pathlib import Path
 
 from fastapi.openapi.docs import get_swagger_ui_html
 from starlette.exceptions import HTTPException
@@ -11,9 +12,8 @@ from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from app.server.schemas.bodies import EXAMPLES
-
-ROOT = EXAMPLES.parent
+# The wheel holds the manual and the examples inside the package, and a checkout beside it.
+ROOT = next(p for p in Path(__file__).parents if (p / "examples").is_dir())
 MANUAL = ("docs/**/*.md", "docs/**/*.png", "docs/**/*.svg", "examples/*")
 
 PAGE = """\
@@ -33,6 +33,13 @@ img {{ max-width: 100% }}
 </style>
 {body}
 """
+
+
+def openapi(request: Request) -> Response:
+    """Starlette runs this on a thread, as it does `manual`."""
+    from app.server.reference.document import describe
+
+    return Response(describe(request.app, request.scope["service"]), media_type="application/json")
 
 
 async def swagger(_: Request) -> Response:
@@ -71,6 +78,7 @@ def _page(text: str) -> str:
 
 
 routes: list[BaseRoute] = [
+    Route("/openapi.json", openapi),
     Route("/docs", swagger),
     Mount("/docs/static", StaticFiles(packages=[("fastapi_offline", "static")])),
     Route("/manual/{path:path}", manual),

@@ -1,59 +1,50 @@
-"""The routes that take a file. They run the command line's code, with its options in the query."""
+"""The routes that take a file. They run the command line's code, with its options in the query.
+
+That code loads Polars, which many services never need, so the first job imports it on its thread.
+"""
 
 import json
-from typing import Any
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter
 from starlette.responses import Response
 
 from app.encoding.writing import Long, packed
-from app.files import jobs
 from app.files.access import File
 from app.files.options import DecodeOptions, FitOptions, Layout
 from app.files.query import from_query
 from app.server.handling.call import Call, CallRoute
-from app.server.schemas.bodies import gives
-from app.server.schemas.files import (
-    FILE_ANSWER,
-    NOTES_HEADER,
-    FileFitResponse,
-    PreviewResponse,
-    ReadOptions,
-    ReadResponse,
-    takes_file,
-    takes_form,
-)
-from app.server.wire.forms import UNNAMED, Upload, uploads
+from app.server.wire.forms import Upload, uploads
 from decoders import Model, StatepathError
 
+NOTES_HEADER = "Statepath-Notes"
 NOTES_BYTES = 2048  # Proxies refuse an answer whose headers are much longer.
 
 router = APIRouter(route_class=CallRoute, tags=["files"])
 
 
-@router.post(
-    "/models/{id}/decode",
-    summary="Decode a file with a registered model",
-    openapi_extra=takes_file(Layout, DecodeOptions) | FILE_ANSWER,
-)
+@dataclass(frozen=True)
+class ReadOptions:
+    """Which of a file's sequences to read."""
+
+    number: Annotated[int, "Which of the sequences, from 0."] = 0
+
+
+@router.post("/models/{id}/decode", summary="Decode a file with a registered model")
 async def decode_with_registered(call: Call) -> Response:
-    """The body is the file, whatever its content type. It answers as `statepath decode` does.
+    """The body is the file, or a form with it as `file`. It answers as `statepath decode` does.
 
     To try it, first register `weather` with PUT.
     """
     layout, options = _options(call, Layout, DecodeOptions)
-    upload = Upload(UNNAMED, bytes(await call.body()))
-    return await _decode(
-        call, upload, await call.registered(call.path_params["id"]), layout, options
-    )
+    [upload] = await _form(call, "file")
+    model = await call.registered(call.path_params["id"])
+    return await _decode(call, upload, model, layout, options)
 
 
-@router.post(
-    "/files/decode",
-    summary="Decode a file with an inline model",
-    openapi_extra=takes_form(("file", "model"), Layout, DecodeOptions) | FILE_ANSWER,
-)
+@router.post("/files/decode", summary="Decode a file with an inline model")
 async def decode_with_inline(call: Call) -> Response:
     """As `/models/{id}/decode`, for a form that holds the file and a model's document."""
     layout, options = _options(call, Layout, DecodeOptions)
@@ -61,17 +52,15 @@ async def decode_with_inline(call: Call) -> Response:
     return await _decode(call, upload, await _model(call, document), layout, options)
 
 
-@router.post(
-    "/files/fit",
-    summary="Fit a model to a file",
-    openapi_extra=takes_form(("file",), Layout, FitOptions) | gives(FileFitResponse),
-)
+@router.post("/files/fit", summary="Fit a model to a file")
 async def fit_file(call: Call) -> Response:
     """What `statepath fit` learns, within the time that `/fit` has, and each state's law."""
     layout, options = _options(call, Layout, FitOptions)
     [upload] = await _form(call, "file")
 
     def work() -> object:
+        from app.files import jobs
+
         fit, notes, laws = jobs.fit_file(
             _file(call, upload), layout, options, lambda **fields: call.fit(fields)
         )
@@ -81,24 +70,21 @@ async def fit_file(call: Call) -> Response:
     return await call.answer(work, large=True)
 
 
-@router.post(
-    "/files/columns",
-    summary="See a file's columns",
-    openapi_extra=takes_form(("file",), Layout) | gives(PreviewResponse),
-)
+@router.post("/files/columns", summary="See a file's columns")
 async def preview_file(call: Call) -> Response:
     """A file's format and, for a table, each column's first cells and the family that suits it."""
     [layout] = _options(call, Layout)
     [upload] = await _form(call, "file")
-    return await call.answer(lambda: jobs.preview_file(_file(call, upload), layout), large=True)
+
+    def work() -> object:
+        from app.files import jobs
+
+        return jobs.preview_file(_file(call, upload), layout)
+
+    return await call.answer(work, large=True)
 
 
-@router.post(
-    "/files/read",
-    summary="Read a sequence from a file",
-    openapi_extra=takes_form(("file", "model"), Layout, DecodeOptions, ReadOptions)
-    | gives(ReadResponse),
-)
+@router.post("/files/read", summary="Read a sequence from a file")
 async def read_file(call: Call) -> Response:
     """One of the sequences that a model finds in a file, as fields for `/decode`."""
     layout, options, which = _options(call, Layout, DecodeOptions, ReadOptions)
@@ -106,6 +92,8 @@ async def read_file(call: Call) -> Response:
     model = await _model(call, document)
 
     def work() -> object:
+        from app.files import jobs
+
         read = jobs.read_file(_file(call, upload), model, layout, options, which.number)
         return read | {"fields": _packed(read["fields"])}
 
@@ -116,9 +104,13 @@ async def _decode(
     call: Call, upload: Upload, model: Model, layout: Layout, options: DecodeOptions
 ) -> Response:
     call.check_n_best(options.n_best)
-    answer = await call.ticket.run(
-        lambda: jobs.decode_file(_file(call, upload), model, layout, options), large=True
-    )
+
+    def work() -> Any:
+        from app.files import jobs
+
+        return jobs.decode_file(_file(call, upload), model, layout, options)
+
+    answer = await call.ticket.run(work, large=True)
     return call.respond(answer.pieces, answer.media_type, _notes_header(answer.notes))
 
 

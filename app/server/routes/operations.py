@@ -4,25 +4,24 @@ import asyncio
 
 from fastapi import APIRouter
 from prometheus_client import CONTENT_TYPE_LATEST
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.responses import JSONResponse, Response
 
-from app.registry import StoreUnavailable
 from app.server.handling.call import Call, CallRoute
 from app.server.runtime import metrics
-from app.server.schemas.responses import Liveness, Readiness
+from decoders.common.service_errors import StoreUnavailable
 
 PING_SECONDS = 0.5  # A probe must be answered even while the database hangs.
 
 router = APIRouter(route_class=CallRoute, tags=["operations"])
 
 
-@router.get("/health/live", response_model=Liveness, summary="Liveness probe")
+@router.get("/health/live", summary="Liveness probe")
 async def live(call: Call) -> Response:
     """The worker answers."""
     return JSONResponse({"status": "live"})
 
 
-@router.get("/health/ready", response_model=Readiness, summary="Readiness probe")
+@router.get("/health/ready", summary="Readiness probe")
 async def ready(call: Call) -> Response:
     """The kernels are loaded. It stays 200 without the database, as inline models still decode."""
     try:
@@ -32,7 +31,7 @@ async def ready(call: Call) -> Response:
     return JSONResponse({"status": "ready", "store": "available"})
 
 
-@router.get("/metrics", response_class=PlainTextResponse, summary="Prometheus metrics")
+@router.get("/metrics", summary="Prometheus metrics")
 async def prometheus_metrics(call: Call) -> Response:
     """Requests, latency, steps decoded, the queue and the cache, summed over all workers."""
     return Response(metrics.exposition(), media_type=CONTENT_TYPE_LATEST)

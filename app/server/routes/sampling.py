@@ -7,24 +7,13 @@ import decoders
 from app.encoding import sizes
 from app.encoding.results import Encoder
 from app.server.handling.call import Call, CallRoute
-from app.server.schemas.bodies import example, exchanges
 from app.server.schemas.requests import SampleRequest
-from app.server.schemas.responses import SampleResponse
 from decoders.api import cost
 
 router = APIRouter(route_class=CallRoute, tags=["sampling and fitting"])
 
-EXAMPLES = {
-    name: {"model": example(name)["model"], "length": 10, "seed": 1}
-    for name in ("weather", "activity")
-}
 
-
-@router.post(
-    "/sample",
-    summary="Draw a sequence",
-    openapi_extra=exchanges(SampleRequest, SampleResponse, EXAMPLES),
-)
+@router.post("/sample", summary="Draw a sequence")
 async def sample(call: Call) -> Response:
     """A path drawn from an `hmm` or `hsmm`, and observations that can be decoded as they are."""
     request = await call.read(SampleRequest)
@@ -33,9 +22,7 @@ async def sample(call: Call) -> Response:
     def work() -> object:
         estimate = cost.of_sample(model, request.length)
         call.ticket.admit(estimate, answer=sizes.of_sample(model, estimate, request.arrays))
-        path, observations = decoders.sample(
-            model, request.length, seed=request.seed, columns=request.columns
-        )
+        path, observations = decoders.sample(model, **request.arguments())
         encoder = Encoder(model, request.arrays)
         drawn = {"path": encoder.path(path), "observations": encoder.observations(observations)}
         return encoder.about(request.model_id) | drawn

@@ -1,32 +1,12 @@
-"""What the routes for files take and give. These classes only describe."""
+"""What the routes for files give. These classes only describe."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from app.files.jobs import MEDIA
-from app.files.query import query_schema
-from app.registry import ID_PATTERN
 from app.server.schemas.responses import FitResponse, Shape
 
-NOTES_HEADER = "Statepath-Notes"
-
-WEEK = "day,seaweed\nMon,soggy\nTue,\nWed,dry\n"
-BINARY = {"type": "string", "format": "binary"}
-PARTS = {
-    "file": BINARY | {"description": "The data, in any format that the command line reads."},
-    "model": BINARY | {"description": "A model's document, or a request that holds one."},
-}
-
 Notes = Annotated[list[str], Field(description="What the command line would say of the file.")]
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """Which of a file's sequences to read."""
-
-    number: Annotated[int, "Which of the sequences, from 0."] = 0
 
 
 class ColumnPreview(Shape):
@@ -79,46 +59,3 @@ class FileFitResponse(FitResponse):
 
     laws: list[StateLaws] = Field(description="For each observed column that has a law.")
     notes: Notes
-
-
-FILE_ANSWER = {
-    "responses": {
-        "200": {
-            "description": "The file with its states, or what `to` asks for.",
-            "headers": {
-                NOTES_HEADER: {
-                    "description": "The notes on the file, if there are any, as a JSON list.",
-                    "schema": {"type": "string"},
-                }
-            },
-            "content": {media.partition(";")[0]: {"schema": {}} for media, _ in MEDIA.values()},
-        }
-    }
-}
-
-
-def takes_file(*groups: type) -> dict[str, Any]:
-    """The `openapi_extra` of a route under a model's id, whose body is a file."""
-    model_id = {"name": "id", "in": "path", "required": True, "description": "The model's id."}
-    model_id |= {"schema": {"type": "string", "pattern": ID_PATTERN}, "example": "weather"}
-    content = {
-        "text/csv": {"schema": {"type": "string"}, "examples": {"a week": {"value": WEEK}}},
-        "application/octet-stream": {"schema": BINARY},
-    }
-    body = {"required": True, "content": content}
-    return {"parameters": [model_id, *_parameters(groups)], "requestBody": body}
-
-
-def takes_form(fields: tuple[str, ...], *groups: type) -> dict[str, Any]:
-    """The `openapi_extra` of a route whose body is a form with these fields."""
-    schema = {"type": "object", "properties": {f: PARTS[f] for f in fields}, "required": [*fields]}
-    body = {"required": True, "content": {"multipart/form-data": {"schema": schema}}}
-    return {"parameters": _parameters(groups), "requestBody": body}
-
-
-def _parameters(groups: tuple[type, ...]) -> list[dict[str, Any]]:
-    options = query_schema(*groups).model_json_schema()["properties"]
-    return [
-        {"name": name, "in": "query", "description": schema.pop("description"), "schema": schema}
-        for name, schema in options.items()
-    ]

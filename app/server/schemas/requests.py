@@ -47,6 +47,11 @@ class ModelRequest(Schema):
             raise ValueError("Give exactly one of 'model' and 'model_id'.")
         return self
 
+    def arguments(self) -> dict[str, Any]:
+        """The other fields that were given. The library takes them under the same names."""
+        names = self.__pydantic_fields_set__ - {"model", "model_id", "arrays"}
+        return {name: getattr(self, name) for name in names}
+
 
 class SequenceFields(Schema):
     observations: Observations = Field(

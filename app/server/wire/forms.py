@@ -23,9 +23,15 @@ class Upload(NamedTuple):
 def uploads(
     body: bytearray, media_type: str, fields: Sequence[str], admit: Callable[[Cost], None]
 ) -> list[Upload]:
-    """The parts of a form that has exactly these fields. Nothing is written to disk."""
+    """The parts of a form that has exactly these fields. Nothing is written to disk.
+
+    Where there is one field, the body may also be its content alone.
+    """
     wanted = "Send a form with " + " and ".join(f"-F {field}=@FILE" for field in fields)
     if not media_type.lower().startswith("multipart/form-data"):
+        if len(fields) == 1:
+            admit(Cost(len(body), len(body)))
+            return [Upload(UNNAMED, bytes(body))]
         raise MalformedHttp(f"The body is not multipart/form-data. {wanted}.")
     found: dict[str, Upload] = {}
 

@@ -1,8 +1,6 @@
 """Bodies in and out, counted as they arrive and never waited on for ever."""
 
 import asyncio
-import gzip
-import io
 import zlib
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -22,7 +20,8 @@ from decoders.common.service_errors import MalformedHttp, RequestTimeout, Unsupp
 from decoders.errors import StatepathError, TooLarge, quoted
 
 BURST_BYTES = 2**21  # What is sent before other requests get their turn.
-GUNZIP_OPERATIONS = 20  # for each byte that comes out
+GUNZIP_OPERATIONS = 20  # for each byte that may come out
+GZIP_FORMAT = 16 + zlib.MAX_WBITS
 
 HEADERS: dict[int, dict[str, str]] = {
     HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
@@ -79,16 +78,21 @@ def is_gzipped(content_encoding: bytes | None) -> bool:
 
 
 def gunzipped(body: bytearray, settings: Settings, admit: Callable[[Cost], None]) -> bytearray:
-    whole = bytearray()
-    try:
-        with gzip.open(io.BytesIO(body)) as packed:
-            while piece := packed.read(PIECE_BYTES):
+    """`gzip.open` would pass over any number of empty members with no chance to stop it."""
+    whole, member = bytearray(), zlib.decompressobj(GZIP_FORMAT)
+    with suppress(zlib.error):
+        for start in range(0, len(body), PIECE_BYTES):
+            rest = bytes(body[start : start + PIECE_BYTES])
+            while rest:
+                if member.eof:
+                    member = zlib.decompressobj(GZIP_FORMAT)
+                piece = member.decompress(rest, PIECE_BYTES)
                 check_body_size(len(whole) + len(piece), settings)
-                admit(Cost(GUNZIP_OPERATIONS * len(piece), len(piece)))
+                admit(Cost(GUNZIP_OPERATIONS * PIECE_BYTES, len(piece)))
                 whole += piece
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        detail = "Content-Encoding says gzip, but the body is not whole, valid gzip."
-        raise MalformedHttp(detail) from None
+                rest = member.unused_data or member.unconsumed_tail
+    if not member.eof:
+        raise MalformedHttp("Content-Encoding says gzip, but the body is not whole, valid gzip.")
     return whole
 
 

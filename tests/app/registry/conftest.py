@@ -3,7 +3,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from app.registry import Registry
+from app.registry.registry import Registry
 
 
 @pytest.fixture

@@ -7,7 +7,9 @@ from contextlib import closing, suppress
 
 import pytest
 
-from app.registry import Registry, StoreRefused, StoreUnavailable, database, leases
+from app.registry import database, leases
+from app.registry.registry import Registry
+from decoders.common.service_errors import StoreRefused, StoreUnavailable
 from tests.support import writer
 from tests.support.numbered import document, model, number_of
 from tests.support.postgres import PASSWORD

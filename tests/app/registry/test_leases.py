@@ -5,7 +5,9 @@ from contextlib import contextmanager, suppress
 import pytest
 import sqlalchemy as sa
 
-from app.registry import ModelNotFound, PreconditionFailed, leases
+from app.registry import leases
+from app.registry.precondition import Precondition
+from decoders.common.service_errors import ModelNotFound, PreconditionFailed
 from tests.support.numbered import model, number_of
 
 
@@ -77,9 +79,9 @@ def test_a_conditional_retry_that_is_refused_also_waits(registry, replica):
     write(registry, 1)
     assert seen_by(replica) == 1
     with unacknowledged():
-        registry.put("m", model(2), if_match=[model(1).digest])
+        registry.put("m", model(2), Precondition(if_match=[model(1).digest]))
     with pytest.raises(PreconditionFailed):
-        registry.put("m", model(2), if_match=[model(1).digest])
+        registry.put("m", model(2), Precondition(if_match=[model(1).digest]))
     assert seen_by(replica) == 2
 
 

@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import decoders
-from app.registry import ANY, ModelNotFound, PreconditionFailed
+from app.registry.precondition import ANY, Precondition
+from decoders.common.service_errors import ModelNotFound, PreconditionFailed
 from decoders.errors import InvalidRequest, TooLarge
 from tests.support.numbered import model, number_of
 
@@ -53,7 +54,7 @@ def test_adding_spares_a_model_that_was_put_under_the_derived_id(registry):
 
 def test_a_failed_condition_changes_nothing(registry):
     held, other = model(1).digest, model(9).digest
-    registry.put("m", model(1), if_none_match=[ANY])
+    registry.put("m", model(1), Precondition(if_none_match=[ANY]))
     for condition in (
         {"if_match": [other]},
         {"if_match": []},
@@ -62,15 +63,15 @@ def test_a_failed_condition_changes_nothing(registry):
         {"if_match": [held], "if_none_match": [held]},
     ):
         with pytest.raises(PreconditionFailed, match=held):
-            registry.put("m", model(2), **condition)
+            registry.put("m", model(2), Precondition(**condition))
         with pytest.raises(PreconditionFailed):
-            registry.delete("m", **condition)
+            registry.delete("m", Precondition(**condition))
     with pytest.raises(PreconditionFailed, match="no model"):
-        registry.put("absent", model(2), if_match=[ANY])
+        registry.put("absent", model(2), Precondition(if_match=[ANY]))
     assert [(each.id, each.digest) for each in registry.page().models] == [("m", held)]
 
-    registry.put("m", model(2), if_match=[other, held], if_none_match=[other])
-    registry.delete("m", if_match=[ANY])
+    registry.put("m", model(2), Precondition(if_match=[other, held], if_none_match=[other]))
+    registry.delete("m", Precondition(if_match=[ANY]))
     assert registry.page().models == []
 
 
@@ -80,7 +81,9 @@ def test_of_concurrent_conditional_writers_exactly_one_wins(registry, replica):
     for first in range(0, 32, 8):
 
         def put(number, first=first, condition=condition):
-            return (registry, replica)[number % 2].put("m", models[first + number], **condition)
+            return (registry, replica)[number % 2].put(
+                "m", models[first + number], Precondition(**condition)
+            )
 
         (winner,) = (first + n for n, outcome in enumerate(race(put)) if outcome != "refused")
         assert number_of(registry.model("m")) == winner

@@ -12,8 +12,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 import decoders
-from app.registry import Registry, StoreRefused, schema
+from app.registry import schema
 from app.registry.database import Database
+from app.registry.registry import Registry
+from decoders.common.service_errors import StoreRefused
 from tests.support.numbered import model
 from tests.support.server import ROOT
 from tests.support.writer import start_together

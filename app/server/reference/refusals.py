@@ -15,8 +15,8 @@ from app.registry.precondition import Precondition
 from app.server.handling.access import READ_ONLY, REGISTRY_USERS, is_open, only_reads
 from app.server.handling.admission import QUEUE_FULL
 from app.server.handling.service import Service
+from app.server.reference import examples
 from app.server.runtime.settings import Settings
-from app.server.schemas.bodies import example
 from app.server.schemas.requests import DecodeRequest
 from app.server.wire.forms import UNNAMED
 from app.server.wire.reading import BodyReader
@@ -32,7 +32,7 @@ from decoders.common.service_errors import (
     Unauthorized,
 )
 
-WEATHER = example("weather")["model"]
+WEATHER = examples.WEATHER["model"]
 MISSPELT = WEATHER | {"kind": "hm"}
 # Its one state may not follow itself, so no path has two steps.
 STUCK = {
@@ -69,7 +69,7 @@ def _of_access(method: str, path: str, service: Service) -> Iterator[StatepathEr
     if access.takes_key(path):
         yield Unauthorized(access.how_to_get_in())
     try:
-        access.check(method, path, {b"origin": b"https://example.org"})
+        access.check(method, path, {b"origin": b"null"})
     except Forbidden as error:
         yield error
     except Unauthorized:

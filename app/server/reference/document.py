@@ -1,17 +1,18 @@
 """The OpenAPI document, in the form that Swagger and the generators of clients read rightly."""
 
 import json
-from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
+from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from fastapi.routing import APIRoute
 from pydantic.json_schema import models_json_schema
 
 from app.encoding.problems import MEDIA_TYPE, problem
 from app.server.handling.service import Service
-from app.server.refusals import refusals
-from app.server.schemas.bodies import MENTIONED, REFERENCE, refer
+from app.server.reference.operations import ANSWERS, BODIES, MENTIONED, PARAMETERS, REFERENCE, refer
+from app.server.reference.refusals import refusals
 from app.server.schemas.responses import ProblemDetails
 
 FIRST_REQUEST = """\
@@ -46,7 +47,9 @@ Minus infinity is written `null`.
 """
 
 
-def describe(routes: Sequence[APIRoute], service: Service) -> dict[str, Any]:
+@cache
+def describe(app: FastAPI, service: Service) -> str:
+    routes = [route for route in app.routes if isinstance(route, APIRoute)]
     document = get_openapi(
         title="statepath",
         version="1",  # Of the contract, whatever the release.
@@ -54,31 +57,41 @@ def describe(routes: Sequence[APIRoute], service: Service) -> dict[str, Any]:
         routes=routes,
         servers=[{"url": "."}],  # Wherever this document is, so that a path prefix is kept.
     )
-    # Generated clients name their functions after these.
-    names = {(method, route.path): route.name for route in routes for method in route.methods or ()}
-    for path, operations in document["paths"].items():
-        for method, operation in operations.items():
-            operation["operationId"] = names[method.upper(), path]
-            operation["responses"].pop("422", None)  # FastAPI's own form, which we never send.
-            for error in map(problem, refusals(method.upper(), path, operation, service)):
-                _add_error(operation["responses"], error)
-            if service.access.takes_key(path):
-                operation["security"] = [{"key": []}]
-    document["components"] = {"schemas": _schemas(document["components"]["schemas"])}
+    for route in routes:
+        for method in route.methods or ():
+            document["paths"][route.path][method.lower()] |= _operation(route, method, service)
+    document["components"] = {"schemas": _schemas()}
     if service.access.takes_key("/models"):
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    return document
+    return json.dumps(document)
 
 
-def _schemas(from_fastapi: dict[str, Any]) -> dict[str, Any]:
-    _, ours = models_json_schema([(one, "validation") for one in MENTIONED], ref_template=REFERENCE)
-    schemas = from_fastapi | ours["$defs"]
+def _operation(route: APIRoute, method: str, service: Service) -> dict[str, Any]:
+    responses = {str(status): answer for status, answer in ANSWERS[route.name].items()}
+    # Generated clients name their functions after the id.
+    operation: dict[str, Any] = {"operationId": route.name, "responses": responses}
+    if route.name in PARAMETERS:
+        operation["parameters"] = PARAMETERS[route.name]
+    if route.name in BODIES:
+        operation["requestBody"] = {"required": True, "content": BODIES[route.name]}
+    if service.access.takes_key(route.path):
+        operation["security"] = [{"key": []}]
+    for error in refusals(method, route.path, operation, service):
+        _add_error(responses, problem(error))
+    return operation
+
+
+def _schemas() -> dict[str, Any]:
+    _, found = models_json_schema(
+        [(one, "validation") for one in MENTIONED], ref_template=REFERENCE
+    )
+    schemas: dict[str, Any] = found["$defs"]
     for schema in schemas.values():
         for field in schema.get("properties", {}).values():
             # In words, since openapi-typescript requires every field that has a `default`.
             if (default := field.pop("default", None)) is not None:
                 field["description"] += f" The default is `{json.dumps(default)}`."
-    return {name: schemas[name] for name in sorted(schemas) if "ValidationError" not in name}
+    return schemas
 
 
 def _add_error(responses: dict[str, Any], error: dict[str, Any]) -> None:
