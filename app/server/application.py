@@ -1,6 +1,5 @@
 """The application factory."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -26,7 +25,6 @@ from app.server.routes import (
     pages,
     sampling,
 )
-from app.server.runtime import metrics
 from app.server.wire.transport import problem_response
 from decoders.common.service_errors import MethodNotAllowed, NotFound
 from decoders.errors import quoted
@@ -53,9 +51,7 @@ def create_app(service: Service) -> ASGIApp:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        following = asyncio.create_task(metrics.follow_cache(service.registry.cache.statistics))
         yield
-        following.cancel()
         service.close()
 
     app = FastAPI(

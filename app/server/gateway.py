@@ -1,6 +1,5 @@
 """What every request passes through: its id, access, errors as problems, metrics and the log."""
 
-import logging
 import random
 import re
 import time
@@ -13,14 +12,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.server.handling.admission import Ticket
 from app.server.handling.call import CallRoute
 from app.server.handling.service import Service
-from app.server.runtime import metrics
-from app.server.runtime.logs import log, log_request
+from app.server.runtime.logs import log
 from app.server.wire.transport import problem_response
 from decoders.common.service_errors import InternalError
 from decoders.errors import StatepathError
 
 CLIENT_GONE = 499  # As nginx logs it.
-METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE"}
 REQUEST_ID = re.compile(rb"[\w.:-]{1,128}")
 
 
@@ -74,25 +71,9 @@ class Gateway:
             del refusal  # Through its traceback, it would keep the request's data in a cycle.
         finally:
             ticket.close()
-            _record(scope, request_id, status, code, time.perf_counter() - began)
+            self._service.records.add(scope, request_id, status, code, time.perf_counter() - began)
 
 
 def _fault(request_id: bytes) -> InternalError:
-    log.exception("fault", extra={"fields": {"request_id": request_id.decode()}})
+    log.exception("fault", extra={"request_id": request_id.decode()})
     return InternalError(f"The service failed. Its log has more under {request_id.decode()}.")
-
-
-def _record(scope: Scope, request_id: bytes, status: int, code: str | None, seconds: float) -> None:
-    method = scope["method"] if scope["method"] in METHODS else "other"
-    route = getattr(scope.get("route"), "path", "other")
-    metrics.count_request(method, route, status, seconds)
-    level = logging.DEBUG if route.startswith(("/health/", "/metrics")) else logging.INFO
-    log_request(
-        level,
-        request_id=request_id.decode(),
-        method=method,
-        route=route,
-        status=status,
-        code=code,
-        seconds=round(seconds, 6),
-    )

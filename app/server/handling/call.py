@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
 from fastapi.routing import APIRoute
+from pydantic_core import from_json
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
@@ -17,7 +19,7 @@ from app.server.handling.admission import SMALL_BYTES, Ticket
 from app.server.handling.service import Service
 from app.server.runtime.settings import past_limit
 from app.server.schemas.requests import ModelRequest
-from app.server.wire.reading import BodyReader
+from app.server.wire.reading import PIECE_BYTES, BodyReader
 from app.server.wire.transport import (
     JsonResponse,
     PiecesResponse,
@@ -71,7 +73,11 @@ class Call(Request):
         return await self.parsed(await self.body())
 
     async def parsed(self, body: bytearray) -> Any:
-        reader = BodyReader(body, self.service.settings.max_nesting, self.ticket.reserve)
+        max_nesting = self.service.settings.max_nesting
+        if len(body) <= PIECE_BYTES and body.count(b"[") + body.count(b"{") <= max_nesting:
+            with suppress(ValueError):  # The reader will say what is wrong.
+                return from_json(body)
+        reader = BodyReader(body, max_nesting, self.ticket.reserve)
         return await self.ticket.run(reader.read, large=len(body) > SMALL_BODY_BYTES)
 
     async def read(self, schema: type[S]) -> S:

@@ -7,6 +7,7 @@ import decoders
 from app.registry.registry import Registry
 from app.server.handling.access import Access
 from app.server.handling.admission import Pool
+from app.server.runtime.records import Records
 from app.server.runtime.settings import Settings
 from decoders.common.threads import available
 
@@ -22,6 +23,7 @@ class Service:
             cache_bytes=settings.cache_bytes,
             limits=self.limits,
         )
+        self.records = Records(self.registry.cache)
         # With two threads at least, one long job never stands in the way of all others.
         self.threads = settings.threads or max(available() // settings.workers, 2)
         self.pool = Pool(settings, self.threads)
@@ -33,3 +35,4 @@ class Service:
         for executor in (self.pool.executor, self.store_threads):
             executor.shutdown(cancel_futures=True)
         self.registry.close()
+        self.records.publish()

@@ -34,4 +34,5 @@ async def ready(call: Call) -> Response:
 @router.get("/metrics", summary="Prometheus metrics")
 async def prometheus_metrics(call: Call) -> Response:
     """Requests, latency, steps decoded, the queue and the cache, summed over all workers."""
+    call.service.records.publish()
     return Response(metrics.exposition(), media_type=CONTENT_TYPE_LATEST)

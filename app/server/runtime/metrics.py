@@ -4,11 +4,11 @@ With several workers each writes to files in the folder that `PROMETHEUS_MULTIPR
 whichever is scraped adds them up.
 """
 
-import asyncio
 import os
-from collections.abc import Callable
-from functools import cache
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import psutil
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
@@ -46,28 +46,22 @@ CACHE_MODELS = _gauge("cache_models", "Prepared models held.")
 CACHE_BYTES = _gauge("cache_bytes", "Memory of the prepared models held.")
 
 
-@cache
-def _series(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
-    return REQUESTS.labels(method, route, status), LATENCY.labels(method, route)
+def count_requests(records: Iterable[Mapping[str, Any]]) -> None:
+    durations = defaultdict(list)
+    for record in records:
+        durations[record["method"], record["route"], record["status"]].append(record["seconds"])
+    for (method, route, status), each in durations.items():
+        REQUESTS.labels(method, route, status).inc(len(each))
+        latency = LATENCY.labels(method, route)
+        for seconds in each:
+            latency.observe(seconds)
 
 
-def count_request(method: str, route: str, status: int, seconds: float) -> None:
-    requests, latency = _series(method, route, status)
-    requests.inc()
-    latency.observe(seconds)
-
-
-async def follow_cache(statistics: Callable[[], CacheStatistics]) -> None:
-    """Publish this worker's cache each second, since a scrape reaches only one worker."""
-    before = CacheStatistics(0, 0, 0, 0)
-    while True:
-        now = statistics()
-        CACHE_HITS.inc(now.hits - before.hits)
-        CACHE_MISSES.inc(now.misses - before.misses)
-        CACHE_MODELS.set(now.models)
-        CACHE_BYTES.set(now.bytes)
-        before = now
-        await asyncio.sleep(1)
+def count_cache(before: CacheStatistics, now: CacheStatistics) -> None:
+    CACHE_HITS.inc(now.hits - before.hits)
+    CACHE_MISSES.inc(now.misses - before.misses)
+    CACHE_MODELS.set(now.models)
+    CACHE_BYTES.set(now.bytes)
 
 
 def exposition() -> bytes:

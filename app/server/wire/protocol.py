@@ -25,7 +25,7 @@ class Corked:
 
     def write(self, data: bytes) -> None:
         if self._head:
-            self._transport.writelines((self._head, data))
+            self._transport.write(self._head + data)
             self._head = b""
         elif data.startswith(b"HTTP/1.1 200"):
             self._head = data

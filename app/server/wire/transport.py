@@ -4,12 +4,12 @@ import asyncio
 import zlib
 from collections import deque
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from http import HTTPStatus
 
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from app.encoding.problems import MEDIA_TYPE, problem
 from app.encoding.writing import dumps
@@ -50,11 +50,7 @@ async def receive_body(
     """A body that has `arrived` whole needs no timer, which costs as much as a short decoding."""
     body = bytearray()
     while True:
-        try:
-            async with nullcontext() if arrived else asyncio.timeout(settings.stall_seconds):
-                message = await receive()
-        except TimeoutError:
-            raise stalled(settings) from None
+        message = await (receive() if arrived else _in_time(receive, settings))
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
         chunk = message.get("body", b"")
@@ -64,6 +60,14 @@ async def receive_body(
         body += chunk
         if not message.get("more_body"):
             return body
+
+
+async def _in_time(receive: Receive, settings: Settings) -> Message:
+    try:
+        async with asyncio.timeout(settings.stall_seconds):
+            return await receive()
+    except TimeoutError:
+        raise stalled(settings) from None
 
 
 def is_gzipped(content_encoding: bytes | None) -> bool:
