@@ -33,8 +33,11 @@ export function decodingQuery(pins = pinsApply() && state.pins) {
   });
 }
 
+/** What the service said of the file when it last read it for the model. */
+export const fileAsRead = () => state.decoding?.file ?? state.uncharted;
+
 /** A limit holds in every sequence of a file and counts rows, whereas pins were set on one. */
-export const pinsApply = () => state.decoding?.file?.whole;
+export const pinsApply = () => fileAsRead()?.whole;
 
 let previewed; // { source, reading, preview }
 

@@ -56,7 +56,7 @@ export function decodeAgain() {
     let sequence;
     try {
       const file = fileOf(state);
-      if (!state.model.trim()) update({ decoding: null, selected: null });
+      if (!state.model.trim()) update({ decoding: null, uncharted: null, selected: null });
       await refreshPreview(signal);
       signal.throwIfAborted();
       if (!state.model.trim()) return show(null);
@@ -74,6 +74,9 @@ export function decodeAgain() {
         }),
       );
     } catch (error) {
+      signal.throwIfAborted();
+      // The charts need far more than the labelled file does, which may thus still be had.
+      if (sequence?.file && error.status === 413) return show(null, sequence.file);
       fail(await inFile(error, signal), decodeAgain, signal, sequence);
     }
   });
@@ -115,11 +118,11 @@ function blamePins(error) {
 }
 
 /** The user's place is kept while the trellis keeps its size. */
-function show(decoding) {
+function show(decoding, uncharted = null) {
   const size = (one) => `${one?.steps}×${one?.names.length}`;
   const place = size(decoding) !== size(state.decoding) && { selected: null, firstStep: 0 };
   shown = PROBLEM.map((field) => state[field]);
-  update({ decoding, fault: null, busy: false, ...place });
+  update({ decoding, uncharted, fault: null, busy: false, ...place });
 }
 
 function fail(error, retry, signal, sequence) {

@@ -27,6 +27,7 @@ export const state = {
   overdue: 0, // the number of requests that are taking long
   fault: null,
   decoding: null, // the last that succeeded
+  uncharted: null, // what the service said of a file whose sequence is too long for the charts
   preview: null, // the columns of a file
   keyRefusal: null,
   // Where the user is looking.

@@ -8,7 +8,7 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import Response
-from starlette.routing import Match
+from starlette.routing import Match, Route
 from starlette.types import ASGIApp
 
 import decoders
@@ -55,10 +55,10 @@ def create_app(service: Service) -> ASGIApp:
         service.close()
 
     app = FastAPI(
-        routes=[*ROUTES, *documentation.routes, *pages.routes],
+        routes=[*ROUTES, Route("/openapi.json", _openapi), *documentation.routes, *pages.routes],
         exception_handlers={HTTPException: _no_route, Exception: _to_gateway},
         lifespan=lifespan,
-        openapi_url=None,  # `documentation` serves it, and the page that shows it.
+        openapi_url=None,  # FastAPI's own route would make the document on the event loop.
         redirect_slashes=False,  # Behind a path prefix, the redirection would lose it.
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
@@ -66,6 +66,12 @@ def create_app(service: Service) -> ASGIApp:
     if origins := service.settings.allowed_origins:
         return CORSMiddleware(gateway, origins, ["*"], ["*"], expose_headers=EXPOSED_HEADERS)
     return gateway
+
+
+def _openapi(request: Request) -> Response:
+    from app.server.reference.document import describe
+
+    return Response(describe(request.app, request.scope["service"]), media_type="application/json")
 
 
 async def _to_gateway(_: Request, error: Exception) -> Response:

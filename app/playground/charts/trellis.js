@@ -5,6 +5,7 @@ import { clamp, coloured, svg } from "../views/dom.js";
 
 const HEAD = 38; // pixels for the steps and their observations
 const LETTER = 7; // about the width of one
+const BOLD_LETTER = 8;
 const LEAST_GAP = 34; // between columns, for the arrows
 const HALO = 4; // of a route around its cells
 const FADE = 2.5; // a cell this far below the best of its step has 1/e of the shade
@@ -77,7 +78,7 @@ export function drawTrellis(decoding, layout, pins, refusedStep) {
     svg(
       "g",
       { role: "row" },
-      svg("text", { role: "columnheader", class: "small", x: 30, y: 25 }, "state"),
+      svg("text", { role: "columnheader", class: "small", x: 15, y: 25 }, "state"),
       heads,
     ),
     rows,
@@ -102,7 +103,7 @@ function columnHead(decoding, { x, pitch }, step, refused) {
     svg(
       "text",
       { x: x(step), y: 25, "font-weight": 600 },
-      clip(seen, Math.floor(pitch / LETTER) - 1),
+      clip(seen, Math.floor(pitch / BOLD_LETTER) - 1),
     ),
   );
 }

@@ -1,7 +1,7 @@
 // A file of observations: its name, how it is read, and which of its sequences is shown.
 
 import { parametersOf } from "../api.js";
-import { fileOf } from "../files.js";
+import { fileAsRead, fileOf } from "../files.js";
 import { edit } from "../session.js";
 import { state, watch } from "../store.js";
 import { count, plural } from "../text/format.js";
@@ -15,7 +15,7 @@ const [form, chooser] = [$("#reading form"), $("#sequence select")];
 export function showFile() {
   watch(["file", "observations", "preview"], drawName);
   watch(["file", "observations", "reading", "fault"], drawReading);
-  watch(["decoding", "preview"], drawSequences);
+  watch(["decoding", "uncharted", "preview"], drawSequences);
   form.addEventListener("submit", (event) => event.preventDefault());
   form.addEventListener("change", () => edit({ reading: valuesIn(form) }));
   chooser.addEventListener("change", () => edit({ sequence: chooser.selectedIndex }));
@@ -41,11 +41,11 @@ async function drawReading({ fault }) {
   if (!form.contains(document.activeElement)) setValues(form, state.reading);
 }
 
-function drawSequences({ decoding, preview, sequence }) {
-  const names = decoding?.file?.names ?? [];
+function drawSequences({ preview, sequence }) {
+  const names = fileAsRead()?.names ?? [];
   $("#sequence").hidden = names.length < 2;
   chooser.replaceChildren(...names.slice(0, MOST_OFFERED).map((name) => html("option", {}, name)));
   $("#sequence .note").textContent = `of ${count(names.length)}`;
   chooser.selectedIndex = sequence;
-  tellAll($("#file-notes"), decoding?.file?.notes ?? preview?.notes ?? []);
+  tellAll($("#file-notes"), fileAsRead()?.notes ?? preview?.notes ?? []);
 }

@@ -15,21 +15,29 @@ const APPLIES = {
 export function showStatus() {
   watch(["busy"], ({ busy }) => ($("#results").ariaBusy = busy));
   watch(["overdue"], ({ overdue }) => ($("#overdue").hidden = !overdue));
-  watch(["decoding", "fault", "busy"], drawCards);
+  watch(["decoding", "uncharted", "fault", "busy"], drawCards);
   watch(["decoding"], arrange);
   watch(["fault"], drawFault);
   watch(["pins"], drawPins);
 }
 
-function drawCards({ decoding, fault, model, preview, busy }) {
-  const needed = model.trim() ? "Nothing is decoded yet." : "No model yet. Write one, or load one.";
-  const empty = !decoding?.steps && "No observations yet. Type some, load a file, or sample.";
-  say($("#waiting"), decoding ? empty : !preview && (busy ? "Decoding…" : needed));
+function drawCards({ decoding, uncharted, fault }) {
+  say($("#waiting"), whyNoCharts(state));
   $("#results").classList.toggle("stale", Boolean(fault));
   for (const card of document.querySelectorAll(".result")) {
-    card.hidden = !decoding?.steps || !(APPLIES[card.id]?.(decoding) ?? true);
+    const applies = decoding?.steps && (APPLIES[card.id]?.(decoding) ?? true);
+    card.hidden = !(applies || (uncharted && card.id === "takeaway"));
     card.inert = Boolean(fault) && card.id !== "trellis"; // There a pin can be taken back.
   }
+}
+
+function whyNoCharts({ decoding, uncharted, fault, model, file, preview, busy }) {
+  if (decoding) return !decoding.steps && "No observations yet. Type some, load a file, or sample.";
+  if (uncharted) return "This sequence is too large to chart, but you can take the result away.";
+  if (preview) return null; // The form for a fit stands in their place.
+  if (busy) return "Decoding…";
+  if (file && fault) return "Once the file can be read, its columns appear here.";
+  return model.trim() ? "Nothing is decoded yet." : "No model yet. Write one, or load one.";
 }
 
 /** Whoever brings a file wants the overview first, and whoever types a few steps the trellis. */

@@ -1,7 +1,7 @@
 // The labelled file, the model, and the commands that make the same.
 
 import { asFault } from "../fault.js";
-import { decodeFile, decodingQuery, fileOf, pinsApply } from "../files.js";
+import { decodeFile, decodingQuery, fileAsRead, fileOf, pinsApply } from "../files.js";
 import { state, watch } from "../store.js";
 import { asPath, statepath } from "../text/commands.js";
 import { strict } from "../text/json.js";
@@ -12,7 +12,7 @@ const card = $("#takeaway");
 const [form, help] = [$("form", card), $("#takeaway-help")];
 
 export function showTakeaway() {
-  watch(["decoding"], draw);
+  watch(["decoding", "uncharted"], draw);
   form.addEventListener("change", draw);
   $("#download").addEventListener("click", downloadStates);
   for (const button of document.querySelectorAll(".save")) {
@@ -37,8 +37,8 @@ function needed() {
 }
 
 function draw() {
-  if (!state.decoding?.file) return;
-  const unpinned = state.decoding.pinned && !pinsApply() ? " Your pins are left out." : "";
+  if (!fileAsRead()) return;
+  const unpinned = state.decoding?.pinned && !pinsApply() ? " Your pins are left out." : "";
   help.textContent = `The whole file with its states, from here or from the command line.${unpinned}`;
   $("#commands").textContent = commands();
   say($(".fault", card), null);
@@ -46,7 +46,7 @@ function draw() {
 
 function commands() {
   const [data, model] = [asPath(fileOf(state).name), asPath(modelName())];
-  const output = asPath(statesName(state.decoding.file.suffix));
+  const output = asPath(statesName(fileAsRead().suffix));
   const decode = statepath(
     ["decode", model, data],
     [...decodingQuery(), ...included(), ["output", output]],
@@ -56,7 +56,7 @@ function commands() {
 }
 
 async function downloadStates() {
-  const name = statesName(state.decoding.file.suffix);
+  const name = statesName(fileAsRead().suffix);
   card.ariaBusy = true;
   try {
     download(await decodeFile(included()), name);

@@ -58,8 +58,10 @@ def describe(app: FastAPI, service: Service) -> str:
         servers=[{"url": "."}],  # Wherever this document is, so that a path prefix is kept.
     )
     for route in routes:
-        for method in route.methods or ():
-            document["paths"][route.path][method.lower()] |= _operation(route, method, service)
+        operations = document["paths"][route.path]
+        for method in map(str.lower, route.methods or ()):
+            # Each moves to the end, so that PUT comes first and the examples work in their order.
+            operations[method] = operations.pop(method) | _operation(route, method.upper(), service)
     document["components"] = {"schemas": _schemas()}
     if service.access.takes_key("/models"):
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}

@@ -35,13 +35,6 @@ img {{ max-width: 100% }}
 """
 
 
-def openapi(request: Request) -> Response:
-    """Starlette runs this on a thread, as it does `manual`."""
-    from app.server.reference.document import describe
-
-    return Response(describe(request.app, request.scope["service"]), media_type="application/json")
-
-
 async def swagger(_: Request) -> Response:
     return get_swagger_ui_html(
         title="statepath",
@@ -78,7 +71,6 @@ def _page(text: str) -> str:
 
 
 routes: list[BaseRoute] = [
-    Route("/openapi.json", openapi),
     Route("/docs", swagger),
     Mount("/docs/static", StaticFiles(packages=[("fastapi_offline", "static")])),
     Route("/manual/{path:path}", manual),

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from decoders.common.arrays import pack
 from tests.support.http import example
 from tests.support.saved import FORMS, MODELS, PLAIN
+from tests.support.server import serving
 
 WEATHER = {"type": "categorical", "symbols": ["dry", "very wet", "NA"]}
 DNA = {"type": "categorical", "symbols": list("ACGT")}
@@ -113,3 +114,13 @@ def test_a_request_fills_the_editors(visit):
     packed = pack(np.array(request["observations"][:3], np.float32))
     assert visit.type("observations", packed).path() == tags[:3]
     assert "not JSON in UTF-8" in visit.upload("model", "sèche".encode("cp1252")).text("#fault")
+
+
+def test_a_file_that_is_too_large_to_chart_is_still_labelled(visiting, tmp_path):
+    with serving(tmp_path, memory_bytes="48MiB") as server:
+        visit = visiting(server.url).open().type("model", MODELS["river"])
+        visit.upload("observations", "flow\n" + "1\n" * 100_000, "long.csv")
+        assert "too large to chart" in visit.text("#waiting")
+        name, content = visit.download("Download the labelled file")
+    assert (name, content) == ("long.states.csv", b"flow,state\n" + b"1,low\n" * 100_000)
+    assert visit.take_refusals() <= {413, 422}

@@ -74,7 +74,7 @@ def test_a_current_database_opens_without_alembic(tmp_path, open_registry):
     url = f"sqlite:///{tmp_path / 'models.db'}"
     open_registry(url)
     script = (
-        f"import sys, app.registry; app.registry.Registry({url!r}).ping(); "
+        f"import sys; from app.registry.registry import Registry; Registry({url!r}).ping(); "
         "assert not {'alembic', 'psycopg'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)

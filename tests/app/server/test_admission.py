@@ -1,6 +1,7 @@
 """A busy service: one thread, one place in the queue, and a job that outlasts the test."""
 
 import asyncio
+import gzip
 import json
 import signal
 import socket
@@ -116,8 +117,18 @@ def test_the_layouts_of_a_large_model_are_never_made_on_the_event_loop(narrow):
     assert read_response(waiting).status_code == 200
 
 
+def test_empty_members_of_gzip_are_never_unpacked_on_the_event_loop(narrow):
+    body, headers = gzip.compress(b"") * 5000, {"Content-Encoding": "gzip"}
+    with endless(narrow), begin_post(narrow, "/decode", LARGE):
+        wait_until(lambda: metric(narrow.client, "jobs_queued") == 1)
+        refusal(narrow.client.post("/decode", content=body, headers=headers), 503, "overloaded")
+
+
 def test_ctrl_c_stops_the_work_and_tells_its_client(narrow):
     """The last of the tests that use this service."""
+    wait_until(lambda: metric(narrow.client, "jobs_running") == 0)
+    # This loads Polars, which puts its own handler of the signal before ours.
+    narrow.client.post("/files/columns", content="a\n1\n").raise_for_status()
     connection = endless(narrow)
     narrow.process.send_signal(signal.SIGINT)
     assert "interrupted" in refusal(read_response(connection), 503, "overloaded")["detail"]

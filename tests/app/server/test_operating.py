@@ -3,13 +3,15 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 
 import httpx
 import psutil
 import pytest
 
 from tests.support.http import begin_post, example, metric, read_response, wait_until
-from tests.support.server import Server
+from tests.support.server import ROOT, Server
 
 WEATHER = example("weather")
 
@@ -59,12 +61,11 @@ def test_metrics_add_up_across_workers(pair):
         resting.suspend()
         with httpx.Client(base_url=pair.url, trust_env=False) as client:
             assert client.post("/decode", json=WEATHER).status_code == 200
-            client.get("/health/live")
         resting.resume()
-    assert metric(pair.client, "requests_total", route="/decode", status="200") == 2
+    wait_until(lambda: metric(pair.client, "requests_total", route="/decode", status="200") == 2)
+    wait_until(lambda: metric(pair.client, "cache_models") == 2)
     assert metric(pair.client, "request_seconds_count", route="/decode") == 2
     assert metric(pair.client, "steps_decoded_total") == 6
-    wait_until(lambda: metric(pair.client, "cache_models") == 2)
     assert metric(pair.client, "cache_misses_total") == 2
 
 
@@ -77,3 +78,10 @@ def test_a_request_in_flight_finishes_after_sigterm(pair):
     connection.sendall(body[-1:])
     assert read_response(connection).json()["path"] == ["sunny"] * 30_000
     assert pair.process.wait(60) == 0
+    assert pair.logs().count('"route":"/decode"') == 3
+
+
+def test_the_service_starts_without_the_libraries_of_files_and_of_the_client():
+    program = "import sys, app.server.application; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True).split()
+    assert not {"polars", "httpx", "app.server.reference"} & set(loaded)

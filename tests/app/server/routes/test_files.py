@@ -52,6 +52,12 @@ def test_curl_sends_a_file_as_it_is(server):
     assert answer[-1] == "text/csv; charset=utf-8"
 
 
+@pytest.mark.parametrize("route", ["/models/files-river/decode", "/files/columns"])
+def test_a_lone_file_may_be_the_body_or_in_a_form(client, route):
+    as_body = client.post(route, content=PLAIN).raise_for_status()
+    assert client.post(route, files=form(PLAIN)).content == as_body.content
+
+
 def test_the_example_of_the_api_reference_is_decoded(client):
     route = client.get("/openapi.json").json()["paths"]["/models/{id}/decode"]["post"]
     [example] = route["requestBody"]["content"]["text/csv"]["examples"].values()
@@ -101,7 +107,7 @@ def test_a_refusal_names_the_place_and_the_cause(client):
     assert "'include'" in problem["detail"]
     refusal(client.post(route + "?n-best=101", content=PLAIN), 413, "too_large")
     refusal(client.post("/models/nobody/decode", content=PLAIN), 404, "model_not_found")
-    refusal(client.post("/files/columns", content=PLAIN), 400, "malformed_http")
+    refusal(client.post("/files/decode", content=PLAIN), 400, "malformed_http")
     problem = refusal(client.post("/files/decode", files=form(PLAIN)), 422, "invalid_request")
     assert "lacks the field 'model'" in problem["detail"]
     parts = form(PLAIN) | {"model": ("model.json", '{"kind": "hmn"}')}
