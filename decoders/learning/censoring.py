@@ -20,8 +20,7 @@ def uncensored(counts: Floats, table: Floats, censoring: Censoring) -> Floats:
         for sign in (1, -1):
             shares = log(np.maximum(sign * by_level[level], 0))
             shares -= np.where(levels[level] > -np.inf, levels[level], 0)
-            by_level[level - 1] += sign * np.exp(
-                levels[level - 1] + np.logaddexp.accumulate(shares, 1)
-            )
+            sums = np.logaddexp.accumulate(shares, axis=1)
+            by_level[level - 1] += sign * np.exp(levels[level - 1] + sums)
     derivatives: Floats = by_level[0]
     return derivatives

@@ -24,7 +24,7 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Corpus:
     observations: Sequence[Any]  # each sequence's, unpacked: a list, string, array or `Columns`
-    offsets: Ints  # the first step of each sequence that has any, and then the number of steps
+    lengths: Ints  # the steps of each
     states: Axis
     labels: Ints | None  # a state index for each step, or -1 where it is unknown; None if all are
 
@@ -37,26 +37,28 @@ class Corpus:
         if not lengths.any():
             raise OBSERVATIONS.refuse("There is no step to learn from.").within("sequences", 0)
         states, labels = LabelReader(request, lengths, limits).read()
-        by_state = (
-            FAMILIES[request.emission.type].model_fields.keys().isdisjoint(["features", "parts"])
-        )
+        fields = FAMILIES[request.emission.type].model_fields
+        by_state = "features" not in fields and "parts" not in fields
         if by_state and any(map(column_names, given)):
             unpacked = partial(_unpacked, states.names, request.generative)
             observations = each_sequence(unpacked, given)
         elif by_state and states.names and not request.states and labels is not None:
             _check_order(observations, labels, states.size)
-        return cls(
-            observations, np.concatenate([[0], lengths[lengths > 0].cumsum()]), states, labels
-        )
+        return cls(observations, lengths, states, labels)
 
-    @property
+    @cached_property
+    def offsets(self) -> Ints:
+        """The first step of each sequence that has any, and then the number of steps."""
+        return np.concatenate([[0], self.lengths[self.lengths > 0].cumsum()])
+
+    @cached_property
     def steps(self) -> int:
         return int(self.offsets[-1])
 
     @cached_property
     def longest(self) -> int:
         """The steps of the longest sequence."""
-        return int((self.offsets[1:] - self.offsets[:-1]).max())
+        return int(self.lengths.max())
 
     @cached_property
     def labelled(self) -> bool:

@@ -77,11 +77,11 @@ def _counted(fit: GenerativeFit, states: Ints, lasts: Bools) -> Expected:
     starts = np.bincount(states[np.roll(lasts, 1)], minlength=q).astype(float)
     pairs = (states[:-1] * q + states[1:])[within]
     moves = np.bincount(pairs, minlength=q * q).reshape(1, q, q).astype(float)
-    moments = np.array(
-        [np.bincount(pairs, x[1:][within], q * q) for x in fit.chain.covariates], float
-    )
+    moments = np.empty((q * q, len(fit.chain.covariates)))
+    for c, x in enumerate(fit.chain.covariates):
+        moments[:, c] = np.bincount(pairs, x[1:][within], q * q)
     gamma = Responsibilities.of_labels(fit.corpus.labels, q)
-    return Expected(gamma, starts[None], moves, moments.T.reshape(1, q, q, len(moments)))
+    return Expected(gamma, starts[None], moves, moments.reshape(1, q, q, -1))
 
 
 def _along_labels(fit: GenerativeFit, scorer: Scorer) -> float:
@@ -94,7 +94,7 @@ def _along_labels(fit: GenerativeFit, scorer: Scorer) -> float:
     if scores[step := int(scores.argmin())] == -np.inf:
         state = corpus.states.label(corpus.labels[step])
         detail = f"The observation forbids this step's label, the {state}."
-        raise refusal(np.array(corpus.each(len)), step, detail)
+        raise refusal(corpus.lengths, step, detail)
     return float(scores.sum())
 
 

@@ -33,15 +33,19 @@ def _negative_binomial(mean: Floats, variance: Floats) -> dict[str, Floats]:
     return {"successes": (mean - 1) * chance / (1 - chance), "probabilities": chance}
 
 
+def _gamma(mean: Floats, variance: Floats) -> dict[str, Floats]:
+    return {"shapes": mean**2 / variance, "scales": variance / mean}
+
+
+def _gaussian(mean: Floats, variance: Floats) -> dict[str, Floats]:
+    return {"means": mean, "variances": variance}
+
+
 FAMILIES = {
     "poisson": DurationFamily(durations.PoissonDuration, lambda mean, _: {"rates": mean - 1}),
     "negative_binomial": DurationFamily(durations.NegativeBinomialDuration, _negative_binomial),
-    "gamma": DurationFamily(
-        durations.GammaDuration, lambda m, v: {"shapes": m * m / v, "scales": v / m}
-    ),
-    "gaussian": DurationFamily(
-        durations.GaussianDuration, lambda m, v: {"means": m, "variances": v}
-    ),
+    "gamma": DurationFamily(durations.GammaDuration, _gamma),
+    "gaussian": DurationFamily(durations.GaussianDuration, _gaussian),
 }
 
 # From a field to a free parameter, and back. Other fields are positive, and go by their logarithm.
@@ -63,11 +67,8 @@ class DurationLaw:
             return cls(type, fields, log(fields["probabilities"]))
         given: dict[str, Any] = {"type": type, "max": longest, **fields}
         states = len(next(iter(fields.values())))
-        return cls(
-            type,
-            fields,
-            FAMILIES[type].schema.model_construct(**given).log_factors(_reader(states)),
-        )
+        law = FAMILIES[type].schema.model_construct(**given)
+        return cls(type, fields, law.log_factors(_reader(states)))
 
     @classmethod
     def like(cls, type: str, probabilities: Floats) -> Self:

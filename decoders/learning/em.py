@@ -58,7 +58,7 @@ def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
     converged = best.finish(tolerance)
     model, expected = best.model, best.expected
     if start and converged and not request.fixed:
-        refuse_idle_states(fit, model, expected.gamma)
+        refuse_idle_states(best)
 
     order = np.arange(fit.n_states)
     named = start or fit.tags or corpus.labels is not None
@@ -105,9 +105,7 @@ class Search:
         for _ in range(2 * (fit.n_states - 1) * movable):
             if not best.settled(self.tolerance) or fit.budget.spent():
                 break
-            moves = split_and_merged(
-                fit, best.model, best.expected.gamma, best.collapsed[:, 0], random
-            )
+            moves = split_and_merged(best, random)
             rival = self._winner(self._runs(moves, [count] * starts.MOVES), best)
             if rival is best:
                 break
@@ -161,14 +159,9 @@ class Search:
             spread(partial(lap, iterations=min(done, most)), live, self.threads)
             if done >= most or self.fit.budget.ran_out or not live:
                 return
-            trails = {run: _sound_trails(run) for run in live}
-            lead = max([lead, *(trail[-1] for run in live for trail in trails[run])])
-            live = [
-                run
-                for run in live
-                if not run.settled(tolerance)
-                and any(_reach(*trail, most - done) > lead + WORTHWHILE for trail in trails[run])
-            ]
+            lead = max([lead, *(trail[-1] for run in live for trail in _sound_trails(run))])
+            live = [run for run in live if not run.settled(tolerance)]
+            live = [run for run in live if _reach(run, most - done) > lead + WORTHWHILE]
 
 
 def _sound_trails(run: EMRun) -> list[tuple[float, float, float]]:
@@ -177,11 +170,14 @@ def _sound_trails(run: EMRun) -> list[tuple[float, float, float]]:
     return [trail for start, trail in trails if run.standing(start)[0]]
 
 
-def _reach(first: float, before: float, now: float, iterations: int) -> float:
-    """How far a start may get in so many more iterations, by a generous estimate.
+def _reach(run: EMRun, iterations: int) -> float:
+    """How far its sound starts may get in so many more iterations, by a generous estimate.
 
     Gains that shrink by the ratio ρ add up to ρ/(1 − ρ) times the last one.
     """
-    gain = max(now - before, 0.0)
-    shrinking = max(before - first - gain, 1e-300)
-    return now + gain * min(GENEROSITY * gain / shrinking, iterations)
+    reach = -np.inf
+    for first, before, now in _sound_trails(run):
+        gain = max(now - before, 0.0)
+        shrinking = max(before - first - gain, 1e-300)
+        reach = max(reach, now + gain * min(GENEROSITY * gain / shrinking, iterations))
+    return reach

@@ -11,8 +11,7 @@ from decoders.factors.durations import Durations
 from decoders.factors.emission_scores import EmissionScores, block_steps
 from decoders.factors.factors import Factors
 from decoders.inference.forward_backward import Output, Posteriors, forward_backward
-from decoders.learning.chains import Chain, Expected
-from decoders.learning.durations import DurationLaw
+from decoders.learning.chains import Expected
 from decoders.learning.generative import GenerativeFit, Parameters
 from decoders.learning.kernels.small_fits import (
     LEAST,
@@ -32,28 +31,24 @@ from decoders.simd.vector import LANES
 
 def expectation(fit: GenerativeFit, model: Parameters, threads: int | None) -> Expected:
     if fit.small and not model.duration:
-        return _side_by_side(fit, model.chain, fit.scores(model))
-    return _alone(fit, model.chain, model.duration, fit.scores(model), threads)
+        return _side_by_side(fit, model)
+    return _alone(fit, model, fit.scores(model), threads)
 
 
 def log_likelihood(fit: GenerativeFit, model: Parameters) -> float:
     """That of an `hmm`'s single start."""
     if fit.small:
-        return float(expectation(fit, model, 1).log_likelihoods[0])
-    found = _posteriors(fit, model.chain, None, fit.scores(model), (), fit.budget.threads)
+        return float(_side_by_side(fit, model).log_likelihoods[0])
+    found = _posteriors(fit, model, fit.scores(model), (), fit.budget.threads)
     return float(found.log_likelihoods.sum())
 
 
 def _alone(
-    fit: GenerativeFit,
-    chain: Chain,
-    law: DurationLaw | None,
-    scores: EmissionScores,
-    threads: int | None,
+    fit: GenerativeFit, model: Parameters, scores: EmissionScores, threads: int | None
 ) -> Expected:
-    covariates = fit.chain.covariates
+    chain, covariates = model.chain, fit.chain.covariates
     wanted: list[Output] = ["marginals", "counts", "xi"]
-    found = _posteriors(fit, chain, law, scores, wanted if len(covariates) else wanted[:2], threads)
+    found = _posteriors(fit, model, scores, wanted if len(covariates) else wanted[:2], threads)
     counts, arcs = found.counts, found.task.factors.transitions
     moves, moments = np.zeros(chain.transitions.shape), np.zeros(chain.slopes.shape)
     moves[0, arcs.sources, arcs.targets] = counts.transitions
@@ -66,14 +61,15 @@ def _alone(
     return Expected(gamma, counts.starts[None], moves, moments, counts.durations, total)
 
 
-def _side_by_side(fit: GenerativeFit, chain: Chain, scores: EmissionScores) -> Expected:
+def _side_by_side(fit: GenerativeFit, model: Parameters) -> Expected:
     """A start whose scaled sums might have lost a path is done again, alone."""
     may_stop()
+    chain = model.chain
     starts, q = chain.initial.shape
     matrices = fit.chain.matrices(chain)
-    table, rows = scores.whole()
+    table, rows = fit.scores(model).whole()
     chains = SmallChains(chain.initial.T.copy(), matrices, fit.final, table, rows)
-    gamma = np.empty((scores.steps, q * starts))
+    gamma = np.empty((len(rows), q * starts))
     xi = np.zeros(matrices.shape)
     totals = np.zeros((STARTS + q, starts))
     work = np.empty(work_cells(fit.corpus.longest, q))
@@ -93,7 +89,7 @@ def _side_by_side(fit: GenerativeFit, chain: Chain, scores: EmissionScores) -> E
     for s, least in enumerate(totals[LEAST].tolist()):
         if not least > SAFE:
             own = EmissionScores.of_table(table[rows, s::starts])
-            exact = _alone(fit, chain.of_start(s), None, own, 1)
+            exact = _alone(fit, model._replace(chain=chain.of_start(s)), own, 1)
             gamma[:, s::starts] = exact.gamma.weights
             for name in ("starts", "moves", "moments", "log_likelihoods"):
                 getattr(expected, name)[s] = getattr(exact, name)[0]
@@ -102,12 +98,12 @@ def _side_by_side(fit: GenerativeFit, chain: Chain, scores: EmissionScores) -> E
 
 def _posteriors(
     fit: GenerativeFit,
-    chain: Chain,
-    law: DurationLaw | None,
+    model: Parameters,
     scores: EmissionScores,
     wanted: Collection[Output],
     threads: int | None,
 ) -> Posteriors:
+    chain, _, law = model
     lengths = Durations.of(law.table, fit.request.censoring) if law else None
     moves = fit.chain.factors(chain)
     factors = Factors(log(chain.initial[0]), moves, log(fit.final), lengths, fit.n_states)
@@ -115,7 +111,7 @@ def _posteriors(
         factors = tagged(factors, fit.tags)
     found = forward_backward(factors, scores, fit.corpus.offsets, wanted, threads=threads)
     if found.log_likelihoods.min() == -np.inf:
-        index = np.flatnonzero(fit.corpus.each(len))[found.log_likelihoods.argmin()]
+        index = np.flatnonzero(fit.corpus.lengths)[found.log_likelihoods.argmin()]
         detail = "No path explains this sequence. Check it, and the zeros of any starting model."
         raise NoPath(detail, path=("sequences", index, "observations"))
     return found

@@ -197,18 +197,16 @@ def _with_columns(request: FitRequest) -> FitRequest:
     features = modelled_columns(columns, emission.covariates, request.transition_covariates)
     if not is_by_column(request.sequences[0].observations):
         features = observed_columns(frames, features)
-    return request.model_copy(
-        update={"emission": emission.model_copy(update={"features": features})}
-    )
+    emission = emission.model_copy(update={"features": features})
+    return request.model_copy(update={"emission": emission})
 
 
 def _report(learned: Learned, method: Method, corpus: Corpus) -> FitReport:
     log_likelihood, k = float(learned.log_likelihood), learned.n_parameters
     q, seen = corpus.states.size, learned.occupancy
     if seen is None and corpus.labels is not None and corpus.labelled:
-        seen = Occupancy(
-            *(np.bincount(x, minlength=q) for x in (corpus.labels, corpus.runs().state))
-        )
+        steps = np.bincount(corpus.labels, minlength=q)
+        seen = Occupancy(steps, np.bincount(corpus.runs().state, minlength=q))
     return FitReport(
         method=method,
         converged=bool(learned.converged),

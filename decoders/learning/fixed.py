@@ -52,10 +52,8 @@ class Fixed:
                 self.held[free.path] = held | tied
         if not matched:
             known = ["/" + "/".join(map(str, free.path)) for free in frees]
-            detail = (
-                f"{quoted(pointer)} points at nothing that is estimated; {hint(pointer, known)}"
-            )
-            raise REQUEST.at("fixed", index).refuse(detail)
+            detail = f"{quoted(pointer)} points at nothing that is estimated"
+            raise REQUEST.at("fixed", index).refuse(f"{detail}; {hint(pointer, known)}")
 
     def _cells(self, keys: list[str], free: Free, index: int) -> tuple[int, ...]:
         """Indices for the keys that lead into a table: numbers, or names as a keyed table has."""
@@ -67,10 +65,8 @@ class Fixed:
             cell = names.index(key) if key in names else int(key[:18]) if key.isdecimal() else size
             if cell >= size:
                 shape = "×".join(map(str, free.numbers.shape))
-                detail = (
-                    f"{quoted(free.path[-1])} is a table of {shape}, with no entry {quoted(key)}."
-                )
-                raise REQUEST.at("fixed", index).refuse(detail)
+                detail = f"{quoted(free.path[-1])} is a table of {shape}"
+                raise REQUEST.at("fixed", index).refuse(f"{detail}, with no entry {quoted(key)}.")
             cells.append(cell)
         return tuple(cells)
 

@@ -89,11 +89,10 @@ class GenerativeFit:
     @property
     def side_by_side(self) -> bool:
         """Whether several starts are best run as one."""
-        cheap = (
-            self.cost.operations <= SMALL_COST.operations and self.cost.bytes <= SMALL_COST.bytes
-        )
+        quick = self.cost.operations <= SMALL_COST.operations
+        light = self.cost.bytes <= SMALL_COST.bytes
         short = 2 * self.corpus.steps * self.n_states <= SMALL_CELLS
-        return self.small and short and cheap and self.estimator.learns
+        return self.small and short and quick and light and self.estimator.learns
 
     def _chain_estimator(self, named: FittedCovariates | None) -> ChainEstimator:
         q, pseudocount = self.n_states, self.request.pseudocount

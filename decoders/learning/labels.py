@@ -81,13 +81,11 @@ class LabelReader:
         if names is None and any(isinstance(label, str) for label in labels):
             names = sorted(set(map(str, labels)))
         if names and size not in (None, len(names)):
-            raise REQUEST.at("n_states").refuse(
-                f"Remove 'n_states', or list all 'states': {len(names)} are named."
-            )
+            detail = f"Remove 'n_states', or list all 'states': {len(names)} are named."
+            raise REQUEST.at("n_states").refuse(detail)
         if not (names or size or labels):
-            raise REQUEST.at("n_states").refuse(
-                "Add 'labels' to the sequences, or give 'n_states'."
-            )
+            detail = "Add 'labels' to the sequences, or give 'n_states'."
+            raise REQUEST.at("n_states").refuse(detail)
         size = len(names) if names else size or max(0, *map(int, labels)) + 1
         self.limits.check("dense_states", min(size, 2**63), "The number of states to fit is")
         return Axis.named("state", names, REQUEST.at("states")) if names else Axis("state", size)
@@ -102,15 +100,11 @@ class LabelReader:
         sound[lasts] &= tags.may_end[path[lasts]]
         sound |= path == UNKNOWN
         if not sound[step := int(sound.argmin())]:
-            fault = (
-                "start a sequence" if step in firsts else f"follow {states.label(path[step - 1])}"
-            )
-            raise refusal(
-                self.lengths,
-                step,
-                f"Under {tags.scheme!r}, {states.label(path[step])} cannot "
-                f"{'end a sequence' if led[step] else fault}. Mend the label, or the 'tag_scheme'.",
-            )
+            fault = "end a sequence" if led[step] else "start a sequence"
+            if not led[step] and step not in firsts:
+                fault = f"follow {states.label(path[step - 1])}"
+            detail = f"Under {tags.scheme!r}, {states.label(path[step])} cannot {fault}."
+            raise refusal(self.lengths, step, f"{detail} Mend the label, or the 'tag_scheme'.")
 
 
 def refusal(lengths: Ints, step: int, detail: str) -> StatepathError:

@@ -12,7 +12,8 @@ import numpy as np
 from decoders.common.arrays import Bools, Floats, log
 from decoders.errors import REQUEST
 from decoders.factors.emission_scores import EmissionScores, block_steps
-from decoders.learning.generative import GenerativeFit, Parameters
+from decoders.learning.em_run import EMRun
+from decoders.learning.generative import GenerativeFit
 from decoders.learning.starts import MOVES, ROUNDS, Guess
 from decoders.model.emissions.clustering import SAMPLE, clusters, logarithms
 from decoders.model.emissions.estimation import Responsibilities, ratio
@@ -23,17 +24,13 @@ WORST_SCORE = -1e30  # stands for a score of minus infinity, so that sums stay n
 IDLE = 1e-3  # a state is idle with fewer steps than this, or if it is missed by fewer nats
 
 
-def split_and_merged(
-    fit: GenerativeFit,
-    model: Parameters,
-    gamma: Responsibilities,
-    collapsed: Bools,
-    random: np.random.Generator,
-) -> Iterator[Guess]:
-    """The most promising moves, as starts."""
-    weights, scores = gamma.weights, np.maximum(fit.scores(model).table(), WORST_SCORE)
+def split_and_merged(run: EMRun, random: np.random.Generator) -> Iterator[Guess]:
+    """The most promising moves of a single start, as new starts."""
+    fit, gamma = run.fit, run.expected.gamma
+    weights, scores = gamma.weights, _scores(run)
     losses = _losses(weights, scores)
-    nearest, missed = losses.argmin(axis=1), np.where(collapsed, -np.inf, losses.min(axis=1))
+    nearest = losses.argmin(axis=1)
+    missed = np.where(run.collapsed[:, 0], -np.inf, losses.min(axis=1))
     halves = [_by_value(fit, weights, random), _by_score(weights, scores)]
     gains = np.stack([_gains(fit, weights, scores, half) for half in halves])
     del scores
@@ -51,8 +48,9 @@ def split_and_merged(
             yield Guess(moved, moved[:-1].T @ moved[1:] + 1 / fit.n_states)
 
 
-def refuse_idle_states(fit: GenerativeFit, model: Parameters, gamma: Responsibilities) -> None:
+def refuse_idle_states(run: EMRun) -> None:
     """Refuse the caller's start if EM left a state of it unused, or two of them equal."""
+    fit, gamma = run.fit, run.expected.gamma
     if not fit.estimator.learns or fit.n_states == 1:
         return
     label, advice = fit.corpus.states.label, "or remove 'start' to search from default starts"
@@ -61,7 +59,7 @@ def refuse_idle_states(fit: GenerativeFit, model: Parameters, gamma: Responsibil
             f"From this start no step falls to {' or '.join(map(label, unused))}. Move it nearer "
             f"to the data, keep it with 'fixed', {advice}."
         )
-    losses = _losses(gamma.weights, np.maximum(fit.scores(model).table(), WORST_SCORE))
+    losses = _losses(gamma.weights, _scores(run))
     # States with different zeros have different roles, even where they emit alike.
     roles = fit.chain.may_follow.sum(axis=0) + fit.chain.may_follow.sum(axis=1)
     free = roles == 2 * fit.n_states
@@ -71,6 +69,10 @@ def refuse_idle_states(fit: GenerativeFit, model: Parameters, gamma: Responsibil
             f"From this start {label(first)} and {label(second)} end up equal. Give them different "
             f"emissions, {advice}."
         )
+
+
+def _scores(run: EMRun) -> Floats:
+    return np.maximum(run.fit.scores(run.model).table(), WORST_SCORE)
 
 
 def _losses(weights: Floats, scores: Floats) -> Floats:

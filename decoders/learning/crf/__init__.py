@@ -7,7 +7,7 @@ from decoders.learning.budget import Budget
 from decoders.learning.corpus import Corpus
 from decoders.learning.crf.features import FeatureWeights
 from decoders.learning.crf.lbfgs import lbfgs
-from decoders.learning.crf.likelihood import ConditionalLikelihood, EmissionWeights
+from decoders.learning.crf.likelihood import ConditionalLikelihood
 from decoders.learning.crf.logits import Logits
 from decoders.learning.crf.structure import StructureWeights
 from decoders.learning.report import Learned
@@ -27,9 +27,6 @@ def likelihood_of(request: FitRequest, corpus: Corpus, budget: Budget) -> Condit
         detail = f"Use 'linear' or 'log_scores' to fit a CRF, not {quoted(request.emission.type)}."
         raise REQUEST.at("emission", "type").refuse(detail)
     structure = StructureWeights(request, corpus, budget)
-    emission: EmissionWeights = (
-        FeatureWeights(request, corpus, budget)
-        if request.emission.type == "linear"
-        else Logits(corpus, budget)
-    )
-    return ConditionalLikelihood(structure, emission, corpus, budget)
+    if request.emission.type == "log_scores":
+        return ConditionalLikelihood(structure, Logits(corpus, budget), corpus, budget)
+    return ConditionalLikelihood(structure, FeatureWeights(request, corpus, budget), corpus, budget)

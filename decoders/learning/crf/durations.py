@@ -34,10 +34,8 @@ class DurationWeights:
         if asked.type != "table":
             raise REQUEST.at("duration", "type").refuse("Use 'table' to fit a 'semi_crf'.")
         budget.limits.check("duration", asked.max or 1, "The longest duration is")
-        self.censoring, earlier = (
-            request.censoring,
-            request.start and request.start.factors.durations,
-        )
+        self.censoring = request.censoring
+        earlier = request.start and request.start.factors.durations
         if earlier and asked.max not in (None, earlier.longest):
             detail = f"Remove 'max': the starting model fixes it at {earlier.longest}."
             raise REQUEST.at("duration", "max").refuse(detail)

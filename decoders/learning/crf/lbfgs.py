@@ -48,12 +48,8 @@ def lbfgs(likelihood: ConditionalLikelihood, request: FitRequest, budget: Budget
     signs = np.array([[1.0], [-1.0]] if l1 else [[1.0]])
     tolerance = TOLERANCE if request.tolerance is None else request.tolerance
     memory = min(max(REMEMBERED_CELLS // size, FEWEST_STEPS), MOST_STEPS)
-    budget.admit(
-        Cost(
-            100 * memory * size,
-            (8 * (2 * memory + 24) * len(signs) + BOUND_BYTES * bool(l1)) * size,
-        )
-    )
+    each = 8 * (2 * memory + 24) * len(signs) + BOUND_BYTES * bool(l1)
+    budget.admit(Cost(100 * memory * size, each * size))
     best = Best(likelihood.initial)
     # The search runs in units that even out the objective's curvature. That grows with a weight's
     # uses, but features overlap so much that allowing for their square root works best.
@@ -65,13 +61,12 @@ def lbfgs(likelihood: ConditionalLikelihood, request: FitRequest, budget: Budget
             raise OutOfTime
         weights = (signs * point.reshape(-1, size)).sum(axis=0) * units
         log_likelihood, gradient = likelihood(weights)
-        objective = (
-            log_likelihood - l2 * float(weights @ weights) - l1 * float(np.abs(weights).sum())
-        )
+        norm = float(np.abs(weights).sum())
+        objective = log_likelihood - l2 * float(weights @ weights) - l1 * norm
         if objective > best.objective:
             best.weights, best.objective = weights, objective
             best.log_likelihood = log_likelihood
-        overlap = l1 * (point.reshape(-1, size).sum(axis=0) @ units - np.abs(weights).sum())
+        overlap = l1 * (point.reshape(-1, size).sum(axis=0) @ units - norm)
         slopes = (signs * (2 * l2 * weights - gradient) + l1) * units
         return overlap - objective, slopes.ravel()
 

@@ -105,17 +105,13 @@ class ConditionalLikelihood:
 
     def _sums(self, factors: Factors, weights: Floats, task: list[Ints]) -> TaskSums:
         """Over all paths of a task's sequences, less over those that fit their partial labels."""
-        log_z, counts, features = (
-            0.0,
-            np.zeros_like(self.structure.observed),
-            np.zeros_like(weights),
-        )
+        log_z = 0.0
+        counts, features = np.zeros_like(self.structure.observed), np.zeros_like(weights)
         for offsets in task:
             steps = slice(offsets[0], offsets[-1])
             scores = self.emission.score(weights, steps)
-            free = forward_backward(
-                factors, EmissionScores.of_table(scores), offsets - steps.start, WANTED
-            )
+            emissions = EmissionScores.of_table(scores)
+            free = forward_backward(factors, emissions, offsets - steps.start, WANTED)
             log_z += free.log_likelihoods.sum()
             counts += self.structure.flat(free.counts)
             if (partial_steps := np.flatnonzero(~self.corpus.complete[steps])).size:
@@ -135,7 +131,7 @@ class ConditionalLikelihood:
         held = forward_backward(factors, EmissionScores.of_table(scores), offsets, WANTED)
         if not held.possible.all():
             first = steps[offsets[held.possible.argmin()]]
-            index = np.searchsorted(np.cumsum(self.corpus.each(len)), first, "right")
+            index = self.corpus.lengths.cumsum().searchsorted(first, "right")
             raise REQUEST.at("sequences", int(index), "labels").refuse(
                 "No path that the model allows has these labels, whatever the unknown ones are."
             )

@@ -26,8 +26,8 @@ class Logits:
         labelled = table[np.arange(corpus.steps), labels]
         if labelled[step := int(labelled.argmin())] == -np.inf:
             state = corpus.states.label(labels[step])
-            lengths = np.array(corpus.each(len))
-            raise refusal(lengths, step, f"The scores forbid this step's label, the {state}.")
+            detail = f"The scores forbid this step's label, the {state}."
+            raise refusal(corpus.lengths, step, detail)
         # A step's scores may all shift alike. With the label's at 0, nothing large has to cancel.
         self.table: Floats = table - labelled[:, None]
 

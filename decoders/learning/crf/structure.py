@@ -42,9 +42,8 @@ class StructureWeights:
         self.size = len(self.uses)
         self.prices = q * (q + 2) + self.durations.prices if self.durations else np.arange(0)
         forbidden = _chain_factors(self.factors(self.initial)) == -np.inf
-        self.free = (
-            self.size - int(forbidden.sum()) - (self.durations.idle if self.durations else 0)
-        )
+        idle = self.durations.idle if self.durations else 0
+        self.free = self.size - int(forbidden.sum()) - idle
 
     def factors(self, weights: Floats) -> Factors:
         start, end, transitions, rest = self._parts(weights)
@@ -54,17 +53,13 @@ class StructureWeights:
 
     def label_score(self, factors: Factors) -> float:
         """The sum of these factors along the labels."""
-        flat = np.append(
-            _chain_factors(factors), factors.durations.tables if factors.durations else []
-        )
+        lengths = factors.durations.tables if factors.durations else np.empty(0)
+        flat = np.append(_chain_factors(factors), lengths)
         used = self.observed > 0
         return float(self.observed[used] @ flat[used])
 
     def flat(self, expected: Counts) -> Floats:
-        lengths = [] if expected.durations is None else [expected.durations]
-        return np.concatenate(
-            [expected.starts, expected.ends, expected.transitions, *lengths], axis=None
-        )
+        return np.concatenate([table for table in expected if table is not None], axis=None)
 
     def gradient(self, weights: Floats, counts: Floats) -> Floats:
         """From derivatives by the factors, which is what counts are, to those by the weights."""
@@ -81,9 +76,8 @@ class StructureWeights:
         return parts
 
     def _parts(self, weights: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        start, end, transitions, rest = np.split(
-            weights + self.bans, self.q * np.array([1, 2, self.q + 2])
-        )
+        bounds = self.q * np.array([1, 2, self.q + 2])
+        start, end, transitions, rest = np.split(weights + self.bans, bounds)
         return start, end, transitions.reshape(self.q, self.q), rest
 
 
@@ -92,13 +86,10 @@ def _chain_counts(corpus: Corpus, counted: Bools, durations: DurationWeights | N
     assert corpus.labels is not None
     path, lasts, q = corpus.labels, corpus.lasts, corpus.states.size
     moved = counted & np.roll(counted, -1) & ~lasts & (durations.ends if durations else True)
-    return np.concatenate(
-        [
-            np.bincount(path[counted & np.roll(lasts, 1)], minlength=q),
-            np.bincount(path[counted & lasts], minlength=q),
-            np.bincount((path * q + np.roll(path, -1))[moved], minlength=q * q),
-        ]
-    )
+    starts = np.bincount(path[counted & np.roll(lasts, 1)], minlength=q)
+    ends = np.bincount(path[counted & lasts], minlength=q)
+    moves = np.bincount((path * q + np.roll(path, -1))[moved], minlength=q * q)
+    return np.concatenate([starts, ends, moves])
 
 
 def _chain_factors(factors: Factors) -> Floats:
@@ -112,6 +103,5 @@ def _cost(corpus: Corpus, longest: int) -> Cost:
     """Of one forward-backward pass with its counts, should it all have to run on logarithms."""
     q = corpus.states.size
     size = Size(corpus.steps, q, q * q, longest, 0)
-    return Cost(
-        30 * size.pass_operations, 8 * (q + 16) * (6 * corpus.steps + 64 * (q + 4 * longest))
-    )
+    cells = (q + 16) * (6 * corpus.steps + 64 * (q + 4 * longest))
+    return Cost(30 * size.pass_operations, 8 * cells)

@@ -168,9 +168,8 @@ class FitContext:
 
     def read(self, reader: Any) -> Any:
         """The data of all steps, as this reader reads them."""
-        return np.concatenate(
-            each_sequence(lambda steps: reader.read(steps, False), self.sequences)
-        )
+        parts = each_sequence(lambda steps: reader.read(steps, False), self.sequences)
+        return np.concatenate(parts)
 
     def design(self, steps: int) -> Design:
         """The covariates of all steps, of which there may be none."""
@@ -213,10 +212,6 @@ class Free(NamedTuple):
         if self.simplex:
             return int(np.count_nonzero(learned) - np.count_nonzero(learned.any(axis=-1)))
         return int(np.count_nonzero(np.bincount(self.numbers[learned])))
-
-    def without_references(self, free: Bools) -> "Free":
-        """If these are slopes, only those of the `free` covariates are parameters."""
-        return self.only(free) if self.path == ("slopes",) else self
 
 
 class Estimator(ABC):

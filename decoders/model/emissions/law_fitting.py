@@ -11,7 +11,6 @@ from decoders.common.stopping import may_stop
 from decoders.model.emissions.collapse import collapsed
 from decoders.model.emissions.estimation import (
     FitContext,
-    Free,
     Responsibilities,
     RowEstimator,
     log_dirichlet,
@@ -94,9 +93,10 @@ class LawEstimator(RowEstimator):
         with np.errstate(all="ignore"):  # a state without weight gives NaN, and keeps its law
             fitted = [self._fitted(n, gamma, previous) for n in range(len(self.features))]
         laws, zeros, slopes = zip(*fitted, strict=True)
-        law = laws[0].replaced(
-            **{name: np.hstack([getattr(one, name) for one in laws]) for name in self.law.domains}
-        )
+        joined = {
+            name: np.hstack([getattr(one, name) for one in laws]) for name in self.law.domains
+        }
+        law = laws[0].replaced(**joined)
         inflation = np.hstack(zeros) if self.inflated else None
         return self.scorer(self.rows, law, inflation, np.stack(slopes, axis=1))
 
@@ -191,9 +191,6 @@ class LawEstimator(RowEstimator):
         fields = vars(scorer.law) | {"zero_probabilities": scorer.zeros, "slopes": slopes}
         given = {name: field for name, field in fields.items() if field is not None}
         return {"features": scorer.features} | given
-
-    def free(self, scorer: LawScorer) -> list[Free]:
-        return [field.without_references(self.design.free) for field in super().free(scorer)]
 
     def levels(self, gamma: Responsibilities) -> Floats:
         if not (self.law.heavy_tailed and len(self.features[0].x)):

@@ -168,15 +168,13 @@ class Scatter:
             may_stop()
             for law in range(len(means)):
                 if (weights := gamma.of(law, steps)).any():
-                    gaps, unexplained = _filled(
-                        self.data[steps] - means[law], seen, pattern, old[law]
-                    )
+                    centred = self.data[steps] - means[law]
+                    gaps, unexplained = _filled(centred, seen, pattern, old[law])
                     counts[law] += weights.sum()
                     sums[law] += np.einsum("t,tn->n", weights, gaps)
                     squares[law] += np.einsum("ti,tj->ij", weights[:, None] * gaps, gaps)
-                    squares[law] += np.einsum(
-                        "p,pij->ij", np.bincount(pattern, weights), unexplained
-                    )
+                    by_pattern = np.bincount(pattern, weights)
+                    squares[law] += np.einsum("p,pij->ij", by_pattern, unexplained)
         shifts = ratio(sums, counts, 0.0)
         new = ratio(squares, counts[:, :, None], old) - shifts[:, :, None] * shifts[:, None, :]
         return counts, means + shifts, new

@@ -138,9 +138,8 @@ def weighted_grams(weights: Floats, matrix: Floats) -> Floats:
     for first in range(0, steps, span):
         may_stop()
         chunk = matrix[:, first : first + span]
-        grams += (
-            weights[..., first : first + span] @ (chunk[:, None] * chunk).reshape(size**2, -1).T
-        )
+        products = (chunk[:, None] * chunk).reshape(size**2, -1)
+        grams += weights[..., first : first + span] @ products.T
     return grams.reshape(*weights.shape[:-1], size, size)
 
 

@@ -190,7 +190,7 @@ class SoftmaxEstimator(CategoricalEstimator):
         probabilities, slopes = super().free(scorer)
         possible = scorer.probabilities > 0
         moving = possible & (possible.cumsum(axis=1) > 1)  # the first symbol is the reference
-        return [probabilities, slopes.only(moving[:, :, None] & self.design.free)]
+        return [probabilities, slopes.only(moving[:, :, None])]
 
     def log_prior(self, scorer: Any) -> Floats | float:
         return super().log_prior(scorer) - self.design.penalty(scorer.slopes, self.pseudocount)

@@ -35,11 +35,7 @@ from decoders.model.observations.columns import (
     each_sequence,
     is_keyed,
 )
-from decoders.model.observations.covariates import (
-    Covariate,
-    CovariateReader,
-    covariate_of,
-)
+from decoders.model.observations.covariates import Covariate, CovariateReader, covariate_of
 from decoders.model.observations.survey import find_features
 
 PLACE = REQUEST.at("emission")
@@ -126,10 +122,7 @@ def _options_of_parts(options: Any, start: TableScorer | None) -> list[EmissionO
             raise PLACE.at("parts").refuse("Add 'parts', each with its 'type' and 'features'.")
         check_features(options.parts, PLACE)
         return list(options.parts)
-    own = [
-        EmissionOptions(type=scorer.type, features=list(scorer.columns))
-        for scorer, _ in start.parts
-    ]
+    own = [EmissionOptions(type=one.type, features=list(one.columns)) for one, _ in start.parts]
     asked = options.parts or own
     if [(a.type, a.features) for a in asked] != [(b.type, b.features) for b in own]:
         detail = "Remove 'parts', or list their types and features as the starting model does."
@@ -203,13 +196,10 @@ class TableEstimator(Estimator):
         return [(own, part.scorer) for own, part in zip(self.estimators, scorer.parts, strict=True)]
 
     def estimate(self, gamma: Responsibilities, previous: Any) -> TableScorer:
-        parts = [
-            Part(
-                own.estimate(gamma, previous and previous.parts[n].scorer),
-                fitted and fitted.covariates,
-            )
-            for n, (own, fitted) in enumerate(zip(self.estimators, self.covariates, strict=True))
-        ]
+        parts = []
+        for n, (own, fitted) in enumerate(zip(self.estimators, self.covariates, strict=True)):
+            scorer = own.estimate(gamma, previous and previous.parts[n].scorer)
+            parts.append(Part(scorer, fitted and fitted.covariates))
         return TableScorer(self.family, parts, reader=self.reader)
 
     def document(self, scorer: TableScorer) -> dict[str, Any]:
@@ -220,11 +210,13 @@ class TableEstimator(Estimator):
         return {"parts": parts} if self.family == "independent" else parts[0]
 
     def free(self, scorer: TableScorer) -> list[Free]:
-        return [
-            field.within("parts", n) if self.family == "independent" else field
-            for n, (own, part) in enumerate(self._each(scorer))
-            for field in own.free(part)
-        ]
+        fields = []
+        for n, (own, part) in enumerate(self._each(scorer)):
+            for field in own.free(part):
+                if (fitted := self.covariates[n]) and field.path == ("slopes",):
+                    field = field.only(fitted.design.free)  # a reference level has no slope
+                fields.append(field.within("parts", n) if self.family == "independent" else field)
+        return fields
 
     def levels(self, gamma: Responsibilities) -> Floats | None:
         return self.estimators[0].levels(gamma)

@@ -11,7 +11,6 @@ from decoders.model.emissions.base import Scorer
 from decoders.model.emissions.estimation import (
     Estimator,
     FitContext,
-    Free,
     Responsibilities,
     ratio,
 )
@@ -128,9 +127,6 @@ class RegressionEstimator(GaussianEstimator):
 
     def document(self, scorer: GaussianScorer) -> dict[str, Any]:
         return super().document(scorer) | {"slopes": scorer.slopes}
-
-    def free(self, scorer: Any) -> list[Free]:
-        return [field.without_references(self.design.free) for field in super().free(scorer)]
 
 
 def _typical_gap(values: Floats) -> Floats:
