@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from decoders.common.arrays import Bools, Floats, Ints
+from decoders.common.arrays import Floats, Ints
 
 # A matrix of at least so many states, with at most this share of its arcs allowed, is sparse.
 SPARSE_STATES = 48
@@ -27,8 +27,8 @@ class Transitions(ABC):
     span = 2**62  # the most steps that a pass should ask `block` for at a time
 
     @abstractmethod
-    def with_weights(self, weights: Floats) -> "Transitions":
-        """The same arcs with other weights."""
+    def map(self, change: Callable[[Floats], Floats]) -> "Transitions":
+        """The same arcs, with every weight changed."""
 
     @property
     @abstractmethod
@@ -43,18 +43,10 @@ class Transitions(ABC):
         """Those into the steps from `first` up to `stop`. Matrix k leads into step `first + k`."""
         return self
 
-    def map(self, change: Callable[[Floats], Floats]) -> "Transitions":
-        """The same arcs, with every weight changed."""
-        return self.with_weights(change(self.weights))
-
     @cached_property
     def count(self) -> int:
         """The number of arcs held for one step."""
         return np.broadcast(self.sources, self.targets).size
-
-    def only(self, allowed: Callable[[Ints, Ints], Bools]) -> "Transitions":
-        """Forbid the arcs that `allowed(sources, targets)` turns down."""
-        return self.map(lambda old: np.where(allowed(self.sources, self.targets), old, -np.inf))
 
 
 class DenseTransitions(Transitions):
@@ -67,8 +59,8 @@ class DenseTransitions(Transitions):
         self.sources = self.targets[:, None]
         self.per_step = len(self.weights) > 1
 
-    def with_weights(self, weights: Floats) -> Transitions:
-        return DenseTransitions(weights)
+    def map(self, change: Callable[[Floats], Floats]) -> Transitions:
+        return DenseTransitions(change(self.weights))
 
     @cached_property
     def transposed(self) -> Transitions:
@@ -131,8 +123,8 @@ class SparseTransitions(Transitions):
         self.n_states = n_states
         self.sources, self.targets, self.weights = sources[order], targets[order], weights[order]
 
-    def with_weights(self, weights: Floats) -> Transitions:
-        return SparseTransitions(self.n_states, self.sources, self.targets, weights)
+    def map(self, change: Callable[[Floats], Floats]) -> Transitions:
+        return SparseTransitions(self.n_states, self.sources, self.targets, change(self.weights))
 
     @cached_property
     def transposed(self) -> Transitions:

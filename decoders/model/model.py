@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from decoders.model.document import FORMAT_VERSION, Kind, ModelDocument
 from decoders.model.emissions.base import Scorer
 from decoders.model.emissions.fields import read_covariates
 from decoders.model.emissions.levels import levelled
+from decoders.model.observations.unread import Unread
 from decoders.model.tables.axes import Axis, extent
 from decoders.model.tables.reader import Reader
 from decoders.model.tagging import Scheme, Tags, tagged
@@ -79,7 +80,11 @@ class Model:
         """b[t][j], for the observations that the emission has read."""
         if self.is_levelled:
             return EmissionScores(data, self._levelled_block, self.n_states, self.span)
-        return self.emission.scores(data, self.factors.n_labels, self.span)
+        scores = EmissionScores(data, self.emission.score, self.factors.n_labels, self.span)
+        scores.score_lanes = self.emission.score_lanes
+        if isinstance(data, Unread):
+            scores.narrowed = partial(data.scores_of, self.emission.score)
+        return scores
 
     def _levelled_block(self, data: Any) -> Block:
         return in_order(levelled(self.emission, data)[0])
@@ -215,10 +220,8 @@ def _serialize(document: ModelDocument) -> tuple[bytes, str]:
     """The JSON to store, and a digest that the order of keys does not change."""
     plain = {"format_version": FORMAT_VERSION} | _plain(document)
     try:
-        json, ordered = (
-            orjson.dumps(plain, _plain, orjson.OPT_NON_STR_KEYS | order)
-            for order in (0, orjson.OPT_SORT_KEYS)
-        )
+        json = orjson.dumps(plain, _plain, orjson.OPT_NON_STR_KEYS)
+        ordered = orjson.dumps(plain, _plain, orjson.OPT_NON_STR_KEYS | orjson.OPT_SORT_KEYS)
     except orjson.JSONEncodeError as fault:
         advice = "Write huge integers as floats, and keys as text."
         raise DOCUMENT.refuse(f"The model cannot be stored as JSON ({fault}). {advice}") from None
@@ -228,11 +231,11 @@ def _serialize(document: ModelDocument) -> tuple[bytes, str]:
 def _plain(value: Any) -> Any:
     """A schema or an array as JSON values. A float32 is widened, to be read back the same."""
     if isinstance(value, Schema):
-        defaults = type(value).__pydantic_fields__
+        fields = ((name, getattr(value, name), default) for name, default in _defaults(type(value)))
         return {
-            name: given
-            for name, given in sorted(value, key=lambda field: field[0] in LAST_FIELDS)
-            if type(given) is not type(defaults[name].default) or given != defaults[name].default
+            name: _plain(given) if isinstance(given, Schema | np.ndarray) else given
+            for name, given, default in fields
+            if type(given) is not type(default) or given != default
         }
     if not hasattr(value, "__array__"):
         raise TypeError
@@ -240,3 +243,10 @@ def _plain(value: Any) -> Any:
     if not isinstance(array, np.ndarray):
         return array
     return pack(array) if array.size >= PACKED_FROM else array.tolist()
+
+
+@cache
+def _defaults(schema: type[Schema]) -> list[tuple[str, Any]]:
+    """Each field's name and default, in the order in which they are stored."""
+    defaults = [(name, field.default) for name, field in schema.model_fields.items()]
+    return sorted(defaults, key=lambda field: field[0] in LAST_FIELDS)

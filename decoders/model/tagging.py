@@ -38,10 +38,8 @@ class Tags:
         self.may_start: Bools = ~self._needs_lead
         self.may_end: Bools = ~self.opens | (scheme in ("bio", "iob1"))
         if scheme == "bio":
-            orphans = self.continues & ~np.isin(
-                self.label_numbers, self.label_numbers[letters == "B"]
-            )
-            for index in np.flatnonzero(orphans)[:1].tolist():
+            begun = np.isin(self.label_numbers, self.label_numbers[letters == "B"])
+            for index in np.flatnonzero(self.continues & ~begun)[:1].tolist():
                 raise DOCUMENT.at("states", index).refuse(
                     f"Under 'bio', {quoted(states[index])} can never occur without its B tag. "
                     "Add that, or use the tag scheme 'iob1', in which an I tag opens an entity."
@@ -93,7 +91,8 @@ def _check_tag(state: str, index: int, scheme: Scheme) -> None:
 
 def tagged(factors: Factors, tags: Tags) -> Factors:
     """Forbid ill-formed starts, moves and ends. Tags are per step, within a segment too."""
-    labels = factors.state_labels
+    labels, arcs = factors.state_labels, factors.transitions
+    follows = tags.may_follow(labels[arcs.sources], labels[arcs.targets])
     durations = factors.durations
     if durations is not None:
         kept = tags.may_follow(labels, labels)[:, None] | (np.arange(durations.longest) == 0)
@@ -101,7 +100,7 @@ def tagged(factors: Factors, tags: Tags) -> Factors:
     return replace(
         factors,
         start=np.where(tags.may_start[labels], factors.start, -np.inf),
-        transitions=factors.transitions.only(lambda i, j: tags.may_follow(labels[i], labels[j])),
+        transitions=arcs.map(lambda weights: np.where(follows, weights, -np.inf)),
         end=np.where(tags.may_end[labels], factors.end, -np.inf),
         durations=durations,
     )

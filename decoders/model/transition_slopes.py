@@ -71,9 +71,7 @@ class TransitionSlopes:
         else:
             matrices = np.tile(self.weights, (x.shape[1], 1, 1))
             for slopes, values in zip(np.moveaxis(self.slopes, 2, 0), x, strict=True):
-                matrices += (
-                    values[:, None, None] * slopes
-                )  # one order of sums, wherever a block ends
+                matrices += values[:, None, None] * slopes  # in one order, wherever a block ends
         return matrices + self.offsets if self.offsets.any() else matrices
 
     def along(self, data: Readings, steps: int) -> StepTransitions:

@@ -20,7 +20,7 @@ from decoders.factors.transitions import (
 )
 from decoders.model.observations.steps import UNKNOWN, lengths_of, look_up
 from decoders.model.tables.axes import Axis
-from decoders.model.tables.distributions import NonZeros, check_rows, normalized, valid_rows
+from decoders.model.tables.distributions import NonZeros, check_rows, valid_rows
 from decoders.model.tables.reader import Reader, read_table
 from decoders.simd.vector import LANES
 
@@ -46,12 +46,12 @@ def read_transitions(value: Any, exits: Floats, reader: Reader) -> Transitions:
     reader.reserve(CELLS_PER_DENSE_ARC * q * (q + LANES))
     if value is None:
         return FreeTransitions(q)
-    return transitions_of(_read_dense("transitions", value, [reader.states] * 2, exits, reader))
+    return transitions_of(reader.log_factors("transitions", value, [reader.states] * 2, exits))
 
 
 def read_second_order(value: Any, exits: Floats, reader: Reader) -> Floats:
     reader.reserve(CELLS_PER_SPARSE_ARC * reader.states.size**3)
-    return _read_dense("second_order", value, [reader.states] * 3, exits, reader)
+    return reader.log_factors("second_order", value, [reader.states] * 3, exits)
 
 
 def read_step_transitions(value: Any, count: int, states: Axis, exits: Floats | None) -> Floats:
@@ -86,18 +86,6 @@ def read_step_arcs(moves: list[Keyed], states: Axis, exits: Floats | None, first
         own = NonZeros(*(column[move == wrong] for column in (sources, targets, values)))
         check_rows(own, moves[wrong], [states] * 2, places[wrong], exits=exits, advice=STEP_ADVICE)
     return StepArcs(first + move + 1, sources, targets, log(values))
-
-
-def _read_dense(
-    name: str, value: Any, axes: Sequence[Axis], exits: Floats, reader: Reader
-) -> Floats:
-    if not reader.generative:
-        return reader.table(name, value, axes, WEIGHT)
-    table = reader.table(name, value, axes, MASS)
-    if reader.normalize:
-        table = normalized(table)
-    check_rows(table, value, axes, reader.place.at(name), exits=exits)
-    return log(table)
 
 
 def _is_sparse(value: Any, reader: Reader) -> bool:

@@ -24,10 +24,8 @@ class Batch:
             axes = "batch, steps" if batch_first else "steps, batch"
             given = tuple(emissions.shape)
             raise ValueError(f"Give emissions of the shape ({axes}, {n_tags}), not {given}.")
-        self.shape, self.precision = (
-            emissions.shape,
-            torch.promote_types(emissions.dtype, torch.float32),
-        )
+        self.shape = emissions.shape
+        self.precision = torch.promote_types(emissions.dtype, torch.float32)
         places = np.arange(self.shape[:2].numel()).reshape(self.shape[:2])
         kept = np.ones(places.shape, bool) if mask is None else self._array("mask", mask) != 0
         places, kept = (places, kept) if batch_first else (places.T, kept.T)

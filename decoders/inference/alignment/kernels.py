@@ -20,6 +20,7 @@ from functools import cache
 from typing import NamedTuple
 
 from decoders.inference import split
+from decoders.inference.outliers import largest_size
 from decoders.inference.split import Split
 from decoders.simd.elementary import exp, log
 from decoders.simd.jit import (
@@ -33,12 +34,10 @@ from decoders.simd.jit import (
     kernel,
 )
 from decoders.simd.lanes import (
-    any_lane,
     item,
     lane_at,
     lane_bits,
     load,
-    load_some,
     maximum,
     shifted,
     splat,
@@ -214,10 +213,7 @@ advancing(False)  # so that `warm_up` knows it
 
 @kernel
 def holds_huge(table: Floats2) -> bool:
-    found = False
-    for at in range(0, table.size, LANES):
-        found |= any_lane(split.is_huge(load_some(table, at, table.size - at, 0.0)))
-    return found
+    return largest_size(table) > split.HUGE
 
 
 @kernel

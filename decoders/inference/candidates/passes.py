@@ -63,12 +63,10 @@ class Candidates(Unrolled):
         From that arc back it follows the backpointers, and only there may its own followers leave.
         """
         (path, best), (_, backpointers, gaps) = self.best_path(), self.forward(False)
-        found, regret, step, order = (
-            [Alternative(self.labels[path], best)],
-            0.0,
-            self.steps + 1,
-            count(),
-        )
+        found = [Alternative(self.labels[path], best)]
+        regret = 0.0
+        step = self.steps + 1
+        order = count()
         waiting: list[tuple[float, int, Ints, int, int]] = []
         while len(found) < most:
             may_stop()
@@ -124,9 +122,7 @@ class Candidates(Unrolled):
         bounds = (gamma[path] - went_on)[runs.end - 1] * np.multiply.reduceat(stayed, runs.start)
         table = self.table(gamma, 0.0) if marginals else None
         whole = self._shares(np.append(0, path), np.append(path, self.end)).prod().item()
-        return PathPosterior(
-            self.log_likelihood(), table, gamma[path], whole, bounds.clip(0.0, 1.0)
-        )
+        return PathPosterior(self.log_likelihood(), table, gamma[path], whole, bounds.clip(0, 1))
 
     def filtered(self) -> Floats:
         """T×Q. Each step's huge parts are measured from the greatest, so equal ones cancel."""
@@ -146,9 +142,8 @@ class Candidates(Unrolled):
         """T×Q, in the model's states."""
         found = self.forward(False)
         sources = self.labels[self.lattice.sources[found.backpointers]].astype(np.int32)
-        return self.table(
-            np.where((found.alpha[:, 0] > -np.inf) & (self.nodes.steps > 0), sources, -1), -1
-        )
+        reached = (found.alpha[:, 0] > -np.inf) & (self.nodes.steps > 0)
+        return self.table(np.where(reached, sources, -1), -1)
 
     def table(self, values: Array, elsewhere: float) -> Array:
         """A T×Q table from a value for each node."""

@@ -11,7 +11,7 @@ from decoders.common.arrays import Floats, Ints
 from decoders.common.schema import Schema
 from decoders.common.stopping import may_stop
 from decoders.errors import InvalidObservation, Unsupported
-from decoders.factors.emission_scores import IN_ORDER, Arrange, Block, EmissionScores, in_order
+from decoders.factors.emission_scores import IN_ORDER, Arrange, Block, in_order
 from decoders.model.emissions.estimation import Estimator, FitContext
 from decoders.model.kernels.tiles import Tiling
 from decoders.model.observations.rows import Rows
@@ -122,12 +122,6 @@ class Scorer(ABC):
     def score_lanes(self, data: Any, arrange: Arrange) -> Floats:
         """The same scores as a new n×Q×LANES array, with the steps where `arrange` puts them."""
         return arrange(*self.score(data))
-
-    def scores(self, data: Any, n_states: int, span: int) -> EmissionScores:
-        """Those of all steps, which are made `span` steps at a time."""
-        scores = EmissionScores(data, self.score, n_states, span)
-        scores.score_lanes = self.score_lanes
-        return scores
 
     def table_of(self, data: Any) -> Floats:
         """The same scores with a row for each step."""

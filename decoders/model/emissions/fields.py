@@ -1,8 +1,10 @@
 """The fields that families share in a document: features, covariates and a mass at zero."""
 
-from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar
 
+import numpy as np
 from pydantic import Field
 
 from decoders.common.arrays import FINITE, PROBABILITY, Floats
@@ -12,12 +14,7 @@ from decoders.model.emissions.estimation import Estimator, FitContext
 from decoders.model.emissions.law import Law, LawScorer, lookup_cells, with_zero
 from decoders.model.emissions.law_fitting import LawEstimator
 from decoders.model.emissions.table import Part, TableScorer
-from decoders.model.observations.covariates import (
-    OWN_FEATURE,
-    Centres,
-    CovariateNames,
-    Covariates,
-)
+from decoders.model.observations.covariates import OWN_FEATURE, Centres, CovariateNames, Covariates
 from decoders.model.observations.rows import Rows
 from decoders.model.tables.axes import Axis, extent
 from decoders.model.tables.reader import Reader
@@ -39,50 +36,43 @@ class WithCovariates(Emission):
         None, description="Q×N×C, or Q×M×C for symbols: the effect of each covariate."
     )
 
-    @abstractmethod
-    def scorer(self, reader: Reader) -> Scorer:
-        """The family's own scorer, which has yet to be given its covariates."""
+    def regressed(
+        self, scorer_of: Callable[[Floats], Scorer], axis: Axis, reader: Reader
+    ) -> Scorer:
+        """The scorer for the Q×N×C slopes, which is given its covariates. C may be 0.
 
-    def prepare(self, reader: Reader) -> Scorer:
-        scorer, covariates = self.scorer(reader), self.read_covariates(reader)
+        `axis` is their second one. If its size is 1, it may be left out.
+        """
+        shape = reader.states.size, axis.size
+        covariates = read_covariates(self.covariates, self.centres, self.slopes, reader)
         if covariates is None:
-            return scorer
+            return scorer_of(np.empty((*shape, 0)))
+        axes = [reader.states, axis, covariates.axis]
+        if axis.size == 1 and extent([self.slopes], 2) is None:
+            del axes[1]
+        scorer = scorer_of(reader.table("slopes", self.slopes, axes, SLOPE).reshape(*shape, -1))
         if not scorer.features:
             detail = "Add 'features': a model with covariates reads its columns by name."
             raise reader.place.at("features").refuse(detail)
         covariates.refuse_unlagged(scorer.features, OWN_FEATURE)
         return TableScorer(self.type, [Part(scorer, covariates)])
 
-    def read_covariates(self, reader: Reader) -> Covariates | None:
-        return read_covariates(self.covariates, self.centres, self.slopes, reader)
-
-    def read_slopes(self, axis: Axis, reader: Reader) -> Floats | None:
-        """Q×N×C, where `axis` is the second one. If its size is 1, it may be left out."""
-        if (covariates := self.read_covariates(reader)) is None:
-            return None
-        axes = [reader.states, axis, covariates.axis]
-        shape = [axis.size for axis in axes]
-        if axis.size == 1 and extent([self.slopes], 2) is None:
-            del axes[1]
-        return reader.table("slopes", self.slopes, axes, SLOPE).reshape(shape)
-
 
 def read_covariates(
     names: Any, centres: list[float] | None, slopes: Any, reader: Reader, prefix: str = ""
 ) -> Covariates | None:
     """Those of the fields `covariates`, `centres` and `slopes`, whose names have this prefix."""
-    fields = {name: prefix + name for name in ("covariates", "centres", "slopes")}
     if names is slopes is centres is None:
         return None
     if names is None or slopes is None:
-        absent = fields["covariates" if names is None else "slopes"]
-        both = f"{fields['covariates']!r} and {fields['slopes']!r}"
+        absent = prefix + ("covariates" if names is None else "slopes")
+        both = f"'{prefix}covariates' and '{prefix}slopes'"
         raise reader.place.at(absent).refuse(f"Add {absent!r}: {both} go together.")
     if centres is not None and len(centres) != len(names):
         detail = f"Give {len(names)} here, one for each covariate, not {len(centres)}."
-        raise reader.place.at(fields["centres"]).refuse(detail)
+        raise reader.place.at(f"{prefix}centres").refuse(detail)
     reader.reserve(64 * len(names))
-    return Covariates.of(names, centres, reader.place.at(fields["covariates"]))
+    return Covariates.of(names, centres, reader.place.at(f"{prefix}covariates"))
 
 
 class WithZeros(Emission):
@@ -102,34 +92,22 @@ class LawEmission(Emission):
     features: Names | None = Field(None, description="N unique names.")
 
     def prepare(self, reader: Reader) -> Scorer:
-        return self.scorer(reader)
-
-    def scorer(self, reader: Reader) -> Scorer:
         tables = {name: getattr(self, name) for name in self.law.domains}
         features = reader.axis("feature", self.features, tables.values(), optional=True)
         axes, cell = [reader.states, features], self.law.cell
         laws = reader.states.size * features.size
         reader.reserve(CELLS_PER_TERM * self.law.size * laws)
-        parameters = {name: self.read(name, axes, reader) for name in tables}
-        zeros = slopes = None
+        parameters = {n: reader.table(n, tables[n], axes, self.law.domains[n]) for n in tables}
+        zeros = None
         if isinstance(self, WithZeros) and self.zero_probabilities is not None:
             zeros = reader.table("zero_probabilities", self.zero_probabilities, axes, PROBABILITY)
             cell = with_zero(cell)
-        if isinstance(self, WithCovariates):
-            slopes = self.read_slopes(features, reader)
         reader.reserve(lookup_cells(self.law, laws, zeros is not None))
-        return self.scorer_class(Rows(features, cell), self.law(**parameters), zeros, slopes)
-
-    def read(self, name: str, axes: list[Axis], reader: Reader) -> Floats:
-        return reader.table(name, getattr(self, name), axes, self.law.domains[name])
+        scorer_of = partial(self.scorer_class, Rows(features, cell), self.law(**parameters), zeros)
+        if isinstance(self, WithCovariates):
+            return self.regressed(scorer_of, features, reader)
+        return scorer_of()
 
     @classmethod
     def estimator(cls, context: FitContext) -> Estimator:
         return LawEstimator(context, cls.law, cls.scorer_class, issubclass(cls, WithZeros))
-
-
-class LawRegression(LawEmission, WithCovariates):
-    """Such a family, on which covariates may act."""
-
-    def prepare(self, reader: Reader) -> Scorer:
-        return WithCovariates.prepare(self, reader)

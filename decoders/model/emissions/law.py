@@ -13,7 +13,7 @@ import scipy
 from decoders.common.arrays import POSITIVE, Domain, Floats, Ints
 from decoders.model.emissions.base import NO_COVARIATES, TileScorer, mixed
 from decoders.model.emissions.regression import WeightedValues
-from decoders.model.kernels.densities import NEGATIVE_BINOMIAL, POISSON, Densities, density_scores
+from decoders.model.kernels.densities import FAMILIES, Densities, density_scores
 from decoders.model.kernels.tiles import Tiling
 from decoders.model.observations.rows import Cell, Rows
 from decoders.model.tables.axes import Axis
@@ -36,15 +36,12 @@ class Law(ABC):
     The arrays are Q×N in a scorer, T×Q×N once covariates have moved them, and Q×1 in a fit.
     """
 
-    type: ClassVar[str]
+    type: ClassVar[str]  # one of the `FAMILIES` in `kernels/densities.py`, which has its density
     cell: ClassVar[Cell]  # what a value may be
     domains: ClassVar[dict[str, Domain]]  # what each parameter may be
-    limits: ClassVar[
-        dict[str, tuple[float, float]]
-    ] = {}  # narrower ones, within which it is fitted
+    limits: ClassVar[dict[str, tuple[float, float]]] = {}  # narrower ones, for a fit
     linked: ClassVar[str]  # the parameter on which covariates act,
     link: ClassVar[Literal["identity", "log", "logit"]] = "identity"  # and on what scale
-    density: ClassVar[int]  # its formula in `kernels/densities.py`
     operations: ClassVar[int] = 8  # roughly, to score one value for one state
     size: ClassVar[int] = 6  # the most `terms` that it has
     heavy_tailed: ClassVar[bool] = False  # a state keeps outliers, which would drag its mean
@@ -104,9 +101,7 @@ class Law(ABC):
             value = value * np.exp(np.minimum(shift, 460.0))
         else:
             value = scipy.special.expit(scipy.special.logit(value) + shift)
-        return self.replaced(
-            **{self.linked: np.minimum(np.maximum(value, domain.low), domain.high)}
-        )
+        return self.replaced(**{self.linked: value.clip(domain.low, domain.high)})
 
 
 def count_tail(tail: Callable[[Floats, bool], Floats], x: Floats, upper: bool) -> Floats:
@@ -127,7 +122,7 @@ def with_zero(cell: Cell) -> Cell:
 
 def lookup_cells(law: Law | type[Law], laws: int, has_zeros: bool) -> int:
     """The size of the table of small counts for so many laws, where one pays."""
-    dear = law.density == NEGATIVE_BINOMIAL or (law.density == POISSON and has_zeros)
+    dear = law.type == "negative_binomial" or (law.type == "poisson" and has_zeros)
     return LOOKED_UP * laws if dear and laws <= 128 else 0
 
 
@@ -151,7 +146,8 @@ class LawScorer(TileScorer):
         self.slopes = np.empty((self.n_states, width, 0)) if slopes is None else slopes
         count = self.slopes.shape[2]
         rows_of_slopes = np.ascontiguousarray(self.slopes).reshape(self.n_states * width, count)
-        self.densities = Densities(law.density, terms, rows_of_slopes, zeros is not None, NO_LOOKUP)
+        family = FAMILIES.index(law.type)
+        self.densities = Densities(family, terms, rows_of_slopes, zeros is not None, NO_LOOKUP)
         self.cells = LANES * (width + count + self.n_states + 1)
         each = law.operations + 10 * (zeros is not None) + (20 + count) * (count > 0)
         self.operations = 8 + width * each
@@ -168,9 +164,8 @@ class LawScorer(TileScorer):
             return laws
         counts, lookup = np.arange(float(LOOKED_UP))[:, None], np.empty((LOOKED_UP, count))
         apart = laws._replace(terms=laws.terms.reshape(count, 1, -1))
-        density_scores(
-            Tiling.of(counts, NO_COVARIATES), apart, np.empty(LANES * (count + 2)), lookup
-        )
+        cells = np.empty(LANES * (count + 2))
+        density_scores(Tiling.of(counts, NO_COVARIATES), apart, cells, lookup)
         return laws._replace(lookup=lookup)
 
     def summands(self, data: Floats) -> Iterator[Floats]:
@@ -184,7 +179,7 @@ class LawScorer(TileScorer):
     def sample(self, path: Ints, random: np.random.Generator) -> Any:
         law, cell = self.law.map(lambda array: array[path]), self.law.cell
         law = law.shifted(self.shifts(path)) if self.slopes.size else law
-        values = np.minimum(np.maximum(law.draw(random), cell.low), cell.high)
+        values = np.clip(law.draw(random), cell.low, cell.high)
         if self.zeros is not None:
             values[random.random(values.shape) < self.zeros[path]] = 0
         return values.astype(np.int64) if cell.whole else values

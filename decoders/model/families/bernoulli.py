@@ -17,10 +17,9 @@ from decoders.model.emissions.estimation import (
     distributions,
     log_dirichlet,
 )
-from decoders.model.emissions.fields import LawRegression
+from decoders.model.emissions.fields import LawEmission, WithCovariates
 from decoders.model.emissions.law import RAREST, Law, LawScorer
 from decoders.model.emissions.regression import WeightedValues
-from decoders.model.kernels import densities
 from decoders.model.observations.rows import Cell
 
 SWITCH = Cell("0, 1, false, true or null", 0.0, 1.0, whole=True, switch=True, absent=0.0)
@@ -31,8 +30,11 @@ JEFFREYS = 0.5  # a pseudocount with which one stray switch does not rule a stat
 class BernoulliLaw(Law):
     probabilities: Floats
 
-    type, cell, density, linked = "bernoulli", SWITCH, densities.BERNOULLI, "probabilities"
-    link, operations = "logit", 2
+    type = "bernoulli"
+    cell = SWITCH
+    linked = "probabilities"
+    link = "logit"
+    operations = 2
     domains: ClassVar = {"probabilities": PROBABILITY}
     limits: ClassVar = {"probabilities": (RAREST, 1 - RAREST)}
 
@@ -61,7 +63,7 @@ class BernoulliLaw(Law):
         return self if values.shifted else self.replaced(probabilities=values.mean(values.x))
 
 
-class Bernoulli(LawRegression):
+class Bernoulli(LawEmission, WithCovariates):
     """An observation is N values 0 or 1, or the list of the names that are on.
 
     Covariates act on the logit of the probability.

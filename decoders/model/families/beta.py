@@ -13,7 +13,6 @@ from decoders.common.schema import Table
 from decoders.model.emissions.fields import LawEmission, WithZeros
 from decoders.model.emissions.law import AMOUNT, SHAPE, Law, beta_tail
 from decoders.model.emissions.regression import WeightedValues, safe_step
-from decoders.model.kernels import densities
 from decoders.model.kernels.densities import log_peak
 
 SHARE = replace(AMOUNT, wording="a number above 0 and below 1, or null", high=math.nextafter(1, 0))
@@ -28,7 +27,8 @@ class BetaLaw(Law):
     alphas: Floats
     betas: Floats
 
-    type, cell, density = "beta", SHARE, densities.BETA
+    type = "beta"
+    cell = SHARE
     domains: ClassVar = {"alphas": SHAPE, "betas": SHAPE}
 
     def terms(self) -> list[Floats]:

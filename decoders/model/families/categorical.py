@@ -1,6 +1,7 @@
 """One symbol at each step."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -44,15 +45,15 @@ class Categorical(WithCovariates):
     )
     probabilities: Table = Field(description="Q×M: each state's distribution over the symbols.")
 
-    def scorer(self, reader: Reader) -> Scorer:
+    def prepare(self, reader: Reader) -> Scorer:
         symbols = reader.axis("symbol", self.symbols, [self.probabilities])
         reader.reserve((reader.states.size + CELLS_PER_SYMBOL) * (symbols.size + 1))
         table = reader.distributions("probabilities", self.probabilities, [reader.states, symbols])
         alphabet = _alphabet(symbols, self.missing_symbols, self.features, reader.place)
-        if (slopes := self.read_slopes(symbols, reader)) is None:
-            return CategoricalScorer(alphabet, table)
+        if self.covariates is None:
+            return self.regressed(lambda _: CategoricalScorer(alphabet, table), symbols, reader)
         reader.reserve(3 * LANES * table.size + BLOCK_CELLS)  # and a table over levels
-        return SoftmaxScorer(alphabet, table, slopes)
+        return self.regressed(partial(SoftmaxScorer, alphabet, table), symbols, reader)
 
     @classmethod
     def estimator(cls, context: FitContext) -> Estimator:

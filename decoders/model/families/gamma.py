@@ -9,10 +9,9 @@ from pydantic import Field
 
 from decoders.common.arrays import POSITIVE, Floats
 from decoders.common.schema import Table
-from decoders.model.emissions.fields import LawRegression, WithZeros
+from decoders.model.emissions.fields import LawEmission, WithCovariates, WithZeros
 from decoders.model.emissions.law import AMOUNT, SHAPE, Law
 from decoders.model.emissions.regression import WeightedValues
-from decoders.model.kernels import densities
 from decoders.model.kernels.densities import log_peak
 
 
@@ -21,7 +20,9 @@ class GammaLaw(Law):
     shapes: Floats
     scales: Floats
 
-    type, cell, density, linked = "gamma", AMOUNT, densities.GAMMA, "scales"
+    type = "gamma"
+    cell = AMOUNT
+    linked = "scales"
     link = "log"
     domains: ClassVar = {"shapes": SHAPE, "scales": POSITIVE}
 
@@ -64,7 +65,7 @@ class GammaLaw(Law):
         return self.replaced(shapes=shapes, scales=means / shapes)
 
 
-class Gamma(LawRegression, WithZeros):
+class Gamma(LawEmission, WithCovariates, WithZeros):
     """An observation is N numbers above 0. Covariates act on the logarithm of the scale."""
 
     law = GammaLaw

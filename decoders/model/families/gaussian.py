@@ -1,5 +1,6 @@
 """One normal law for each state."""
 
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -32,9 +33,9 @@ class Gaussian(WithCovariates):
     variances: OptionalTable = Field(None, description="Q×N, for independent features.")
     covariances: OptionalTable = Field(None, description="Q×N×N, in place of `variances`.")
 
-    def scorer(self, reader: Reader) -> Scorer:
+    def prepare(self, reader: Reader) -> Scorer:
         rows, means, spreads = read_normals(self, [reader.states], reader)
-        return GaussianScorer(rows, means, spreads, self.read_slopes(rows.axis, reader))
+        return self.regressed(partial(GaussianScorer, rows, means, spreads), rows.axis, reader)
 
     @classmethod
     def estimator(cls, context: FitContext) -> Estimator:

@@ -1,6 +1,5 @@
 """Scores that were computed elsewhere, by a neural network for example."""
 
-from functools import partial
 from math import inf
 from typing import Any, Literal
 
@@ -8,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from decoders.common.arrays import WEIGHT, Floats, Ints
-from decoders.factors.emission_scores import Block, EmissionScores, block_steps, in_order
+from decoders.factors.emission_scores import Block, in_order
 from decoders.model.emissions.base import Emission, RowScorer, Scorer
 from decoders.model.emissions.estimation import Estimator, FitContext, FixedEstimator
 from decoders.model.observations.columns import columns_of
@@ -48,13 +47,3 @@ class LogScoresScorer(RowScorer):
 
     def score(self, data: Floats, states: Ints | slice = slice(None)) -> Block:
         return in_order(data)
-
-    def scores(self, data: Any, n_states: int, span: int) -> EmissionScores:
-        scores = super().scores(data, n_states, span)
-        if isinstance(data, Unread):
-            scores.narrowed = partial(self._narrowed, data)
-        return scores
-
-    def _narrowed(self, data: Unread, states: Ints) -> EmissionScores:
-        columns, score = Unread(data.array, data.cell, states), partial(self.score, states=states)
-        return EmissionScores(columns, score, len(states), block_steps(len(states)))

@@ -10,10 +10,9 @@ from pydantic import Field
 
 from decoders.common.arrays import FINITE, POSITIVE, Floats
 from decoders.common.schema import Table
-from decoders.model.emissions.fields import LawRegression, WithZeros
+from decoders.model.emissions.fields import LawEmission, WithCovariates, WithZeros
 from decoders.model.emissions.law import AMOUNT, Law
 from decoders.model.emissions.regression import WeightedValues
-from decoders.model.kernels import densities
 
 
 @dataclass
@@ -21,7 +20,9 @@ class LognormalLaw(Law):
     means: Floats
     variances: Floats
 
-    type, cell, density, linked = "lognormal", AMOUNT, densities.LOGNORMAL, "means"
+    type = "lognormal"
+    cell = AMOUNT
+    linked = "means"
     domains: ClassVar = {"means": FINITE, "variances": POSITIVE}
 
     def terms(self) -> list[Floats]:
@@ -55,7 +56,7 @@ class LognormalLaw(Law):
         return self.replaced(means=means, variances=variances)
 
 
-class Lognormal(LawRegression, WithZeros):
+class Lognormal(LawEmission, WithCovariates, WithZeros):
     """An observation is N numbers above 0. Covariates act on the mean of the logarithm."""
 
     law = LognormalLaw

@@ -19,8 +19,7 @@ from decoders.model.emissions.estimation import (
     ratio,
 )
 from decoders.model.emissions.law import COUNT, NO_LOOKUP, beta_tail, count_tail
-from decoders.model.kernels import densities
-from decoders.model.kernels.densities import Densities, density_scores
+from decoders.model.kernels.densities import MULTINOMIAL, Densities, density_scores
 from decoders.model.kernels.tiles import Tiling
 from decoders.model.observations.rows import Rows
 from decoders.model.tables.reader import Reader
@@ -61,7 +60,7 @@ class MultinomialScorer(TileScorer):
         terms = np.zeros((self.n_states, width, 7))
         terms[:, :, 2], terms[:, :, 5] = log(probabilities), probabilities
         terms[:, 0, 6] = probabilities.sum(axis=1) - 1
-        self.densities = Densities(densities.MULTINOMIAL, terms, NO_COVARIATES, False, NO_LOOKUP)
+        self.densities = Densities(MULTINOMIAL, terms, NO_COVARIATES, False, NO_LOOKUP)
 
     def score_into(self, tiling: Tiling, out: Floats) -> None:
         cells = np.empty(LANES * (sum(self.probabilities.shape) + 1))

@@ -8,10 +8,9 @@ from pydantic import Field
 
 from decoders.common.arrays import Floats, Ints
 from decoders.common.schema import Table
-from decoders.model.emissions.fields import LawRegression, WithZeros
+from decoders.model.emissions.fields import LawEmission, WithCovariates, WithZeros
 from decoders.model.emissions.law import COUNT, RAREST, RATE, SHAPE, Law, beta_tail
 from decoders.model.emissions.regression import WeightedValues
-from decoders.model.kernels import densities
 from decoders.model.kernels.densities import TABULATED, log_peak
 
 
@@ -20,8 +19,12 @@ class NegativeBinomialLaw(Law):
     means: Floats
     dispersions: Floats
 
-    type, cell, density, linked = "negative_binomial", COUNT, densities.NEGATIVE_BINOMIAL, "means"
-    link, operations, size = "log", 24, TABULATED + 6
+    type = "negative_binomial"
+    cell = COUNT
+    linked = "means"
+    link = "log"
+    operations = 24
+    size = TABULATED + 6
     domains: ClassVar = {"means": RATE, "dispersions": SHAPE}
     limits: ClassVar = {"means": (RAREST, RATE.high), "dispersions": (1e-4, 1e7)}
 
@@ -56,7 +59,7 @@ class NegativeBinomialLaw(Law):
         return law.replaced(dispersions=values.improved(law, "dispersions"))
 
 
-class NegativeBinomial(LawRegression, WithZeros):
+class NegativeBinomial(LawEmission, WithCovariates, WithZeros):
     """An observation is N counts. Covariates act on the logarithm of the mean."""
 
     law = NegativeBinomialLaw

@@ -18,18 +18,20 @@ from decoders.model.emissions.estimation import (
     log_dirichlet,
     ratio,
 )
-from decoders.model.emissions.fields import LawRegression, WithZeros
+from decoders.model.emissions.fields import LawEmission, WithCovariates, WithZeros
 from decoders.model.emissions.law import COUNT, RAREST, RATE, Law, LawScorer
 from decoders.model.emissions.regression import WeightedValues
-from decoders.model.kernels import densities
 
 
 @dataclass
 class PoissonLaw(Law):
     rates: Floats
 
-    type, cell, density, linked = "poisson", COUNT, densities.POISSON, "rates"
-    link, operations = "log", 3
+    type = "poisson"
+    cell = COUNT
+    linked = "rates"
+    link = "log"
+    operations = 3
     domains: ClassVar = {"rates": RATE}
     limits: ClassVar = {"rates": (RAREST, RATE.high)}
 
@@ -56,7 +58,7 @@ class PoissonLaw(Law):
         return self if values.shifted else self.replaced(rates=values.mean(values.x))
 
 
-class Poisson(LawRegression, WithZeros):
+class Poisson(LawEmission, WithCovariates, WithZeros):
     """An observation is N counts. Covariates act on the logarithm of the rate."""
 
     law = PoissonLaw

@@ -10,11 +10,10 @@ from pydantic import Field
 
 from decoders.common.arrays import FINITE, POSITIVE, Floats
 from decoders.common.schema import Table
-from decoders.model.emissions.fields import LawRegression
+from decoders.model.emissions.fields import LawEmission, WithCovariates
 from decoders.model.emissions.law import SHAPE, Law
 from decoders.model.emissions.normal import MEASUREMENT
 from decoders.model.emissions.regression import WeightedValues
-from decoders.model.kernels import densities
 from decoders.model.kernels.densities import log_peak
 
 
@@ -24,7 +23,9 @@ class StudentTLaw(Law):
     scales: Floats
     degrees: Floats
 
-    type, cell, density, linked = "student_t", MEASUREMENT, densities.STUDENT_T, "means"
+    type = "student_t"
+    cell = MEASUREMENT
+    linked = "means"
     domains: ClassVar = {"means": FINITE, "scales": POSITIVE, "degrees": SHAPE}
     limits: ClassVar = {"degrees": (0.5, 1000.0)}
     heavy_tailed = True
@@ -70,7 +71,7 @@ class StudentTLaw(Law):
         return law.replaced(degrees=values.improved(law, "degrees"))
 
 
-class StudentT(LawRegression):
+class StudentT(LawEmission, WithCovariates):
     """An observation is N numbers. Covariates act on the mean."""
 
     law = StudentTLaw

@@ -14,7 +14,6 @@ from decoders.model.emissions.base import mixed
 from decoders.model.emissions.fields import LawEmission
 from decoders.model.emissions.law import SHAPE, Law, LawScorer
 from decoders.model.emissions.regression import WeightedValues
-from decoders.model.kernels import densities
 from decoders.model.observations.rows import Cell
 
 RADIANS = Domain("an angle in radians, from -4π to 4π", -2 * math.tau, 2 * math.tau)
@@ -28,7 +27,8 @@ class VonMisesLaw(Law):
     means: Floats
     concentrations: Floats
 
-    type, cell, density = "von_mises", ANGLE, densities.VON_MISES
+    type = "von_mises"
+    cell = ANGLE
     domains: ClassVar = {
         "means": RADIANS,
         "concentrations": Domain("a number from 0 to 1e18", 0.0, SHAPE.high),

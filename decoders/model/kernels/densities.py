@@ -44,9 +44,10 @@ from decoders.simd.memory import first_aligned
 from decoders.simd.vector import LANES, Vector
 
 # The families from `POISSON` on take counts, and those from `LOGNORMAL` on need ln x.
-BERNOULLI, STUDENT_T, VON_MISES, LOGNORMAL, GAMMA, BETA, POISSON, MULTINOMIAL, NEGATIVE_BINOMIAL = (
-    range(9)
-)
+COUNTING = "poisson", "multinomial", "negative_binomial"
+FAMILIES = "bernoulli", "student_t", "von_mises", "lognormal", "gamma", "beta", *COUNTING
+BERNOULLI, STUDENT_T, VON_MISES, LOGNORMAL, GAMMA, BETA = range(6)
+POISSON, MULTINOMIAL, NEGATIVE_BINOMIAL = range(6, 9)
 
 TABULATED = 64  # from here on, three terms of Stirling's series are exact in float64
 LARGE = 1024  # up to this count, the plain formulas lose less than 1e-11

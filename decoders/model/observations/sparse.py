@@ -29,11 +29,9 @@ class SparseRows:
     def of_entries(cls, steps: int, parts: Sequence[Entries], width: int) -> Self:
         entries = parts[0] if len(parts) == 1 else _merged(parts)
         room = len(entries.steps) + len(entries.features)
-        starts, features, values = (
-            np.empty(steps + 1, np.int64),
-            np.empty(room, np.int64),
-            np.empty(room),
-        )
+        starts = np.empty(steps + 1, np.int64)
+        features = np.empty(room, np.int64)
+        values = np.empty(room)
         kept = compress_rows(*entries, width, starts, features, values)
         return cls(starts, features[:kept], values[:kept])
 

@@ -1,7 +1,11 @@
 """An array of scores that is checked and widened only where, and when, it is used."""
 
+from collections.abc import Callable
+from functools import partial
+
 from decoders.common.arrays import Array, Floats, Ints
 from decoders.errors import OBSERVATIONS
+from decoders.factors.emission_scores import Block, EmissionScores, block_steps
 from decoders.model.observations.rows import Cell
 from decoders.model.observations.steps import first_fault
 
@@ -11,6 +15,11 @@ class Unread:
 
     def __init__(self, array: Array, cell: Cell, columns: Ints | None = None) -> None:
         self.array, self.cell, self.columns = array, cell, columns
+
+    def scores_of(self, score: Callable[..., Block], states: Ints) -> EmissionScores:
+        """Those of these states alone, which `score` makes of their own columns."""
+        columns, count = Unread(self.array, self.cell, states), len(states)
+        return EmissionScores(columns, partial(score, states=states), count, block_steps(count))
 
     def __len__(self) -> int:
         return len(self.array)

@@ -74,9 +74,8 @@ def valid_rows(table: NonZeros, count: int, exits: Floats | None) -> Bools:
     if exits is not None:
         rows = np.concatenate([table.rows, np.arange(count)])
         values = np.concatenate([table.values, np.resize(exits, count)])
-        valid |= (np.bincount(table.rows, table.values, count) == 0) | _explained(
-            rows, values, count
-        )
+        valid |= _explained(rows, values, count)
+        valid |= np.bincount(table.rows, table.values, count) == 0
     return valid
 
 

@@ -56,18 +56,22 @@ class Reader:
         self.reserve(math.prod(axis.size for axis in axes))
         return np.array(read_table(value, axes, domain, self.place.at(name)))
 
-    def distributions(self, name: str, value: Any, axes: Sequence[Axis]) -> Floats:
+    def distributions(
+        self, name: str, value: Any, axes: Sequence[Axis], exits: Floats | None = None
+    ) -> Floats:
         """A table whose last axis holds probabilities that sum to 1."""
         table = self.table(name, value, axes, MASS)
         if self.normalize:
             table = normalized(table)
-        check_rows(table, value, axes, self.place.at(name))
+        check_rows(table, value, axes, self.place.at(name), exits=exits)
         return table
 
-    def log_factors(self, name: str, value: Any, axes: Sequence[Axis]) -> Floats:
+    def log_factors(
+        self, name: str, value: Any, axes: Sequence[Axis], exits: Floats | None = None
+    ) -> Floats:
         """A table in the kind's own numbers, distributions or weights, as logarithms."""
         if self.generative:
-            return log(self.distributions(name, value, axes))
+            return log(self.distributions(name, value, axes, exits))
         return self.table(name, value, axes, WEIGHT)
 
 
@@ -78,9 +82,9 @@ def read_table(value: Any, axes: Sequence[Axis], domain: Domain, place: Place) -
     and finds the place of a fault.
     """
     value = unwrap(value, place)
-    shape = [axis.size for axis in axes]
+    shape = tuple(axis.size for axis in axes)
     array = numbers(value, domain.null)
-    if array is not None and _fits(array.shape, axes):
+    if array is not None and (array.shape == shape or _fits(array.shape, axes)):
         return domain.check(array, place).reshape(shape)
     if not axes:
         raise domain.refusal(quoted(value), place)
