@@ -14,7 +14,7 @@ from decoders.common.arrays import POSITIVE, Domain, Floats, Ints
 from decoders.model.emissions.base import NO_COVARIATES, TileScorer, mixed
 from decoders.model.emissions.regression import WeightedValues
 from decoders.model.kernels.densities import FAMILIES, Densities, density_scores
-from decoders.model.kernels.tiles import Tiling
+from decoders.model.kernels.tiles import Tiling, workspace
 from decoders.model.observations.rows import Cell, Rows
 from decoders.model.tables.axes import Axis
 from decoders.simd.vector import LANES
@@ -148,13 +148,13 @@ class LawScorer(TileScorer):
         rows_of_slopes = np.ascontiguousarray(self.slopes).reshape(self.n_states * width, count)
         family = FAMILIES.index(law.type)
         self.densities = Densities(family, terms, rows_of_slopes, zeros is not None, NO_LOOKUP)
-        self.cells = LANES * (width + count + self.n_states + 1)
+        self.vectors = width + count + self.n_states
         each = law.operations + 10 * (zeros is not None) + (20 + count) * (count > 0)
         self.operations = 8 + width * each
 
     def score_into(self, tiling: Tiling, out: Floats) -> None:
         laws = self._tabulated if tiling.tiles * LANES > 2 * LOOKED_UP else self.densities
-        density_scores(tiling, laws, np.empty(self.cells), out)
+        density_scores(tiling, laws, workspace(self.vectors), out)
 
     @cached_property
     def _tabulated(self) -> Densities:
@@ -164,8 +164,7 @@ class LawScorer(TileScorer):
             return laws
         counts, lookup = np.arange(float(LOOKED_UP))[:, None], np.empty((LOOKED_UP, count))
         apart = laws._replace(terms=laws.terms.reshape(count, 1, -1))
-        cells = np.empty(LANES * (count + 2))
-        density_scores(Tiling.of(counts, NO_COVARIATES), apart, cells, lookup)
+        density_scores(Tiling.of(counts, NO_COVARIATES), apart, workspace(1 + count), lookup)
         return laws._replace(lookup=lookup)
 
     def summands(self, data: Floats) -> Iterator[Floats]:

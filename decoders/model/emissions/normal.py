@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,9 @@ from decoders.model.kernels.normal import (
     WHITENED,
     Normals,
     normal_scores,
-    tile_cells,
+    tile_vectors,
 )
-from decoders.model.kernels.tiles import Tiling
+from decoders.model.kernels.tiles import Tiling, workspace
 from decoders.model.observations.rows import Cell, Rows
 from decoders.model.tables.axes import Axis, keys_to
 from decoders.model.tables.distributions import normalized
@@ -28,6 +29,7 @@ from decoders.simd.vector import LANES
 
 MEASUREMENT = Cell("a number from -1e100 to 1e100, or null")
 ASYMMETRY = 1e-6  # in a correlation, which rounding to float32 explains
+FACTORED_CELLS = 2**11  # of the covariances that are factored for one pass over steps with gaps
 SINGULAR = 1e-13  # the least share of a feature's variance that the others leave unexplained
 
 
@@ -97,32 +99,47 @@ class NormalScorer(TileScorer):
             matrices = spreads.reshape(-1, width, width)
             self.roots = np.asarray(np.linalg.cholesky(matrices), np.float64)
             self.laws = Normals(*head, _whitening(self.roots), WHITENED)
-            self.gappy_laws = Normals(*head, matrices, FACTORED)
         else:
             variances = spreads.reshape(-1, width)
             terms = np.empty((*variances.shape, 2))
             terms[:, :, 0], terms[:, :, 1] = 1 / variances, np.log(math.tau * variances)
             self.laws = Normals(*head, terms, DIAGONAL)
-        self.cells = tile_cells(self.laws)
+        self.vectors = tile_vectors(self.laws)
         each = 2 + moves.shape[1] + self.full * width**2 // 12
         self.operations = weights.shape[1] * (12 + width * each)
 
     def score_into(self, tiling: Tiling, out: Floats) -> None:
-        if normal_scores(tiling, self.laws, np.empty(self.cells), out) and self.full:
+        if normal_scores(tiling, self.laws, workspace(self.vectors), out) and self.full:
             self._score_gaps(tiling, out)
 
     def _score_gaps(self, tiling: Tiling, out: Floats) -> None:
-        """Score again the steps that have some features but not all."""
-        values, covariates = tiling.values, tiling.covariates
+        """Score again the steps that have some features but not all, equal gaps side by side."""
+        values, covariates, width = tiling.values, tiling.covariates, self.rows.axis.size
         if tiling.tiled:
             values, out = (a.reshape(tiling.tiles, -1, LANES).swapaxes(1, 2) for a in (values, out))
-        gaps = np.isnan(values)
-        partial = gaps.any(axis=-1) & ~gaps.all(axis=-1)
-        steps, rest = (np.ascontiguousarray(array[partial]) for array in (values, out))
-        covariates = covariates.compress(partial.ravel(), axis=1) if len(covariates) else covariates
-        cells = np.empty(tile_cells(self.gappy_laws))
-        normal_scores(Tiling.of(steps, covariates), self.gappy_laws, cells, rest)
-        out[partial] = rest
+        gaps = np.isnan(values).reshape(-1, width)
+        missing = gaps @ np.ones(width)
+        steps = ((missing > 0) & (missing < width)).nonzero()[0]
+        steps = steps[np.lexsort(gaps.take(steps, axis=0).T)]
+        places: Any = np.unravel_index(steps, values.shape[:-1])
+        covariates = covariates.take(steps, axis=1) if len(covariates) else covariates
+        partial = Tiling.of(np.ascontiguousarray(values[places]), covariates)
+        for states, laws in self._factored:
+            scores = np.empty((len(steps), len(laws.log_weights)))
+            normal_scores(partial, laws, np.zeros_like(workspace(tile_vectors(laws))), scores)
+            out[*places, states] = scores
+
+    @cached_property
+    def _factored(self) -> list[tuple[slice, Normals]]:
+        """The states in groups so small that the factors of their covariances stay in the cache."""
+        groups, log_weights = [], self.laws.log_weights
+        span = max(FACTORED_CELLS // self.spreads[0].size, 1)
+        for first in range(0, self.n_states, span):
+            states = slice(first, first + span)
+            tables = self.means[states], self.slopes[states], self.spreads[states]
+            means, slopes, spreads = (np.ascontiguousarray(np.concatenate(t)) for t in tables)
+            groups.append((states, Normals(log_weights[states], means, slopes, spreads, FACTORED)))
+        return groups
 
     def summands(self, data: Floats) -> Iterator[Floats]:
         """What all components share of each group of correlated features, and then the rest."""

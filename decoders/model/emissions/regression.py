@@ -10,7 +10,7 @@ import numpy as np
 from decoders.common.arrays import Array, Bools, Floats, Ints
 from decoders.common.stopping import may_stop
 from decoders.model.kernels.softmax import log_softmax
-from decoders.simd.vector import LANES
+from decoders.model.kernels.tiles import workspace
 
 CHUNK_CELLS = 2**17
 DAMPING = 1e-11  # leaves alone a slope on which a state has no evidence
@@ -161,6 +161,6 @@ def log_probabilities(
     out = np.empty((steps, logits.size if symbols is None else rows))
     picks = np.empty(0) if symbols is None else symbols.astype(np.float64)
     logits, slopes, covariates = map(np.ascontiguousarray, (logits, slopes, covariates))
-    cells = np.empty(LANES * (count + logits.size + 1))
+    cells = workspace(count + logits.size)
     log_softmax(logits, slopes.reshape(logits.size, count), covariates, picks, cells, out)
     return out.reshape(steps, *logits.shape) if symbols is None else out

@@ -22,8 +22,8 @@ from decoders.model.emissions.normal import NormalScorer, read_normals
 from decoders.model.emissions.normal_fitting import NormalEstimator
 from decoders.model.families.gaussian import GaussianScorer
 from decoders.model.kernels.moments import split_by_scores
+from decoders.model.kernels.tiles import workspace
 from decoders.model.tables.reader import Reader
-from decoders.simd.vector import LANES
 
 
 class GaussianMixture(Emission):
@@ -92,7 +92,7 @@ class GaussianMixtureEstimator(NormalEstimator):
             parts[block] = scores.reshape(-1, span, self.components)
         present = gamma.weights * self.present[:, None]
         split_by_scores(
-            present.ravel(), parts.reshape(-1, self.components), np.empty(LANES * self.components)
+            present.ravel(), parts.reshape(-1, self.components), workspace(self.components)
         )
         firsts = gamma.firsts * self.components
         return Responsibilities(firsts, parts.reshape(steps, -1), weights.size)

@@ -20,10 +20,9 @@ from decoders.model.emissions.estimation import (
 )
 from decoders.model.emissions.law import COUNT, NO_LOOKUP, beta_tail, count_tail
 from decoders.model.kernels.densities import MULTINOMIAL, Densities, density_scores
-from decoders.model.kernels.tiles import Tiling
+from decoders.model.kernels.tiles import Tiling, workspace
 from decoders.model.observations.rows import Rows
 from decoders.model.tables.reader import Reader
-from decoders.simd.vector import LANES
 
 TALLY = replace(COUNT, absent=0.0)
 CELLS_PER_OUTCOME = 12
@@ -63,8 +62,7 @@ class MultinomialScorer(TileScorer):
         self.densities = Densities(MULTINOMIAL, terms, NO_COVARIATES, False, NO_LOOKUP)
 
     def score_into(self, tiling: Tiling, out: Floats) -> None:
-        cells = np.empty(LANES * (sum(self.probabilities.shape) + 1))
-        density_scores(tiling, self.densities, cells, out)
+        density_scores(tiling, self.densities, workspace(sum(self.probabilities.shape)), out)
 
     def sample(self, path: Ints, random: np.random.Generator) -> Any:
         """It must have been `given` the totals."""

@@ -71,7 +71,9 @@ class Densities(NamedTuple):
 def _stirling(k: Vector, log_k: Vector) -> Vector:
     """h(k), for k from `TABULATED` on."""
     r = 1.0 / k
-    return -0.5 * (log_k + math.log(math.tau)) - r * (1 / 12 - r * r * (1 / 360 - r * r / 1260))
+    return -0.5 * (log_k + math.log(math.tau)) - r * (
+        1 / 12 - r * r * (1 / 360 - r * r * (1 / 1260))
+    )
 
 
 def log_peak(k: Floats1) -> Floats1:
@@ -180,13 +182,14 @@ def _negative_binomial(
     """
     mean, r = item(terms, at) * by, splat(item(terms, at + 2))
     inverse = 1.0 / (mean + r)
-    excess, log_scale = (mean - x) * inverse * r, log((x + r) * inverse)
-    deviance = _deviance(x, excess, log_x - item(terms, at + 1) - shift - log_scale)
-    deviance += _deviance(r, 0.0 - excess, 0.0 - log_scale)
+    # This comes first, to be done while the division is under way.
     rest = gather(terms, _table_index(x, TABULATED) + (at + 3))
     if any_lane(x >= TABULATED):
         log_n = log(x + r)
         rest = where(x < TABULATED, rest, _stirling(x + r, log_n) + log_n)
+    excess, log_scale = (mean - x) * inverse * r, log((x + r) * inverse)
+    deviance = _deviance(x, excess, log_x - item(terms, at + 1) - shift - log_scale)
+    deviance += _deviance(r, 0.0 - excess, 0.0 - log_scale)
     return 0.0 - deviance - rest
 
 
@@ -226,7 +229,7 @@ def density_scores(tiling: Tiling, laws: Densities, cells: OutFloats1, out: OutF
 
     Switches and small counts go to `_affine` or the `lookup`, and all else to its own formula. A
     large multinomial draw is scored as Poisson counts with the means total·p, given their total.
-    `cells` holds N + C + Q + 1 vectors.
+    `cells` is a `workspace` of N + C + Q vectors.
     """
     family, terms, slopes, has_zeros, lookup = laws
     (states, width, size), shifted = terms.shape, slopes.shape[1] > 0

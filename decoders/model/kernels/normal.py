@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from decoders.model.kernels.tiles import Tiling, load_steps, log_sum, shift_of, store_scores
 from decoders.simd.elementary import log
-from decoders.simd.jit import Floats2, Floats3, OutFloats1, OutFloats2, inline, kernel
+from decoders.simd.jit import Floats2, Floats3, OutFloats1, OutFloats2, inline, kernel, shared
 from decoders.simd.lanes import any_lane, item, load, maximum, multiply_add, splat, store, where
 from decoders.simd.memory import first_aligned
+from decoders.simd.transpose import SIDE
 from decoders.simd.vector import LANES, Vector
 
 ROWS = 4  # of a whitening matrix, which are applied together
@@ -76,11 +77,19 @@ def _factored(laws: Normals, law: int, tile: OutFloats1, free: int) -> Vector:
     """For steps with gaps: each lane factors its own part of Σ as L·D·Lᵀ. Spreads: Σ.
 
     The row x - μ is factored as if it were a last row of Σ, which solves for it. A missing
-    feature has 0 in place of 1/D, and so drops out of all later rows.
+    feature has 0 in place of 1/D, and so drops out of all later rows. The factors and
+    ln|2πΣ| stay in the workspace, and serve the next tile too if it has the same gaps.
     """
-    width, total = laws.means.shape[1], splat(0.0)
-    inverses, scaled, lower = free, free + width * LANES, free + 2 * width * LANES
-    for i in range(width + 1):
+    width, same = laws.means.shape[1], True
+    logarithm = free + law * _factor_vectors(width) * LANES
+    inverses = logarithm + LANES
+    scaled, lower = inverses + width * LANES, inverses + 2 * width * LANES
+    for j in range(width):
+        x, inverse = load(tile, j * LANES), load(tile, inverses + j * LANES)
+        same &= not any_lane(where(x == x, inverse == 0.0, inverse > 0.0))
+    total = load(tile, logarithm) if same else splat(0.0)
+    for i in range(width if same else 0, width + 1):
+        store(tile, logarithm, total)
         for j in range(min(i + 1, width)):
             x, row = load(tile, j * LANES), lower + j * (j + 1) // 2 * LANES
             if i < width:
@@ -102,12 +111,16 @@ def _factored(laws: Normals, law: int, tile: OutFloats1, free: int) -> Vector:
     return total
 
 
-def tile_cells(laws: Normals) -> int:
-    """The size of the workspace."""
-    width = laws.means.shape[1]
-    scratch = width * (width + 5) // 2 if laws.form == FACTORED else width
-    vectors = width + laws.slopes.shape[1] + sum(laws.log_weights.shape) + scratch
-    return int(LANES * (vectors + 1))
+@shared
+def _factor_vectors(width: int) -> int:
+    return 1 + width * (width + 5) // 2
+
+
+def tile_vectors(laws: Normals) -> int:
+    """The size of the workspace. For `FACTORED`, that must begin as zeros."""
+    width, (states, components) = laws.means.shape[1], laws.log_weights.shape
+    scratch = len(laws.means) * _factor_vectors(width) if laws.form == FACTORED else width
+    return int(width + laws.slopes.shape[1] + states + components + scratch)
 
 
 @kernel
@@ -122,13 +135,13 @@ def normal_scores(tiling: Tiling, laws: Normals, cells: OutFloats1, out: OutFloa
         for number in range(tiling.tiles):
             for state in range(states):
                 deviance = _diagonal(laws, state, tiling.values[number * width :])
-                store(
-                    out, (number * states + state) * LANES, maximum(0.0 - 0.5 * deviance, -math.inf)
-                )
+                score = maximum(0.0 - 0.5 * deviance, -math.inf)
+                store(out, (number * states + state) * LANES, score)
         return False
     scores = (width + laws.slopes.shape[1]) * LANES
     parts = scores + states * LANES
-    tile, free, partial = cells[first_aligned(cells) :], parts + components * LANES, False
+    free = parts + (components + SIDE) * LANES  # past where loading a tile may spill
+    tile, partial = cells[first_aligned(cells) :], False
     for number in range(tiling.tiles):
         load_steps(tiling, number, width, tile)
         present = splat(0.0)

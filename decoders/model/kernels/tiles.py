@@ -6,81 +6,41 @@ vector for each feature, then one for each covariate, then one for each state's 
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from llvmlite import ir
-from numba import types
+import numpy as np
 
+from decoders.common.arrays import Floats
 from decoders.simd.elementary import exp, log
 from decoders.simd.jit import Floats2, OutFloats1, OutFloats2, inline
-from decoders.simd.lanes import (
-    I32,
-    I64,
-    item,
-    load,
-    load_some,
-    maximum,
-    multiply_add,
-    splat,
-    store,
-    where,
-)
-from decoders.simd.transpose import REGISTER, SIDE, _transposed
-from decoders.simd.vector import LANES, Emitter, Vector, primitive
+from decoders.simd.lanes import item, load, load_some, maximum, multiply_add, splat, store, where
+from decoders.simd.transpose import SIDE, columns_to_lanes, lanes_to_columns
+from decoders.simd.vector import LANES, Vector
+
+ROWS = np.arange(LANES)
 
 
-@primitive(lambda *operands: types.none)
-def _transpose(emit: Emitter, source: Any, origin: Any, target: Any, goal: Any, shape: Any) -> None:
-    """Copy up to `SIDE`×`SIDE` cells, transposed. Places are (first cell, cells between rows)."""
-    builder = emit.builder
-    rows, columns = (
-        emit.call("llvm.smin.i64", I64, builder.extract_value(shape[0], axis), I64(SIDE))
-        for axis in range(2)
-    )
-
-    def access(array: Any, place: Any, row: int, count: Any, length: Any) -> tuple[Any, ...]:
-        """The operands that move `length` cells of a row; the last row stands for those after."""
-        index = emit.call("llvm.smin.i64", I64, I64(row), builder.sub(count, I64(1)))
-        first, stride = (builder.extract_value(place[0], part) for part in range(2))
-        address = emit.address(array, builder.add(first, builder.mul(index, stride)), length)
-        bits = builder.trunc(builder.sub(builder.shl(I64(1), length), I64(1)), ir.IntType(SIDE))
-        mask = builder.bitcast(bits, ir.VectorType(ir.IntType(1), SIDE))
-        return builder.bitcast(address, REGISTER.as_pointer()), I32(8), mask
-
-    loads = (access(source, origin, row, rows, columns) for row in range(SIDE))
-    block = [
-        emit.call(f"llvm.masked.load.v{SIDE}f64.p0", REGISTER, *one, REGISTER(None))
-        for one in loads
-    ]
-    block = _transposed(emit, block)
-    for row in reversed(range(SIDE)):  # so the true last row overwrites its stand-ins
-        operands = access(target, goal, row, columns, rows)
-        emit.call(f"llvm.masked.store.v{SIDE}f64.p0", ir.VoidType(), block[row], *operands)
+def workspace(vectors: int) -> Floats:
+    """Room for a tile of so many vectors, for a cache line's start, and for transposing."""
+    return np.empty(LANES * (vectors + SIDE + 1))
 
 
 @inline
 def load_tile(data: Floats2, first: int, tile: OutFloats1) -> None:
     """Fill `tile` with a vector for each column of `data`, from the row `first` on."""
-    steps, width = min(len(data) - first, LANES), data.shape[1]
-    if width == 1:
-        store(tile, 0, load_some(data, first, steps, 0.0))
-    for n in range(0, width if width > 1 else 0, SIDE):
-        for lane in range(0, steps, SIDE):
-            origin, goal = ((first + lane) * width + n, width), (n * LANES + lane, LANES)
-            _transpose(data, origin, tile, goal, (steps - lane, width - n))
+    if data.shape[1] == 1:
+        store(tile, 0, load_some(data, first, len(data) - first, 0.0))
+        return
+    for n in range(0, data.shape[1], SIDE):
+        columns_to_lanes(data, None, ROWS, first, n, tile, n * LANES)
 
 
 @inline
 def store_tile(tile: OutFloats1, at: int, first: int, out: OutFloats2) -> None:
     """Write the vectors of `tile` from `at` on, one for each state, as rows of `out`."""
-    steps, states = min(len(out) - first, LANES), out.shape[1]
-    for state in range(0, states, SIDE):
-        for lane in range(0, steps, SIDE):
-            origin, goal = (
-                (at + state * LANES + lane, LANES),
-                ((first + lane) * states + state, states),
-            )
-            _transpose(tile, origin, out, goal, (states - state, steps - lane))
+    # The last states come first, since their spare columns spill into the next row.
+    for state in range((out.shape[1] - 1) // SIDE * SIDE, -1, -SIDE):
+        lanes_to_columns(tile, at + state * LANES, out[first : first + LANES], ROWS, state)
 
 
 class Tiling(NamedTuple):

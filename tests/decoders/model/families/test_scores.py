@@ -46,6 +46,16 @@ def test_a_steps_score_does_not_depend_on_its_neighbours(law):
     assert_array_equal(scores(model, data), [scores(model, step[None])[0] for step in data])
 
 
+@pytest.mark.parametrize("size", [(3, 3, 120), (3, 30, 120)])
+@pytest.mark.parametrize("law", [law for law in LAWS if "full" in law])
+def test_gaps_that_recur_share_their_factors_and_change_no_score(law, size):
+    emission, model, data = drawn(law, *size)
+    data[::2, 0] = data[::3, 2] = np.nan
+    found = scores(model, data)
+    assert_allclose(found, log_densities(emission, data), rtol=1e-11)
+    assert_array_equal(found, [scores(model, step[None])[0] for step in data])
+
+
 @pytest.mark.parametrize("law", LAWS)
 def test_samples_follow_the_law_and_survive_json(law):
     random = np.random.default_rng(1)
