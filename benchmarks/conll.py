@@ -14,10 +14,11 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+import polars as pl
 import pycrfsuite
 
 import decoders
-from app.files.sources.templates import sentence_features
+from app.files.sources.templates import token_features
 from decoders.evaluation import accuracy, entity_scores
 
 Tokens: TypeAlias = list[list[str]]  # the names that are on at each token of a sentence
@@ -34,7 +35,10 @@ class Sentences(NamedTuple):
 def read(path: Path) -> Sentences:
     texts = path.read_text("utf-8").strip().split("\n\n")
     sentences = [[line.split() for line in text.splitlines()] for text in texts]
-    return Sentences(sentence_features(sentences), [[t[-1] for t in each] for each in sentences])
+    tokens = [token[:2] for each in sentences for token in each]
+    columns = pl.DataFrame(tokens, ["word", "pos"], orient="row")
+    features = token_features(columns.get_column, list(map(len, sentences)))
+    return Sentences(features, [[t[-1] for t in each] for each in sentences])
 
 
 def train_statepath(train: Sentences, threads: int, l1: float, l2: float) -> tuple[Tagger, int]:

@@ -5,11 +5,11 @@ import sys
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from app.cli.options import Input, Start, UnknownSymbols, grouped
+from app.cli.options import Input, Start, grouped
 from app.cli.terminal import progress, tell
 from app.files.options import DecodeOptions, FitOptions, Layout
 
@@ -27,7 +27,9 @@ def evaluate(
         typer.Option(help="Cross-validate: decode each group of this column, fitted on the rest."),
     ] = None,
     algorithm: Annotated[str, typer.Option(help="How to decode.")] = "viterbi",
-    unknown_symbols: UnknownSymbols = "error",
+    unknown_symbols: Annotated[
+        Literal["error", "missing"], typer.Option(help="How to read a symbol that the model lacks.")
+    ] = "error",
     strict: Annotated[
         bool,
         typer.Option("--strict", help="Count only entities that are well formed, as seqeval can."),

@@ -21,10 +21,10 @@ def decode_corpus(
     tasks = corpus.plan(sources)
     outcomes = on_cluster(corpus, tasks, scheduler) if scheduler else map(corpus.run, tasks)
     counts = Counter(decoded=0, skipped=0, failed=0)
-    with progress("Decoding", len(tasks)) as advance:
+    with progress("Decoding") as advance:
         for outcome in outcomes:
             counts[outcome.status] += 1
-            advance(f"{counts.total()} of {len(tasks)}")
+            advance(f"{counts.total()} of {len(tasks)}", counts.total() / len(tasks))
             tell(outcome.notes)
             if outcome.message:
                 print(printable(f"error: {outcome.message}"), file=sys.stderr)

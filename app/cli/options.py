@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import fields, is_dataclass
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -21,9 +21,6 @@ Output = Annotated[
 ]
 Start = Annotated[
     Path | None, typer.Option(help="A model file to start from.", rich_help_panel="Fitting")
-]
-UnknownSymbols = Annotated[
-    Literal["error", "missing"], typer.Option(help="How to read a symbol that the model lacks.")
 ]
 STANDARD = Path("-")
 

@@ -8,10 +8,8 @@ from stat import S_ISREG
 
 
 @contextmanager
-def progress(
-    what: str, total: int | None = None, *, printing: bool = False
-) -> Iterator[Callable[..., None]]:
-    """A bar on standard error, if that is a terminal. Yields a call that notes one more step.
+def progress(what: str, *, printing: bool = False) -> Iterator[Callable[..., None]]:
+    """A bar on standard error, if that is a terminal. Yields a call that updates it.
 
     That call takes a text, and may take the share of the work that is done.
     A block that is `printing` gets it only if that goes to a file, since the bar would erase lines.
@@ -27,14 +25,11 @@ def progress(
     with Progress(
         *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
     ) as bar:
-        task = bar.add_task(what, total=total, note="")
+        task = bar.add_task(what, total=None, note="")
 
         def advance(note: str, share: float | None = None) -> None:
-            if share is None:
-                bar.update(task, advance=1, note=printable(note))
-            else:
-                shown = f"{printable(note)} {min(share, 1):.0%}"
-                bar.update(task, completed=share, total=1, note=shown)
+            shown = printable(note) if share is None else f"{printable(note)} {min(share, 1):.0%}"
+            bar.update(task, completed=share, total=None if share is None else 1, note=shown)
 
         yield advance
 

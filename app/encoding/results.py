@@ -49,14 +49,18 @@ class Encoder:
         self, outcomes: Sequence[Result | StatepathError], ids: Mapping[int, str | int], size: int
     ) -> object:
         """The `results` of a batch, which hold about `size` numbers."""
-
-        def item(n: int) -> dict[str, Any]:
-            one = outcomes[n]
-            document = self.result(one) if isinstance(one, Result) else {"error": problem(one)}
-            return {"id": ids[n], **document} if n in ids else document
-
         indices = range(len(outcomes))
-        return listing(len(indices), size, lambda part: list(map(item, indices[part])))
+        return listing(
+            len(indices),
+            size,
+            lambda part: [self.item(outcomes[n], ids.get(n)) for n in indices[part]],
+        )
+
+    def item(self, outcome: Result | StatepathError, id_: str | int | None) -> dict[str, Any]:
+        document = (
+            self.result(outcome) if isinstance(outcome, Result) else {"error": problem(outcome)}
+        )
+        return document if id_ is None else {"id": id_, **document}
 
     def observations(self, drawn: Any) -> object:
         if isinstance(drawn, dict):

@@ -13,16 +13,17 @@ import numpy as np
 
 import decoders
 from app.files.access import File, Report, ending, silent, writing
-from app.files.options import DecodeOptions, Layout, commas
+from app.files.options import DecodeOptions, Layout, commas, is_index
 from app.files.sources import gaps
-from app.files.sources.answers import STEP_PARTS, write_json, write_json_lines
+from app.files.sources.answers import STEP_PARTS, write_json
 from app.files.sources.bed import BedWriter
 from app.files.sources.fasta import Fasta, Record
 from app.files.sources.formats import SUFFIXES, open_source
 from app.files.sources.gaps import Stretch
+from app.files.sources.rows import TableSource
 from app.files.sources.source import Item, Reading, Source
 from app.files.tables.saving import TYPED, write_table
-from app.files.transcripts import transcripts
+from app.files.transcripts import state_of, transcripts
 from decoders import InvalidRequest, Model, Options, Result, StatepathError
 from decoders.api import cost
 from decoders.api.pieces import LongPath, decode_long
@@ -75,10 +76,9 @@ class FileDecoder:
             self._answer_in_pieces(data, parts, stream)
             return
         sequences = data.sequences(self.reading)
+        format = to or data.answer_format
         needed = parts | {"confidence"} if plot else parts
-        results = self.decode(
-            data, sequences, needed, lean=not (to or data.answer_format).startswith("json")
-        )
+        results = self.decode(data, sequences, needed, lean=not format.startswith("json"))
         if plot:
             from app.files.plot import draw
 
@@ -88,20 +88,14 @@ class FileDecoder:
 
         ids = [sequence.get("id") for sequence in sequences]
         del sequences
-        match to:
-            case None:
-                data.write(stream, self.model, results)
-            case "json":
-                write_json(stream, self.model, results, ids, data.batch)
-            case "jsonl":
-                write_json_lines(stream, self.model, results, ids)
-            case "npy":
-                if (paths := data.paths(results)) is None:
-                    cause = "sequences of unequal lengths do not fit one array"
-                    raise InvalidRequest(f"{cause}; give --to jsonl")
-                np.save(stream, paths)
-            case _:
-                write_table(stream, to, *data.as_table(self.model, results, to))
+        if format in ("json", "jsonl"):
+            write_json(stream, format, self.model, results, ids, data.batch)
+        elif format == "npy":
+            np.save(stream, data.paths(results))
+        elif not to and isinstance(data, TableSource | Fasta):
+            data.write(stream, self.model, results)
+        else:
+            write_table(stream, format, *data.as_table(self.model, results, format))
 
     def _answer_in_pieces(self, data: Fasta, parts: set[str], stream: BinaryIO) -> None:
         """Short records are decoded in batches. A long one takes a few bytes for each letter."""
@@ -221,7 +215,7 @@ class FileDecoder:
         names = "algorithm", "n_best", "unknown_symbols", "arc_weights"
         fields = {name: getattr(self.options, name) for name in names} | {"include": include}
         if (blank := self.options.blank) is not None:
-            fields["blank"] = blank if self.model.states or not _is_index(blank) else int(blank)
+            fields["blank"] = state_of(blank, self.model)
         return fields
 
     def _admit(self, file: File, items: list[Item], fields: dict[str, Any]) -> None:
@@ -262,9 +256,9 @@ class FileDecoder:
         allowed: dict[int, list[str | int]] = {}
         for limit in self.options.allow or ():
             step, equals, states = (part.strip() for part in limit.partition("="))
-            if not equals or not _is_index(step.removeprefix("-")):
+            if not equals or not is_index(step.removeprefix("-")):
                 raise InvalidRequest(f"--allow: write STEP=STATES, as 0=a,b, not {quoted(limit)}")
-            own = [x if self.model.states or not _is_index(x) else int(x) for x in commas([states])]
+            own = [state_of(word, self.model) for word in commas([states])]
             allowed.setdefault(int(step), []).extend(own)
         return allowed
 
@@ -288,7 +282,3 @@ def _format_named(target: Path, data: Source) -> str | None:
         return suffix[1:]
     kind = SUFFIXES.get(suffix)
     return kind if kind in ("json", "jsonl", "npy", *TYPED) else None
-
-
-def _is_index(text: str) -> bool:
-    return text.isdecimal() and len(text) < 19

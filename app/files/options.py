@@ -136,6 +136,10 @@ class FitOptions:
     tolerance: Annotated[float | None, "The relative gain below which a fit has converged."] = None
 
 
+def is_index(text: str) -> bool:
+    return text.isdecimal() and len(text) < 19
+
+
 def commas(values: list[str] | None) -> list[str]:
     """The values of an option that may be repeated, or given once with commas."""
     return [part.strip() for value in values or () for part in value.split(",") if part.strip()]

@@ -1,5 +1,6 @@
 """A transcript as people type it: text, or the names of states with spaces between them."""
 
+from app.files.options import is_index
 from decoders import InvalidRequest, Model
 
 WORD_BREAKS = (" ", "|")  # The second is wav2vec2's.
@@ -17,9 +18,14 @@ def transcripts(text: str, model: Model, count: int) -> list[list[str | int]]:
     return [_entries(line.split(), model) for line in lines]
 
 
+def state_of(word: str, model: Model) -> str | int:
+    """Where the model has no names, states are indices."""
+    return int(word) if is_index(word) and not model.states else word
+
+
 def _entries(words: list[str], model: Model) -> list[str | int]:
     if not model.states:
-        return [int(word) if word.isdecimal() and len(word) < 19 else word for word in words]
+        return [state_of(word, model) for word in words]
     known = model.state_axis.positions
     space = next((name for name in WORD_BREAKS if name in known), "")
     spells = 2 * sum(len(name) == 1 for name in known) > len(known)  # Its states are letters.

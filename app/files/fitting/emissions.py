@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from app.files.options import FitOptions, commas
 from app.files.sources.columns import holds_numbers
@@ -22,14 +22,10 @@ NEVER_ZERO = ("gamma", "lognormal", "beta")
 Fields = dict[str, Any]
 
 
-class RequestedEmission(NamedTuple):
-    reading: Reading
-    fields: Fields  # of `decoders.fit`: `emission`, and perhaps `transition_covariates`
-
-
 def requested_emission(
     data: Source, options: FitOptions, kind: str, states: list[str] | None, start: Model | None
-) -> RequestedEmission:
+) -> tuple[Reading, Fields]:
+    """Also gives the fields `emission` and `transition_covariates` of `decoders.fit`."""
     covariates = _covariates(data, options.covariates)
     chain = _covariates(data, options.transition_covariates)
     parts = _named_parts(data, options.emission or [])
@@ -58,12 +54,9 @@ def requested_emission(
         reading = _with_columns(data, reading, parts, covariates + chain)
 
     parts = [{name: value for name, value in part.items() if _is_given(value)} for part in parts]
-    fields: Fields = {
-        "emission": {"type": "independent", "parts": parts} if parts[1:] else parts[0]
-    }
-    if chain:
-        fields["transition_covariates"] = [term.written for term in chain]
-    return RequestedEmission(reading, fields)
+    emission = {"type": "independent", "parts": parts} if parts[1:] else parts[0]
+    terms = [term.written for term in chain] or None
+    return reading, {"emission": emission, "transition_covariates": terms}
 
 
 def _open_reading(

@@ -14,25 +14,9 @@ from app.files.sources.gaps import Stretch
 from app.files.sources.source import BY_STATE, KnownStates, Source
 from app.files.tables.headers import MISSING
 from app.files.tables.table import loose
-from decoders import Fit, InvalidRequest, Model, StatepathError
+from decoders import Fit, FitRequest, InvalidRequest, Model, StatepathError
 from decoders.errors import quoted
 from decoders.learning.request import MOST_CANDIDATES
-
-# These options of the command line are fields of `decoders.fit` as they stand.
-PLAIN = (
-    "initial",
-    "standard_errors",
-    "fixed",
-    "censoring",
-    "tag_scheme",
-    "pseudocount",
-    "l1",
-    "l2",
-    "restarts",
-    "seed",
-    "max_iterations",
-    "tolerance",
-)
 
 
 class Examples:
@@ -62,12 +46,13 @@ class Examples:
         self.sequences = data.sequences(self.reading)
         self.labels = _split(labels) if labels else [None] * len(self.sequences)
         duration = {"type": training.duration, "max": training.max_duration}
-        self.fields = emission | _given(
-            {name: getattr(training, name) for name in PLAIN}
-            | {"n_states": _state_counts(training.n_states)}
-            | {"kind": kind, "states": self.states, "start": start}
-            | {"duration": _given(duration) or None}
-        )
+        plain = {name: x for name, x in vars(training).items() if name in FitRequest.model_fields}
+        settled: dict[str, Any] = {"kind": kind, "states": self.states, "start": start}
+        settled |= {
+            "n_states": _state_counts(training.n_states),
+            "duration": _given(duration) or None,
+        }
+        self.fields = _given(plain | settled | emission)
 
     def fit(
         self,

@@ -1,7 +1,7 @@
 """Results as columns beside the input's steps, and in the formats that suit any input."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -88,26 +88,24 @@ def _segment_numbers(results: Sequence[Result]) -> pl.Series:
 
 
 def write_json(
-    stream: BinaryIO, model: Model, results: Sequence[Result], ids: Sequence[Any], batch: bool
+    stream: BinaryIO,
+    format: str,
+    model: Model,
+    results: Sequence[Result],
+    ids: list[Any],
+    batch: bool,
 ) -> None:
-    """The response of `/decode/batch`, or else of `/decode`."""
+    """The response of `/decode/batch`, or else of `/decode`.
+
+    As "jsonl", a line for each item of the batch's `results`.
+    """
     encoder = Encoder(model)
-    if batch:
-        items = [_identified(encoder.result(r), id_) for r, id_ in zip(results, ids, strict=True)]
-        document = {**encoder.about(None), "algorithm": results[0].algorithm, "results": items}
+    items = map(encoder.item, results, ids)
+    if format == "jsonl":
+        documents: Iterable[object] = items
+    elif batch:
+        documents = [encoder.about(None) | {"algorithm": results[0].algorithm, "results": [*items]}]
     else:
-        document = encoder.response(results[0])
-    stream.writelines([*dumps(document), b"\n"])
-
-
-def write_json_lines(
-    stream: BinaryIO, model: Model, results: Sequence[Result], ids: Sequence[Any]
-) -> None:
-    """A line for each sequence: an item of the `results` of `/decode/batch`."""
-    encoder = Encoder(model)
-    for result, id_ in zip(results, ids, strict=True):
-        stream.writelines([*dumps(_identified(encoder.result(result), id_)), b"\n"])
-
-
-def _identified(document: dict[str, Any], id_: Any) -> dict[str, Any]:
-    return document if id_ is None else {"id": id_, **document}
+        documents = map(encoder.response, results)
+    for document in documents:
+        stream.writelines([*dumps(document), b"\n"])

@@ -1,14 +1,13 @@
 """NumPy's .npy files: one sequence, or several that are padded to one length."""
 
 import io
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from app.files.access import File
-from app.files.options import Layout, commas
-from app.files.sources.documents import DocumentSource
+from app.files.options import Layout, commas, is_index
+from app.files.sources.documents import DocumentSource, numbered
 from app.files.sources.source import BY_STATE, Item, Reading
 from decoders import Result
 from decoders.common.arrays import Array, Bools
@@ -18,17 +17,14 @@ PADDING = -1  # in an answer, the state of a step that the mask leaves out
 
 
 def read_array(file: File) -> Array:
-    stream = io.BytesIO(data := file.read())
+    stream = io.BytesIO(file.read())
     try:
-        wide = np.lib.format.read_magic(stream) != (1, 0)
-        read = np.lib.format.read_array_header_2_0 if wide else np.lib.format.read_array_header_1_0
-        shape, by_column, dtype = read(stream)
-        if min(shape, default=1) < 1:
-            return np.empty(shape if max(shape) < 2**16 else 0, dtype)
-        cells = np.frombuffer(data, dtype, math.prod(shape), stream.tell())
-        return cells.reshape(shape, order="F" if by_column else "C")
+        array: Array = np.lib.format.read_array(stream, allow_pickle=False)
     except Exception as error:  # NumPy passes on whatever a damaged header makes Python raise.
         raise file.error(f"is not an array of numbers in .npy form: {error!s:.100}") from None
+    if not array.size and max(array.shape) >= 2**16:
+        raise file.error("holds no numbers")
+    return array
 
 
 class ArraySource(DocumentSource):
@@ -37,21 +33,17 @@ class ArraySource(DocumentSource):
     def __init__(self, file: File, layout: Layout, mask: Array | None) -> None:
         array = read_array(file)
         file.admit(Cost(10 * array.size, 3 * array.nbytes + 500 * len(np.atleast_1d(array))))
-        if layout.lengths:
-            if mask is not None or not all(
-                x.isdecimal() and len(x) < 18 for x in commas(layout.lengths)
-            ):
+        if lengths := commas(layout.lengths):
+            if mask is not None or not all(map(is_index, lengths)):
                 raise file.error("give --lengths as numbers, as 12,9,30, or else a file as --mask")
-            mask = np.array(commas(layout.lengths), np.int64)
-        self.array, self.mask = array, None if mask is None else _kept(file, array, mask)
+            mask = np.array(lengths, np.int64)
+        self.array = array
+        self.mask = None if mask is None else _kept(file, array, mask)
         if self.mask is not None:
-            values = [steps[kept] for steps, kept in zip(array, self.mask, strict=True)]
-        elif array.ndim == 3 and len(array):
-            values = list(array)
+            values = numbered(steps[kept] for steps, kept in zip(array, self.mask, strict=True))
         else:
-            super().__init__(file, [array], [""])
-            return
-        super().__init__(file, values, [f"sequence {i}" for i in range(len(values))])
+            values = numbered(array) if array.ndim == 3 and len(array) else {"": array}
+        super().__init__(file, values)
 
     def sequences(self, reading: Reading) -> list[Item]:
         if self.batch and self.mask is None and reading.type in BY_STATE and self.array.size:
@@ -66,7 +58,7 @@ class ArraySource(DocumentSource):
             step = int(np.flatnonzero(self.mask[sequence])[step])
         return super().place(sequence, step)
 
-    def paths(self, results: Sequence[Result]) -> np.ndarray | None:
+    def paths(self, results: Sequence[Result]) -> np.ndarray:
         if self.mask is None:
             return super().paths(results)
         padded = np.full(self.mask.shape, PADDING)

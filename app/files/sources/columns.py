@@ -58,11 +58,11 @@ def observed(table: Table, layout: Layout, reading: Reading, reserved: set[int])
 def is_place(table: Table, column: int) -> bool:
     """Whether a column holds dates, a counter or the like."""
     cells = table.sample(column)
-    cells = cells.filter(~table.is_missing(cells, number=True))
-    numbers, alone = roughly(cells), len(table.header) == 1
+    numbers = roughly(cells)
     values = (cells if numbers.has_nulls() else numbers).to_numpy()
     dated = table.dialect.date_format and is_dated(table, column)
-    return bool(dated) or marks_place(loose(table.header[column]), [values], alone=alone)
+    name = loose(table.header[column])
+    return bool(dated) or marks_place(name, [values], alone=len(table.header) == 1)
 
 
 def is_like_id(table: Table, column: int) -> bool:
@@ -86,7 +86,6 @@ def holds_numbers(table: Table, column: int) -> bool:
 def _is_readable(table: Table, column: int, reading: Reading) -> bool:
     """Whether most of its cells are of a sort that the emission can read."""
     cells = table.sample(column)
-    cells = cells.filter(~table.is_missing(cells, number=True))
     numbers = roughly(cells)
     if reading.type == "bernoulli":
         readable = numbers.is_in([0.0, 1.0]) | cells.str.to_lowercase().is_in(list(FLAGS))
@@ -116,7 +115,6 @@ def time_column(table: Table, layout: Layout) -> tuple[int, list[pl.Series]] | N
             return column, dates
         if column in named:
             cells = table.sample(column)
-            cells = cells.filter(~table.is_missing(cells))
             if 2 * roughly(cells).count() > len(cells):
                 return column, [from_digits(table.each(column, roughly))]
             if 2 * cells.str.contains(BARE_CLOCK).sum() < len(cells):

@@ -1,21 +1,19 @@
 """Inputs that hold observations as the API takes them: JSON and JSON Lines."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import orjson
 import polars as pl
 from pydantic_core import from_json
 
 from app.files.access import File, writing
-from app.files.options import Layout
-from app.files.sources.answers import write_json, write_json_lines
 from app.files.sources.gaps import Stretch
 from app.files.sources.source import Item, KnownStates, Reading, Source, unnamed_columns
-from decoders import InvalidModel, InvalidRequest, Model, Result, load
+from decoders import InvalidModel, InvalidRequest, Model, load
 from decoders.common.arrays import is_packed
 
 JSON_EXPANSION = 50  # bytes of Python's objects for a character, at worst
@@ -52,15 +50,15 @@ def write_model(path: Path, model: Model) -> None:
 class DocumentSource(Source):
     """Sequences that need no preparing. Each is its observations, or an object that holds them."""
 
-    answer_format = "json"
-
-    def __init__(self, file: File, values: list[Any], places: list[str]) -> None:
+    def __init__(self, file: File, values: dict[str, Any], format: str = "json") -> None:
+        """`values` holds each sequence under its place in the file, or the only one under ""."""
         super().__init__(file)
-        self.places = places
-        self.batch = places != [""]
+        self.answer_format = format
+        self.places = list(values)
+        self.batch = "" not in values
         self.items = [
             value if isinstance(value, dict) and not is_packed(value) else {"observations": value}
-            for value in values
+            for value in values.values()
         ]
         for i, item in enumerate(self.items):
             id_ = item.get("id", "")
@@ -97,9 +95,6 @@ class DocumentSource(Source):
             filter(None, [self.places[sequence], None if step is None else f"step {step}"])
         )
 
-    def write(self, stream: BinaryIO, model: Model, results: Sequence[Result]) -> None:
-        write_json(stream, model, results, [x.get("id") for x in self.items], self.batch)
-
 
 def _is_keyed(item: Item) -> bool:
     steps = item.get("observations")
@@ -108,31 +103,25 @@ def _is_keyed(item: Item) -> bool:
     return isinstance(steps, dict) and not is_packed(steps)
 
 
-class Json(DocumentSource):
+def read_json(file: File, encoding: str) -> DocumentSource:
     """One sequence, or `{"sequences": […]}`. Of a whole request, the `model` is passed over."""
-
-    def __init__(self, file: File, layout: Layout) -> None:
-        document = parse_json(file, file.text(layout.encoding, JSON_EXPANSION))
-        if isinstance(document, dict):
-            document.pop("model", None)
-        match document:
-            case {"sequences": [_, *_] as values, **others} if not others:
-                super().__init__(file, values, [f"sequence {i}" for i in range(len(values))])
-            case value:
-                super().__init__(file, [value], [""])
+    document = parse_json(file, file.text(encoding, JSON_EXPANSION))
+    if isinstance(document, dict):
+        document.pop("model", None)
+    match document:
+        case {"sequences": [_, *_] as values, **others} if not others:
+            return DocumentSource(file, numbered(values))
+    return DocumentSource(file, {"": document})
 
 
-class JsonLines(DocumentSource):
+def read_json_lines(file: File, encoding: str) -> DocumentSource:
     """One sequence on each line."""
+    lines = enumerate(file.text(encoding, 4 * JSON_EXPANSION).split("\n"), 1)
+    values = {f"line {n}": parse_json(file, line, n) for n, line in lines if line.strip()}
+    if not values:
+        raise file.error("is empty")
+    return DocumentSource(file, values, "jsonl")
 
-    answer_format = "jsonl"
 
-    def __init__(self, file: File, layout: Layout) -> None:
-        lines = enumerate(file.text(layout.encoding, 4 * JSON_EXPANSION).split("\n"), 1)
-        values = {f"line {n}": parse_json(file, line, n) for n, line in lines if line.strip()}
-        if not values:
-            raise file.error("is empty")
-        super().__init__(file, list(values.values()), list(values))
-
-    def write(self, stream: BinaryIO, model: Model, results: Sequence[Result]) -> None:
-        write_json_lines(stream, model, results, [item.get("id") for item in self.items])
+def numbered(sequences: Iterable[Any]) -> dict[str, Any]:
+    return {f"sequence {i}": sequence for i, sequence in enumerate(sequences)}

@@ -6,7 +6,7 @@ from app.files.access import OLD_WORKBOOKS, File
 from app.files.options import Dialect, Format, Layout
 from app.files.sources.arrays import ArraySource
 from app.files.sources.conll import Conll
-from app.files.sources.documents import Json, JsonLines
+from app.files.sources.documents import read_json, read_json_lines
 from app.files.sources.fasta import Fasta
 from app.files.sources.rows import TableSource
 from app.files.sources.source import Source
@@ -59,9 +59,9 @@ def open_source(file: File, layout: Layout, mask: Array | None = None) -> Source
         case "fasta":
             return Fasta(file, layout)
         case "json":
-            return Json(file, layout)
+            return read_json(file, layout.encoding)
         case "jsonl":
-            return JsonLines(file, layout)
+            return read_json_lines(file, layout.encoding)
         case "npy":
             return ArraySource(file, layout, mask)
     return TableSource(read_table(file, layout, kind), layout, kind)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, BinaryIO, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from app.files.sources.gaps import Stretch
 from app.files.sources.templates import templates_of, unbuilt
 from app.files.tables.saving import SHEET_CELL
 from decoders import Model, Result
-from decoders.errors import StatepathError
+from decoders.errors import InvalidRequest, StatepathError
 from decoders.model.emissions.table import TableScorer
 
 Item = dict[str, Any]  # One of the `sequences` of a batch or of a fit.
@@ -71,7 +71,7 @@ class Reading:
 class Source(ABC):
     """An input file, parsed."""
 
-    # The parts of a result that `write` can show (None for all), and those that it needs.
+    # The parts of a result that the answer in kind can show (None for all), and that it needs.
     shows: ClassVar[tuple[str, ...] | None] = None
     needs: ClassVar[tuple[str, ...]] = ()
     # Options of decoding that the format's sequences need.
@@ -81,7 +81,7 @@ class Source(ABC):
     usual_kind: ClassVar[str] = "hmm"
     usual_emission: ClassVar[str | None] = None
 
-    answer_format: str  # that of `write`
+    answer_format: str  # that of the answer in kind
     batch = True  # False where the file is one sequence, and not a collection of them.
 
     def __init__(self, file: File) -> None:
@@ -95,10 +95,6 @@ class Source(ABC):
     @abstractmethod
     def place(self, sequence: int, step: int | None) -> str:
         """Where a sequence, or one of its steps, stands in the file."""
-
-    @abstractmethod
-    def write(self, stream: BinaryIO, model: Model, results: Sequence[Result]) -> None:
-        """Answer in the format that goes with this one."""
 
     def as_table(
         self, model: Model, results: Sequence[Result], format: str
@@ -118,10 +114,12 @@ class Source(ABC):
         """The sequences' names, if each has one."""
         return []
 
-    def paths(self, results: Sequence[Result]) -> np.ndarray | None:
-        """The answer as one array of state indices, if the sequences fit into one."""
+    def paths(self, results: Sequence[Result]) -> np.ndarray:
+        """The answer as one array of state indices."""
         if len({len(result.path) for result in results}) > 1:
-            return None
+            raise InvalidRequest(
+                "sequences of unequal lengths do not fit one array; give --to jsonl"
+            )
         paths = np.stack([result.path for result in results], dtype=np.int64)
         return paths if self.batch else paths[0]
 

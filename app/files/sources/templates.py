@@ -99,16 +99,3 @@ def token_features(
     names = pl.select(pl.concat_list(map(feature, templates)).list.drop_nulls())
     tokens = names.to_series().to_list()
     return [tokens[start:end] for start, end in zip(starts, ends, strict=True)]
-
-
-def sentence_features(
-    sentences: Sequence[Sequence[Sequence[str]]],
-    columns: Sequence[str] = ("word", "pos"),
-    templates: Sequence[str] = CHUNKING,
-) -> list[list[list[str]]]:
-    """`token_features` for sentences in memory, whose tokens begin with the named columns."""
-    cells = {
-        name: pl.Series([token[i] for sentence in sentences for token in sentence], dtype=pl.String)
-        for i, name in enumerate(columns)
-    }
-    return token_features(cells.__getitem__, [len(each) for each in sentences], templates)

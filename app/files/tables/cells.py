@@ -1,29 +1,30 @@
 """Where a table's cells wait between being read and being written."""
 
 import weakref
+from bisect import bisect
 from collections.abc import Iterator
-from tempfile import TemporaryFile
-from typing import IO
+from tempfile import SpooledTemporaryFile
 
 import polars as pl
 
 from decoders.common.stopping import may_stop
 
-HELD_CELLS = 2**17
+HELD_BYTES = 2**21
 
 
 class Cells:
-    """Blocks of rows. With `spill`, all but the first few wait in a temporary file.
+    """Blocks of rows. With `spill`, those of a long table wait in a temporary file.
 
     Each column of a block is stored apart, so a column that only passes through takes no memory.
     """
 
     def __init__(self, *, spill: bool = False) -> None:
         self.height = 0
-        self._spill = spill
-        self._file: IO[bytes] | None = None
-        # For each block's columns, and last its lines: the cells, or their place in the file.
-        self._blocks: list[list[pl.Series | tuple[int, int]]] = []
+        self._file = SpooledTemporaryFile(HELD_BYTES if spill else 0)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._first_rows: list[int] = []
+        # For each block's columns, and last its lines: their place and size in the file.
+        self._blocks: list[list[tuple[int, int]]] = []
 
     @classmethod
     def of(cls, frame: pl.DataFrame, lines: pl.Series) -> "Cells":
@@ -33,34 +34,28 @@ class Cells:
 
     def append(self, block: pl.DataFrame, lines: pl.Series) -> None:
         """`lines` holds each row's line in its file."""
-        spills = self._spill and self.height * block.width > HELD_CELLS
-        self._blocks.append([self._store(x) if spills else x for x in (*block, lines)])
+        self._blocks.append([self._store(cells) for cells in (*block, lines)])
+        self._first_rows.append(self.height)
         self.height += block.height
 
     def column(self, column: int) -> Iterator[pl.Series]:
-        """One column, a block at a time."""
-        for block in self._blocks:
-            may_stop()
-            yield self._fetch(block[column])
+        """One column, a block at a time. The column −1 holds the lines."""
+        return (self._fetch(*block[column]) for block in self._blocks)
 
-    def lines(self) -> pl.Series:
-        return pl.concat(self.column(-1))
+    def cell(self, row: int, column: int) -> pl.Series:
+        block = bisect(self._first_rows, row) - 1
+        return self._fetch(*self._blocks[block][column]).slice(row - self._first_rows[block], 1)
 
     def blocks(self) -> Iterator[pl.DataFrame]:
         for block in self._blocks:
-            may_stop()
-            yield pl.DataFrame([self._fetch(stored) for stored in block[:-1]])
+            yield pl.DataFrame([self._fetch(*stored) for stored in block[:-1]])
 
     def _store(self, cells: pl.Series) -> tuple[int, int]:
-        if self._file is None:
-            self._file = TemporaryFile()  # noqa: SIM115
-            weakref.finalize(self, self._file.close)
-        data = cells.to_frame().write_ipc_stream(None, compression="lz4").getvalue()
-        return self._file.seek(0, 2), self._file.write(data)
+        # Arrow's older layout of text takes 8 bytes a cell, and not 16.
+        arrow = cells.to_frame().write_ipc_stream(None, compat_level=pl.CompatLevel.oldest())
+        return self._file.seek(0, 2), self._file.write(arrow.getbuffer())
 
-    def _fetch(self, stored: pl.Series | tuple[int, int]) -> pl.Series:
-        if isinstance(stored, pl.Series):
-            return stored
-        assert self._file
-        self._file.seek(stored[0])
-        return pl.read_ipc_stream(self._file.read(stored[1])).to_series()
+    def _fetch(self, start: int, size: int) -> pl.Series:
+        may_stop()
+        self._file.seek(start)
+        return pl.read_ipc_stream(self._file.read(size)).to_series()

@@ -86,8 +86,7 @@ def offsets(table: Table, column: int) -> pl.Series:
 
 def _fitting(table: Table, column: int) -> Iterator[list[str]]:
     """For each way to write the first cell's date, its forms; the first fits that whole cell."""
-    sample = table.sample(column)
-    first = sample.filter(~table.is_missing(sample)).head(1)
+    first = table.sample(column).head(1)
     for cell in first:
         families = [[date + time for time in TIMES] for date in date_forms(cell)]
         for forms in [[table.dialect.date_format]] if table.dialect.date_format else families:
@@ -99,15 +98,11 @@ def _fitting(table: Table, column: int) -> Iterator[list[str]]:
 def _read(forms: list[str], cells: pl.Series) -> pl.Series:
     """Spreadsheets drop the clock at midnight, and seconds at zero, so each form gets a try."""
     times = _parse(cells, forms[0])
-    if times.null_count() == cells.null_count():
-        return times
-    rows = (times.is_null() & cells.is_not_null()).arg_true()
-    rest = _respelled(cells.gather(rows))
-    for form in forms:
-        if len(rows):
-            found = _parse(rest, form)
-            times = times.scatter(rows, found)
-            rows, rest = rows.filter(found.is_null()), rest.filter(found.is_null())
+    if times.null_count() > cells.null_count():
+        rest = _respelled(cells.set(times.is_not_null(), None))
+        for form in forms:
+            if (rest := rest.set(times.is_not_null(), None)).count():
+                times = times.fill_null(_parse(rest, form))
     return times
 
 

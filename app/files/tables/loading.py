@@ -42,7 +42,8 @@ def load(
         return heading, cells.iter_slices(block_rows(cells.width))
     scan = _scan(source, format)
     names = scan.collect_schema().names()
-    return Heading(names, 1), _blocks(scan, block_rows(len(names)))
+    blocks = scan.collect_batches(chunk_size=block_rows(len(names)))
+    return Heading(names, 1), (block.rechunk() for block in blocks)
 
 
 def block_rows(width: int) -> int:
@@ -57,11 +58,6 @@ def _scan(source: bytes | Path, format: str) -> pl.LazyFrame:
         scan.collect_schema()
         return scan
     return pl.read_ipc_stream(source).lazy()
-
-
-def _blocks(scan: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
-    for block in scan.collect_batches(chunk_size=rows):
-        yield block.rechunk()
 
 
 def _workbook(

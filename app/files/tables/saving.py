@@ -56,7 +56,7 @@ def _number_type(table: Table, column: int) -> type[pl.DataType] | None:
     def matches(pattern: str) -> bool:
         return table.each(column, lambda x: x.str.contains(pattern) | table.is_missing(x)).all()
 
-    if table.is_missing(table.sample(column)).all():
+    if table.sample(column).is_empty():
         return None
     return (
         pl.Int64 if matches(f"{whole}$") else pl.Float64 if matches(f"{whole}{fraction}$") else None

@@ -45,7 +45,7 @@ class Table:
     @cached_property
     def lines(self) -> pl.Series:
         """Each row's line. Only a message needs them."""
-        return self.cells.lines()
+        return pl.concat(self.cells.column(-1))
 
     def __len__(self) -> int:
         return self.cells.height
@@ -102,18 +102,17 @@ class Table:
         return self.each(column, lambda cells: cells)
 
     def cell(self, row: int, column: int) -> str:
-        for cells in self.cells.column(column):
-            if row < len(cells):
-                return stripped(cells.slice(row, 1)).item() or ""
-            row -= len(cells)
-        raise IndexError(row)
+        return stripped(self.cells.cell(int(row), column)).item() or ""
 
     def sample(self, column: int) -> pl.Series:
-        """The first cells that are not empty: enough to tell what sort of column it is."""
+        """The first cells that are not missing: enough to tell what sort of column it is."""
         sample = pl.Series(dtype=pl.String)
-        for cells in self.cells.column(column):
-            sample.append(stripped(cells.drop_nulls().head(SAMPLE_ROWS - len(sample))).drop_nulls())
-            if len(sample) == SAMPLE_ROWS:
+        for block in self.cells.column(column):
+            cells = stripped(block.drop_nulls().head(SAMPLE_ROWS - len(sample)))
+            if (
+                len(sample.append(cells.filter(~self.is_missing(cells, number=True))))
+                == SAMPLE_ROWS
+            ):
                 break
         return sample
 

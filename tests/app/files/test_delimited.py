@@ -43,7 +43,7 @@ SAVED_FORMS = {
 def read(request, monkeypatch):
     if request.param != "whole":
         monkeypatch.setattr("app.files.tables.delimited.block_rows", lambda width: 1)
-        monkeypatch.setattr("app.files.tables.cells.HELD_CELLS", 0)
+        monkeypatch.setattr("app.files.tables.cells.HELD_BYTES", 1)
 
     def read(content, **dialect):
         Path("t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())

@@ -1,9 +1,15 @@
+import polars as pl
 import pytest
 
-from app.files.sources.templates import CHUNKING, MARKS, sentence_features, templates_of
+from app.files.sources.templates import CHUNKING, MARKS, templates_of, token_features
 from decoders.errors import InvalidRequest
 
 SENTENCES = [[("The", "DT"), ("cat", "NN"), ("sat", "VBD")], [("No", "UH")]]
+
+
+def sentence_features(sentences, templates=CHUNKING):
+    columns = pl.DataFrame([x for each in sentences for x in each], ["word", "pos"], orient="row")
+    return token_features(columns.get_column, list(map(len, sentences)), templates)
 
 
 def test_the_chunking_templates_are_the_usual_nineteen():
@@ -30,7 +36,7 @@ def test_templates_stop_at_the_ends_of_a_sentence():
 
 def test_forms_of_a_word():
     forms = [f"word[0].{form}" for form in ("lower", "prefix", "suffix", "shape")]
-    [[names]] = sentence_features([[("Éva-42",)]], ["word"], forms)
+    [[names]] = sentence_features([[("Éva-42", "NN")]], forms)
     assert [name.split("=")[1] for name in names] == ["éva-42", "Éva", "-42", "Aa-0"]
 
 
