@@ -6,7 +6,7 @@ import io
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import BinaryIO, Self, cast
 
@@ -94,19 +94,20 @@ class File:
     def pieces(
         self, encoding: str, size: int | None = None, *, skip: int = 0, whole_lines: bool = True
     ) -> Iterator[str]:
-        """The text after `skip` lines, with no byte-order mark, and line feeds for line ends."""
-        with self._decoded(encoding) as text:
+        """The text after `skip` lines, with no byte-order marks, and line feeds for line ends."""
+        with self.opened() as stream, _decoded(stream, encoding) as text:
             try:
                 for _ in range(skip):
                     text.readline()
-                mark = "" if skip else "\ufeff"
                 while piece := text.read(size or PIECE) + (text.readline() if whole_lines else ""):
                     may_stop()
-                    yield piece.removeprefix(mark)
-                    mark = ""
-            except UnicodeError:
+                    yield piece.removeprefix("\ufeff").replace("\n\ufeff", "\n")  # of joined files
+            except UnicodeError as error:
+                good = 0  # UTF-16 without its byte-order mark fails as a whole.
+                if isinstance(error, UnicodeDecodeError):
+                    good = stream.tell() - len(error.object) + error.start
                 cause = f"is not {encoding} text; name its --encoding, such as cp1252 or utf-16"
-                raise self.error(cause, self._undecodable_line(encoding)) from None
+                raise self.error(cause, self.read(good).count(b"\n") + 1) from None
 
     def text(self, encoding: str = "utf-8", expansion: int = 8) -> str:
         """All the text. The caller will make `expansion` bytes of memory of each character."""
@@ -144,28 +145,16 @@ class File:
                     raise self.too_large()
         self.admit(Cost(10 * size, size * self._packed))
 
-    @contextmanager
-    def _decoded(self, encoding: str, errors: str = "strict") -> Iterator[io.TextIOWrapper]:
-        with self.opened() as stream:
-            try:
-                if codecs.lookup(encoding).name in _NOT_FOR_FILES:
-                    raise LookupError
-                text = io.TextIOWrapper(stream, encoding, errors)
-            except (LookupError, ValueError):
-                raise InvalidRequest(f"--encoding: {quoted(encoding)} is not known") from None
-            with text:
-                yield text
-
-    def _undecodable_line(self, encoding: str) -> int:
-        with self._decoded(encoding, "replace") as text:
-            try:
-                return next((n for n, line in enumerate(text, 1) if "\ufffd" in line), 1)
-            except UnicodeError:  # UTF-16 without its byte-order mark
-                return 1
-
 
 # Python's own codecs, which take quadratic time or give strings that cannot be written.
 _NOT_FOR_FILES = ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "utf-7", "undefined")
+
+
+def _decoded(stream: BinaryIO, encoding: str) -> io.TextIOWrapper:
+    with suppress(LookupError, ValueError):
+        if codecs.lookup(encoding).name not in _NOT_FOR_FILES:
+            return io.TextIOWrapper(stream, encoding)
+    raise InvalidRequest(f"--encoding: {quoted(encoding)} is not known")
 
 
 def unpacked(path: PurePath) -> PurePath:

@@ -86,10 +86,9 @@ class FileDecoder:
             for result in results:
                 result.include = tuple(part for part in result.include if part in parts)
 
-        ids = [sequence.get("id") for sequence in sequences]
         del sequences
         if format in ("json", "jsonl"):
-            write_json(stream, format, self.model, results, ids, data.batch)
+            write_json(stream, format, self.model, results, data.ids, data.batch)
         elif format == "npy":
             np.save(stream, data.paths(results))
         elif not to and isinstance(data, TableSource | Fasta):
@@ -258,7 +257,8 @@ class FileDecoder:
             step, equals, states = (part.strip() for part in limit.partition("="))
             if not equals or not is_index(step.removeprefix("-")):
                 raise InvalidRequest(f"--allow: write STEP=STATES, as 0=a,b, not {quoted(limit)}")
-            own = [state_of(word, self.model) for word in commas([states])]
+            words = [states] if states in (self.model.states or ()) else commas([states])
+            own = [state_of(word, self.model) for word in words]
             allowed.setdefault(int(step), []).extend(own)
         return allowed
 

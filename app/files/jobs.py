@@ -13,12 +13,13 @@ from app.files.decoding import FileDecoder
 from app.files.fitting.laws import laws
 from app.files.fitting.training import Examples
 from app.files.options import DecodeOptions, FitOptions, Layout
-from app.files.sources.columns import is_like_id, is_place, roughly
+from app.files.sources.columns import is_like_id, is_place
 from app.files.sources.formats import format_of, open_source
 from app.files.sources.gaps import Stretch
 from app.files.sources.rows import TableSource
 from app.files.sources.source import Source
-from app.files.tables.table import FLAGS, Table, as_text
+from app.files.tables.numbers import are_flags, plain, roughly
+from app.files.tables.table import Table, as_text
 from decoders import Fit, Model
 from decoders.api import cost
 from decoders.common.cost import Cost
@@ -158,10 +159,10 @@ def _families(table: Table, column: int) -> list[str]:
     """The families that allow a column's values. The first suits them best."""
     cells = table.text(column)
     cells = cells.filter(~table.is_missing(cells, number=True))
-    few = ["categorical"] * (0 < cells.n_unique() <= MOST_LEVELS)
-    if few and cells.unique().str.to_lowercase().is_in([*FLAGS, "0", "1"]).all():
+    few = ["categorical"] * (0 < cells.n_unique() <= min(max(len(cells) / 2, 12), MOST_LEVELS))
+    if few and are_flags(cells.unique()).all():
         return ["bernoulli", *few]
-    values = roughly(cells).to_numpy()
+    values = roughly(plain(cells, table.sample(column), table.dialect.decimal)).to_numpy()
     if 2 * len(values := values[np.abs(values) < 1e100]) <= len(cells):
         return few
     low, middle, high = np.quantile(values, [0, 0.5, 1])

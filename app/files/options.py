@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
 
 Format = Literal["table", "parquet", "arrow", "xlsx", "conll", "fasta", "json", "jsonl", "npy"]
+Mark = Literal[".", ","]
 AnswerFormat = Literal["csv", "tsv", "parquet", "arrow", "xlsx", "json", "jsonl", "npy"]
 
 # The core's own lists, repeated because `--help` must not wait for the core to load.
@@ -31,7 +32,7 @@ class Dialect:
     separator: Annotated[str | None, "A table's separator, if not a comma, semicolon or tab."] = (
         None
     )
-    decimal: Annotated[Literal[".", ","] | None, "The decimal mark, where 1,234 is unclear."] = None
+    decimal: Annotated[Mark | None, "The decimal mark, where 1,234 is unclear."] = None
     date_format: Annotated[str | None, "How dates are written, as '%d/%m/%Y %H:%M'."] = None
     header: Annotated[str | None, "Column names for a file that has none, with commas."] = None
     sheet: Annotated[str | None, "A workbook's sheet, if not the first."] = None
@@ -41,10 +42,6 @@ class Dialect:
     ] = "error"
 
     cure: ClassVar[str] = "skip"  # the value of `bad_rows` that applies
-
-    @property
-    def decimal_mark(self) -> str:
-        return self.decimal or ("," if self.separator == ";" else ".")
 
     @property
     def markers(self) -> list[str]:
@@ -67,7 +64,9 @@ class Layout(Dialect):
         Literal["split", "join", "fill"],
         "Where the clock skips: start a new sequence at long gaps, go on, or add missing steps.",
     ] = "split"
-    missing: Annotated[list[str] | None, "What else stands for a missing value, as -999."] = None
+    missing: Annotated[list[str] | None, "What else stands for a missing value, with commas."] = (
+        None
+    )
     lengths: Annotated[list[str] | None, "The lengths in a padded .npy, with commas."] = None
 
     cure: ClassVar[str] = "missing"

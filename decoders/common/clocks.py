@@ -19,18 +19,20 @@ SAMPLE_ROWS = 1000  # enough to tell what sort of column it is
 DAYS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y"),
     *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"),
+    *("%b %d %Y", "%B %d %Y", "%d%b%Y", "%d/%b/%Y", "%d. %m. %Y", "%Y年%m月%d日"),
     *("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),  # Only a whole column tells these apart.
 )
-MONTHS = ("%Y-%m", "%Y/%m", "%m/%Y", "%b %Y", "%B %Y", "%YM%m")
+MONTHS = ("%Y-%m", "%Y/%m", "%m/%Y", "%b %Y", "%B %Y", "%b-%y", "%YM%m")
 QUARTERS = ("%YQ%m", "%Y-Q%m", "%Y Q%m", "Q%m %Y", "Q%m-%Y")  # %m is the quarter's number.
 DATES = (*DAYS, *(day.replace("%Y", "%y") for day in DAYS), *MONTHS, *QUARTERS)
+WEEKDAY = r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
 
 
 def date_forms(text: str) -> list[str]:
     """The `strptime` forms of the date with which `text` begins. A time of day may follow it."""
-    if re.match(r"\d{8}T\d{4}", text):
+    if re.match(r"\d{8}(T\d{4}| \d+:)", text):
         return ["%Y%m%d"]
-    day = re.split(r",?[T\s]\d+:", text[:100])[0]
+    day = re.split(r",?[T_\s]\d+:", re.sub(WEEKDAY, "", text[:100]))[0]
     return [form for form in DATES if _fits(day, form)]
 
 
@@ -83,7 +85,8 @@ def _is_empty(cell: object) -> bool:
 
 
 def _fits(text: str, form: str) -> bool:
-    try:
-        return bool(datetime.strptime(text, form))
+    try:  # Each form is compiled anew, so its punctuation is compared first.
+        alike = re.findall("[-/.,]", text) == re.findall("[-/.,]", form)
+        return alike and bool(re.search(r"\d\D|\D\d", text) and datetime.strptime(text, form))
     except ValueError:
         return False

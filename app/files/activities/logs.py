@@ -11,6 +11,7 @@ from app.files.options import Dialect
 from app.files.sources.formats import read_table, signed_format
 from app.files.tables.cells import Cells
 from app.files.tables.dates import is_dated, offsets, times
+from app.files.tables.numbers import mostly, roughly
 from app.files.tables.table import BadCells, Table, listed, loose, settle_rows, tidy
 
 ON = ("on", "open", "true", "1", "start", "begin")
@@ -85,8 +86,7 @@ def _table(file: File, dialect: Dialect) -> Table:
 
 
 def _mostly(table: Table, column: int, pattern: str) -> bool:
-    cells = table.sample(column)
-    return 2 * cells.str.contains(pattern).sum() > len(cells)
+    return mostly(table.sample(column).str.contains(pattern))
 
 
 def _with_days(table: Table, clocks: list[int], days: list[int]) -> Table:
@@ -137,7 +137,7 @@ def _switches(
     log = pl.DataFrame({"start": start, "name": names, "offset": offsets(table, moment)})
 
     # A thermometer is never ON or OFF, and gives other numbers than 0 and 1.
-    numeric = words.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).is_not_null()
+    numeric = roughly(words).is_not_null()
     switching = words.is_in(ON + OFF)
     measures, switches = pl.lit(numeric & ~switching), pl.lit(switching & ~numeric)
     meter = log.with_columns(measures=measures, switches=switches).select(

@@ -13,7 +13,7 @@ from app.files.options import FitOptions
 from app.files.sources.gaps import Stretch
 from app.files.sources.source import BY_STATE, KnownStates, Source
 from app.files.tables.headers import MISSING
-from app.files.tables.table import loose
+from app.files.tables.table import look_alikes
 from decoders import Fit, FitRequest, InvalidRequest, Model, StatepathError
 from decoders.errors import quoted
 from decoders.learning.request import MOST_CANDIDATES
@@ -80,21 +80,18 @@ class Examples:
 
 def _states(data: Source, labels: KnownStates) -> list[str]:
     """The labels that occur. One that is more likely a slip than a state must be asked for."""
-    seen: dict[str, str] = {}
-    for name in labels.names.drop_nulls().unique(maintain_order=True):
-        # H and h may be two states, as may tags of punctuation.
-        usual = seen.setdefault(loose(name).rstrip(".") if len(name.strip(".")) > 1 else name, name)
-        if name != usual or name.lower() in MISSING:
-            row, starts = (labels.names == name).arg_true()[0], np.cumsum([0, *labels.lengths])
-            sequence = int(np.searchsorted(starts, row, "right")) - 1
-            doubt = f"{quoted(usual)}; mend it"
-            if name == usual:
-                doubt = f"a missing one; give --missing {name} if it is"
-            cause = f"the label {quoted(name)} looks like {doubt}, or list all --states"
-            raise data.located(
-                InvalidRequest(cause, step=row - int(starts[sequence])), Stretch(sequence)
-            )
-    return labels.names.drop_nulls().unique().sort().to_list()
+    names = labels.names.drop_nulls().unique(maintain_order=True).to_list()
+    if pair := look_alikes(names):
+        slip, doubt = pair[1], f"{quoted(pair[0])}; mend it"
+    elif slip := next((name for name in names if name.lower() in MISSING), ""):
+        doubt = f"a missing one; give --missing {slip} if it is"
+    else:
+        return sorted(names)
+    row = (labels.names == slip).arg_true()[0]
+    sequence = int(np.cumsum(labels.lengths).searchsorted(row, "right"))
+    cause = f"the label {quoted(slip)} looks like {doubt}, or list all --states"
+    step = row - sum(labels.lengths[:sequence])
+    raise data.located(InvalidRequest(cause, step=step), Stretch(sequence))
 
 
 def _state_counts(text: str | None) -> int | list[int] | None:

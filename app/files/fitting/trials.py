@@ -13,9 +13,11 @@ from app.files.options import DecodeOptions
 from app.files.sources.answers import joined, state_names
 from app.files.sources.gaps import Stretch
 from app.files.sources.source import KnownStates, Source
-from app.files.tables.table import inert, listed
+from app.files.tables.headers import MISSING
+from app.files.tables.table import gist, inert, listed
 from decoders import InvalidRequest, Model
 from decoders.common.arrays import Ints
+from decoders.errors import quoted
 
 MOST_STATES = 4096  # The confusion table grows with their square.
 
@@ -37,12 +39,12 @@ def as_written(data: Source, labels: str | None, decoded: str | None) -> Trial:
         raise data.file.error("name the column of true states with --labels")
     spelled = {inert(name): name for name in truth.names.drop_nulls().unique()}
     found = found.replace(spelled)
-    _refuse_strangers(data, truth, found.unique().sort().to_list(), "among the decoded states")
+    truth = _spelled_as(data, truth, found.unique().sort().to_list(), "among the decoded states")
     return _trial(data, truth, found)
 
 
 def with_model(data: Source, truth: KnownStates, model: Model, options: DecodeOptions) -> Trial:
-    _refuse_strangers(data, truth, state_names(model).to_list(), "a state of the model")
+    truth = _spelled_as(data, truth, state_names(model).to_list(), "a state of the model")
     job = FileDecoder(model, options)
     results = job.decode(data, data.sequences(job.reading))
     for i, (result, length) in enumerate(zip(results, truth.lengths, strict=True)):
@@ -68,10 +70,18 @@ def cross_validated(
     return _trial(data, truth, state_names(model).gather(path), groups)
 
 
-def _refuse_strangers(data: Source, truth: KnownStates, states: list[str], what: str) -> None:
-    """Labels that are spelled in another way would score 0 and say nothing."""
+def _spelled_as(data: Source, truth: KnownStates, states: list[str], what: str) -> KnownStates:
+    """Labels that are spelled in another way than the states would score 0 and say nothing."""
+    meant = dict.fromkeys(MISSING) | {gist(state): state for state in states}
+    strangers = set(truth.names.drop_nulls().unique()) - set(states)
+    slips = {name: meant[gist(name)] for name in sorted(strangers) if gist(name) in meant}
+    if slips:
+        name, state = next(iter(slips.items()))
+        data.file.note(f"the label {quoted(name)} is read as {quoted(state) if state else 'blank'}")
+        truth = truth._replace(names=truth.names.replace(slips))
     if not truth.names.is_in(states).any():
         raise data.file.error(f"no label is {what}: {listed(states)}")
+    return truth
 
 
 def _trial(

@@ -8,7 +8,8 @@ import polars as pl
 from app.files.options import Layout
 from app.files.sources.source import BY_STATE, Reading, unnamed_columns
 from app.files.tables.dates import BARE_CLOCK, from_digits, is_dated, readings
-from app.files.tables.table import FLAGS, Table, listed, loose
+from app.files.tables.numbers import are_flags, mostly, roughly, unit_of
+from app.files.tables.table import Table, listed, loose
 from decoders.common.clocks import TIME_NAMES, marks_place
 
 SUBJECT_NAME = r"(?i)id|(subject|subj|animal|individual|participant|patient)[\W_]?(id)?"
@@ -47,7 +48,7 @@ def observed(table: Table, layout: Layout, reading: Reading, reserved: set[int])
     if len(table.header) > 1:
         columns = [column for column in columns if _is_readable(table, column, reading)]
         # What only rises or only falls may be a clock, or else the data with a trend.
-        doubtful = any(_is_one_way(table, column) for column in columns)
+        doubtful = any(_trend(roughly(table.sample(column))) for column in columns)
     any_number = bool(columns) and not width and reading.type == "bernoulli"
     if not doubtful and (len(columns) == (width or 1) or any_number):
         return columns
@@ -80,26 +81,35 @@ def is_like_id(table: Table, column: int) -> bool:
 
 def holds_numbers(table: Table, column: int) -> bool:
     """Whether it holds mostly numbers or flags, and not the names of levels."""
-    return any(_is_readable(table, column, Reading(sort)) for sort in ("gaussian", "bernoulli"))
+    return _is_readable(table, column, Reading("gaussian")) or are_flags(table.sample(column)).all()
 
 
 def _is_readable(table: Table, column: int, reading: Reading) -> bool:
     """Whether most of its cells are of a sort that the emission can read."""
     cells = table.sample(column)
-    numbers = roughly(cells)
     if reading.type == "bernoulli":
-        readable = numbers.is_in([0.0, 1.0]) | cells.str.to_lowercase().is_in(list(FLAGS))
-    elif reading.type == "categorical" and reading.symbols:
-        readable = cells.is_in([*reading.symbols, *(f"{x}.0" for x in reading.symbols)])
-    else:
-        figures = cells.str.contains(r"^\W?\d[\d\s.,']*%?$")  # Reading them says what is wrong.
-        readable = numbers.is_not_null() | figures | (reading.type == "categorical")
-    return 2 * readable.sum() > len(cells)
+        return mostly(are_flags(cells))
+    if reading.type == "categorical":
+        symbols = reading.symbols or cells
+        return mostly(cells.is_in([*symbols, *(f"{x}.0" for x in symbols)]))
+    figures = cells.str.contains(r"^\W?\d[\d\s.,']*$")  # Reading them says what is wrong.
+    return mostly(roughly(cells).is_not_null() | figures) or bool(unit_of(cells))
 
 
-def _is_one_way(table: Table, column: int) -> bool:
-    changes = roughly(table.sample(column)).diff()[1:]
-    return len(changes) > 1 and changes.sign().unique().to_list() in ([1], [-1])
+def _trend(numbers: pl.Series) -> int:
+    """1 if they only rise, −1 if they only fall, and else 0."""
+    signs = numbers.diff()[1:].sign().unique().to_list()
+    return int(signs[0]) if len(numbers) > 2 and signs in ([1], [-1]) else 0
+
+
+def _clocks(table: Table) -> list[int]:
+    """The columns that are named as a time; else the first, if it counts down as a clock would."""
+    names = [re.sub(r"[(\[].*|[\W_]", "", loose(name)) for name in table.header]
+    if named := [i for time in TIME_NAMES for i, name in enumerate(names) if name == time]:
+        return named
+    numbers = roughly(table.sample(0))
+    falls = _trend(numbers) < 0 and len(table.header) > 1
+    return [0] if falls and (is_place(table, 0) or from_digits(numbers).dtype.is_temporal()) else []
 
 
 def time_column(table: Table, layout: Layout) -> tuple[int, list[pl.Series]] | None:
@@ -107,7 +117,7 @@ def time_column(table: Table, layout: Layout) -> tuple[int, list[pl.Series]] | N
     if layout.time is not None:
         named = columns = [table.find(layout.time)] if layout.time else []
     else:
-        named = [column for name in TIME_NAMES for column in table.matches(name)]
+        named = _clocks(table)
         columns = list(dict.fromkeys([*named, *range(len(table.header))]))
     unreadable = []
     for column in columns:
@@ -115,20 +125,12 @@ def time_column(table: Table, layout: Layout) -> tuple[int, list[pl.Series]] | N
             return column, dates
         if column in named:
             cells = table.sample(column)
-            if 2 * roughly(cells).count() > len(cells):
+            if mostly(roughly(cells).is_not_null()):
                 return column, [from_digits(table.each(column, roughly))]
-            if 2 * cells.str.contains(BARE_CLOCK).sum() < len(cells):
+            if not mostly(cells.str.contains(BARE_CLOCK)) and len(cells):
                 unreadable.append(column)
     for column in unreadable:
         advice = f"give its --date-format, such as '%d/%m/%Y %H:%M', or {UNLESS_TIME}"
         cause = f"cannot be read as a time, so the order of the rows is unknown; {advice}"
         raise table.error(table.text(column).is_not_null().arg_max() or 0, column, cause)
     return None
-
-
-def roughly(cells: pl.Series) -> pl.Series:
-    """The cells that are numbers, with either decimal mark."""
-    numbers = cells.cast(pl.Float64, strict=False)
-    if numbers.null_count() == cells.null_count():
-        return numbers
-    return cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)

@@ -56,19 +56,19 @@ class Conll(TableSource):
             comment = (widths != width) & (opening | (widths == 1))
             is_token = plain | (hashed & ~comment)
         tokens = is_token.arg_true()
+        doubt = "; if this is a table, give --format table" * (not layout.format)
         if len(odd := (is_token & (widths != width)).arg_true() + 1):
             cause = f"has {widths[odd[0] - 1]} fields in place of {width}{likewise(file, odd)}"
-            advice = "; if this is a table, give --format table" * (not layout.format)
-            raise file.error(cause + advice, odd[0])
+            raise file.error(cause + doubt, odd[0])
         if tokens.is_empty():
             raise file.error("has no tokens")
 
         usual = CONLL_U if self.universal else ("word", "pos", *map(str, range(3, width + 1)))
         fields = fields.gather(tokens)
-        cells = Cells.of(
-            pl.DataFrame({str(i): fields.list.get(i) for i in range(width)}), tokens + 1
-        )
-        table = Table(file, layout, names or list(usual[:width]), cells)
+        frame = pl.DataFrame({str(i): fields.list.get(i) for i in range(width)})
+        doubt = f"; --header names them{doubt}"
+        header = names or list(usual[:width])
+        table = Table(file, layout, header, Cells.of(frame, tokens + 1), doubt=doubt)
         sentences = blank.cum_sum().gather(tokens).rle_id().cast(pl.Int64).to_numpy()
         super().__init__(table, replace(layout, time=layout.time or ""), "conll", sentences)
 

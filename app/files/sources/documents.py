@@ -60,9 +60,9 @@ class DocumentSource(Source):
             value if isinstance(value, dict) and not is_packed(value) else {"observations": value}
             for value in values.values()
         ]
-        for i, item in enumerate(self.items):
-            id_ = item.get("id", "")
-            if not (isinstance(id_, str) or (type(id_) is int and id_.bit_length() < 64)):
+        self.ids = [item.get("id") for item in self.items]
+        for i, id_ in enumerate(self.ids):
+            if not (isinstance(id_, str | None) or (type(id_) is int and id_.bit_length() < 64)):
                 raise self.located(
                     InvalidRequest("An id is a string or a 64-bit integer."), Stretch(i)
                 )
@@ -86,9 +86,6 @@ class DocumentSource(Source):
         names = [None if label is None else str(label) for labels in lists for label in labels]
         known = KnownStates(pl.Series(names, dtype=pl.String), list(map(len, lists)))
         return known if known.names.count() else None
-
-    def names(self) -> list[str]:
-        return [str(x["id"]) for x in self.items] if all("id" in x for x in self.items) else []
 
     def place(self, sequence: int, step: int | None) -> str:
         return ", ".join(

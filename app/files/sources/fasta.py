@@ -45,6 +45,7 @@ class Fasta(Source):
 
     def sequences(self, reading: Reading) -> list[Item]:
         self.records = [record for group in self.in_groups(reading, 2**62) for record in group]
+        self.ids = [record.name for record in self.records]
         return self.items()
 
     def items(self) -> list[Item]:
@@ -82,9 +83,6 @@ class Fasta(Source):
             missing |= letters & set(UNSURE)
         return replace(reading, symbols=sorted(letters - missing), missing_symbols=sorted(missing))
 
-    def names(self) -> list[str]:
-        return [record.name for record in self.records]
-
     def place(self, sequence: int, step: int | None) -> str:
         return f"line {self._line(self.records[sequence].number, step)}"
 
@@ -94,7 +92,7 @@ class Fasta(Source):
         starts = [
             at + x.segments.start for at, x in zip(firsts, results, strict=False) if x.segments
         ]
-        bed = BedWriter(stream, model, self.names(), firsts)
+        bed = BedWriter(stream, model, [record.name for record in self.records], firsts)
         bed.write(
             np.frombuffer(b"".join(record.letters for record in self.records), np.uint8),
             joined(results, "path"),

@@ -40,19 +40,18 @@ TABLES = ("table", "conll", *TYPED)
 FORMATS_OF = {
     **dict.fromkeys(("columns", "sequence", "time", "reverse", "missing"), TABLES),
     "sheet": ("xlsx",),
-    "lengths": ("npy",),
+    **dict.fromkeys(("lengths", "mask"), ("npy",)),
 }
 
 
 def open_source(file: File, layout: Layout, mask: Array | None = None) -> Source:
     """`mask` marks the steps of a padded array."""
     kind = format_of(file, layout)
+    given = vars(layout) | {"mask": mask is not None}
     for option, formats in FORMATS_OF.items():
-        if getattr(layout, option) and kind not in formats:
+        if given[option] and kind not in formats:
             users = "tables" if formats == TABLES else f".{formats[0]} files"
             raise file.error(f"--{option} is for {users}, and this is {kind}")
-    if mask is not None and kind != "npy":
-        raise file.error(f"--mask is for .npy files, and this is {kind}")
     match kind:
         case "conll":
             return Conll(file, layout)

@@ -36,7 +36,7 @@ class Stretch(NamedTuple):
         steps = steps[self.start : self.stop]
         if self.slots is None:
             return steps
-        if isinstance(steps, np.ndarray) and steps.dtype.kind == "f":
+        if isinstance(steps, np.ndarray) and steps.dtype.kind in "fi":
             filled = np.full((self.slots[-1] + 1, *steps.shape[1:]), np.nan)
             filled[self.slots] = steps
             return filled

@@ -1,6 +1,7 @@
 """A table as sequences: a row is a step."""
 
 import re
+from codecs import BOM_UTF8, lookup
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -14,15 +15,17 @@ from app.files.sources.answers import STEP_PARTS, spelling, step_columns
 from app.files.sources.columns import is_like_id, observed
 from app.files.sources.source import BY_STATE, Item, KnownStates, Reading, Source
 from app.files.sources.templates import token_features
-from app.files.sources.timeline import SUMMARY, SUMMED, Timeline, read_clock
+from app.files.sources.timeline import Timeline, read_clock
+from app.files.sources.totals import refuse_totals
 from app.files.tables.saving import SHEET_CELL, TYPED, passed_through, write_table
-from app.files.tables.table import Table, listed, tidy
+from app.files.tables.table import Table, gist, listed, look_alikes, tidy
 from decoders import Model, Result
-from decoders.common.arrays import Array, Floats, Ints
+from decoders.common.arrays import Array, Ints
 from decoders.common.cost import Cost
 from decoders.errors import quoted
 
 ROW, SEQUENCE = Cost(operations=1000, bytes=64), Cost(operations=10_000, bytes=1000)
+FEW_LEVELS = 50  # More are words of a text, in which case matters.
 FEATURE = Cost(operations=5000, bytes=200)  # one name that a template gives
 
 
@@ -91,13 +94,16 @@ class TableSource(Source):
                 advice = "remove a title above the header, or write NA for a missing step"
                 raise self.table.error(0, 0, f"begins with a blank row; {advice}")
             reading = replace(reading, symbols=self.levels(columns[0]))
+            if len(self.table.header) == 1:
+                self._refuse_headless(0, reading.symbols or ())
         return replace(reading, features=[self.table.name(column) for column in columns])
 
     def labels(self, column: str | None) -> KnownStates | None:
         if not column:
             return None
         names, codes = self.table.coded(found := self._reserve(column))
-        known = [None if name in self.layout.markers else name for name in names]
+        markers = {*map(gist, self.layout.markers)}
+        known = [None if not name or gist(name) in markers else name for name in names]
         if not any(known):
             raise self.file.error(f"the column {quoted(self.table.name(found))} is empty")
         steps = pl.Series(known, dtype=pl.String).gather(self.timeline.steps(codes))
@@ -140,7 +146,12 @@ class TableSource(Source):
 
     def write(self, stream: BinaryIO, model: Model, results: Sequence[Result]) -> None:
         header, blocks = self.as_table(model, results, self.answer_format)
-        write_table(stream, self.answer_format, header, blocks, self.table.dialect)
+        dialect = replace(self.table.dialect, decimal=self.table.decimal_mark)
+        if self.answer_format == "table" and (
+            self.file.head.startswith(BOM_UTF8) or lookup(dialect.encoding).name != "utf-8"
+        ):
+            stream.write(BOM_UTF8)  # Without it, Excel would garble the accents.
+        write_table(stream, self.answer_format, header, blocks, dialect)
 
     def as_table(
         self, model: Model, results: Sequence[Result], format: str
@@ -148,7 +159,7 @@ class TableSource(Source):
         added = self.timeline.rows(step_columns(model, results, spelling(format)))
         if format not in TYPED:  # A prediction is on the data's scale, which may be any.
             predicted = pl.col("^predicted:.*$").round_sig_figs(7).cast(pl.String)
-            mark = self.table.dialect.decimal_mark if format == "table" else "."
+            mark = self.table.decimal_mark if format == "table" else "."
             added = added.with_columns(predicted.str.replace(".", mark, literal=True))
         header, given = passed_through(self.table, format)
         if format == "xlsx":
@@ -180,13 +191,18 @@ class TableSource(Source):
                 advice = f"give --sequence {typed}, or --sequence '' to join them"
                 raise self.file.error(f"the column {quoted(name)} tells sequences apart; {advice}")
 
-    def _refuse_summary(self, numbers: Floats) -> None:
-        """A spreadsheet's row of totals would pass for a last step. Its name and number tell it."""
-        last = len(self.table) - 1
-        if re.match(SUMMARY, self.table.cell(last, 0)):
-            total, count = np.nansum(numbers[:-1]), max(np.isfinite(numbers[:-1]).sum(), 1)
-            if np.isclose(numbers[-1], [total, total / count], rtol=0.01).any():
-                raise self.table.error(last, 0, SUMMED)
+    def _refuse_headless(self, column: int, symbols: Sequence[str]) -> None:
+        if self.table.name(column) in symbols and not (self.layout.header or self.layout.columns):
+            advice = "give the file a --header, or if that is its header, name it with --columns"
+            raise self.file.error(f"begins with a symbol; {advice}")
+
+    def _matrix(self, columns: list[int]) -> Array:
+        """Steps × `columns`."""
+        rows = self.table.matrix(columns)
+        if columns:
+            refuse_totals(self.table, columns[0], rows[:, 0])
+        steps: Array = self.timeline.steps(rows)
+        return steps
 
     def _reserve(self, name: str, advice: str = "") -> int:
         if (column := self.table.find(name, advice)) in self.reserved:
@@ -204,8 +220,7 @@ class TableSource(Source):
             )
 
         def tokens(name: str) -> pl.Series:
-            advice = "; --header names them" * (self.answer_format == "conll")
-            if (column := self.table.find(name, advice)) in self.reserved:
+            if (column := self.table.find(name)) in self.reserved:
                 cause = f"the column {quoted(name)} cannot be both features and labels"
                 raise self.file.error(cause)
             self.read.append(column)
@@ -229,19 +244,14 @@ class TableSource(Source):
         self._refuse_empty(own)
         self.file.admit(Cost(1000, 200) * (len(self.ids) * len(kinds)))
         numeric = [name for name, kind in kinds.items() if kind == "number"]
-        rows = self.table.matrix([found[name] for name in numeric])
-        if numeric:
-            self._refuse_summary(rows[:, 0])
-        columns = dict(zip(numeric, self.timeline.steps(rows).T, strict=True))
+        columns = dict(zip(numeric, self._matrix([found[x] for x in numeric]).T, strict=True))
         for name in kinds.keys() - columns.keys():
             symbols, codes = self._names(found[name], reading.symbols or ())
             columns[name] = symbols[codes].tolist()
         return {name: columns[name] for name in kinds}
 
     def _numbers(self, columns: list[int], reading: Reading) -> Any:
-        rows = self.table.matrix(columns)
-        self._refuse_summary(rows[:, 0])
-        steps = self.timeline.steps(rows)
+        steps = self._matrix(columns)
         fills = self.layout.gaps == "fill"
         if reading.type not in (*BY_STATE, "linear") or not (fills or np.isnan(steps).any()):
             return steps
@@ -253,18 +263,17 @@ class TableSource(Source):
     def levels(self, column: int) -> list[str]:
         """The names in a column that do not stand for a missing one, sorted."""
         names = pl.Series(self.table.coded(column)[0], dtype=pl.String)
-        return names.filter(~self.table.is_missing(names)).sort().to_list()
+        levels: list[str] = names.filter(~self.table.is_missing(names)).sort().to_list()
+        if len(levels) <= FEW_LEVELS and (pair := look_alikes(levels)):
+            self.file.note(f"{listed(pair)} count as two symbols; mend the file if they are one")
+        return levels
 
     def _symbols(self, column: int, reading: Reading) -> Any:
         if reading.symbols is None:
-            indices = self.table.numbers(column)
-            whole = indices.cast(pl.Int64, strict=False)
-            self.table.refuse(indices.ne_missing(whole), column, "is not the index of a symbol")
-            whole = self.timeline.steps(whole)
-            return whole.to_list() if whole.has_nulls() else whole.to_numpy()
-        named = self.layout.header or self.layout.columns or reading.features
-        if self.table.name(column) in reading.symbols and not named:
-            raise self.file.error("begins with a symbol; add a header, or give one with --header")
+            indices = pl.Series(self._matrix([column])[:, 0], nan_to_null=True)
+            return indices.to_list() if indices.has_nulls() else indices.to_numpy()
+        if not reading.features:
+            self._refuse_headless(column, reading.symbols)
         symbols, codes = self._names(column, reading.symbols)
         # Indices take less memory and time, but cannot be missing or be told from numerals.
         index = {symbol: i for i, symbol in enumerate(reading.symbols)}

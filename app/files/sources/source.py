@@ -86,6 +86,7 @@ class Source(ABC):
 
     def __init__(self, file: File) -> None:
         self.file = file
+        self.ids: list[Any] = []  # of each sequence, or None where it has none
         self.cuts: dict[int, list[Stretch]] = {}  # of the sequences whose clock has gaps
 
     @abstractmethod
@@ -103,16 +104,15 @@ class Source(ABC):
         lengths = [len(result.path) for result in results]
         sequence = np.repeat(np.arange(len(results)), lengths)
         step = np.arange(len(sequence)) - np.cumsum([0, *lengths])[sequence]
-        names = pl.Series([*map(spelling(format), self.names())] or range(len(results)))
+        spell = spelling(format)
+        names = pl.Series(
+            range(len(results)) if None in self.ids else [spell(str(x)) for x in self.ids]
+        )
         places = pl.DataFrame({"sequence": names.gather(sequence), "step": step})
-        rows = places.hstack(step_columns(model, results, spelling(format)))
+        rows = places.hstack(step_columns(model, results, spell))
         if format == "xlsx":
             self.file.admit(SHEET_CELL * (rows.height * rows.width))
         return rows.columns, [rows.cast({pl.Enum: pl.String})]
-
-    def names(self) -> list[str]:
-        """The sequences' names, if each has one."""
-        return []
 
     def paths(self, results: Sequence[Result]) -> np.ndarray:
         """The answer as one array of state indices."""

@@ -10,14 +10,13 @@ from app.files.options import Layout
 from app.files.sources import gaps
 from app.files.sources.columns import UNLESS_TIME, is_like_id, time_column
 from app.files.sources.gaps import Stretch
+from app.files.sources.totals import SUMMARY, SUMMED
 from app.files.tables.table import BadCells, Table, likewise
 from decoders.common.arrays import Array, Floats, Ints
 from decoders.common.cost import Cost
 from decoders.errors import TooLarge, quoted
 
 MOST_FILLED = 10**8
-SUMMARY = r"(?i)^((grand )?totals?|sum|average|mean)\W*$"
-SUMMED = "marks a summary, which is no step; remove the row"
 
 
 @dataclass(frozen=True)

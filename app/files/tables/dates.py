@@ -7,18 +7,19 @@ from functools import partial
 import polars as pl
 
 from app.files.tables.table import BadCells, Table
-from decoders.common.clocks import QUARTERS, date_forms
+from decoders.common.clocks import QUARTERS, WEEKDAY, date_forms
 from decoders.errors import InvalidRequest
 
 CLOCKS = ("%H:%M:%S", "%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p", "%H%M%S%.f", "%H%M")
 TIMES = ("", *(joint + clock + zone for zone in ("", "%#z") for clock in CLOCKS for joint in " T"))
 BARE_CLOCK = r"^\d+:\d\d"
-OFFSET = r"(?:[:T]\d\d[\d.]*|M)(?:Z|([-+])(\d\d):?(\d\d)?)$"
+OFFSET = r"(?:[:T]\d\d[\d.]*|M)(Z|[-+]\d\d(?::?\d\d)?)$"
 # A zone's name does not tell its offset (CST has three), but summer time is an hour ahead.
 RESPELLINGS = {
     r"\s+": " ",
+    WEEKDAY: "",
     r"(:\d\d),(\d)": "$1.$2",
-    r", (\d+:)": " $1",
+    r"(?:, |_)(\d+:)": " $1",
     r" ?(?:UTC|GMT)? ?([-+]\d\d:?\d\d)$": "$1",
     r" ([A-Z]{1,2}DT|[CEMW]EST|MESZ|BST)$": "+01:00",
     r" (Z|[A-Z]{3,4})$": "Z",
@@ -73,14 +74,11 @@ def offsets(table: Table, column: int) -> pl.Series:
     """How far each time is ahead of UTC, and null where it does not say."""
 
     def read(cells: pl.Series) -> pl.Series:
-        cells = _respelled(cells)
-        sign, hours, minutes = cells.str.extract_groups(OFFSET).struct.unnest()
-        ahead = 60 * hours.cast(pl.Int64).fill_null(0) + minutes.cast(pl.Int64).fill_null(0)
-        ahead *= 1 - 2 * (sign == "-").fill_null(False).cast(pl.Int64)
-        return ahead.set(~cells.str.contains(OFFSET).fill_null(False), None)
+        midnights = "2000-01-01 00:00" + _respelled(cells).str.extract(OFFSET)
+        return datetime(2000, 1, 1) - _parse(midnights, "%Y-%m-%d %H:%M%#z")
 
     if read(table.sample(column)).count():
-        return (table.each(column, read) * 60_000_000).cast(pl.Duration("us"))
+        return table.each(column, read)
     return pl.repeat(None, len(table), dtype=pl.Duration("us"), eager=True)
 
 

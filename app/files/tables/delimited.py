@@ -11,36 +11,44 @@ from itertools import islice
 import polars as pl
 
 from app.files.access import PIECE, File
-from app.files.options import Dialect
+from app.files.options import Dialect, Mark
 from app.files.tables.cells import Cells
-from app.files.tables.headers import HEAD_ROWS, NoHeader, Row, find_header, is_figure, is_rule
+from app.files.tables.headers import HEAD_ROWS, NoHeader, Row, find_header, is_rule, is_table
 from app.files.tables.loading import block_rows
-from app.files.tables.table import Table, likewise, settle_rows
+from app.files.tables.table import Table, likewise, rows_of_data, settle_rows
 from decoders.common.cost import Cost
 from decoders.errors import InvalidRequest
 
 SEPARATORS = "\t;,"  # On a tie the earlier wins, since commas also stand inside numbers.
 QUOTING = 'put the cell in quotes, and write "" for a quotation mark in it'
 HEAD_CHARACTERS = 2**20
+FRACTION = r"\s*[-+]?\d+([.,])(\d\d?|\d{4,})\s*"  # whose mark cannot part thousands
 
 
 def read_delimited(file: File, dialect: Dialect) -> Table:
     head = next(file.pieces(dialect.encoding, HEAD_CHARACTERS), "")
     _refuse_nul(file, head, 0)
+    row_size = len(head) // (head.count("\n") + 1) + 1
+    head = "\n".join(head.split("\n", 10 * HEAD_ROWS)[: 10 * HEAD_ROWS])
     separator = _separator(head, dialect)
     aligned = _is_aligned(head, separator)
     rows = _first_rows(_closed_up(head, separator) if aligned else head, separator)
     if dialect.header:
-        header, skipped = dialect.header.split(","), 0
+        header = Row(0, 0, dialect.header.split(","))
     else:
-        _, skipped, header = _header(file, rows, separator)
+        header = _header(file, rows, separator)
 
-    reader = BlockReader(file, replace(dialect, separator=separator), header, skipped)
-    row_size = len(head) // (head.count("\n") + 1) + 1
-    size = min(row_size * block_rows(len(header)), 8 * PIECE)
+    skipped = header.last_line
+    reader = BlockReader(file, replace(dialect, separator=separator), header.cells, skipped)
+    size = min(row_size * block_rows(len(header.cells)), 8 * PIECE)
     for text in _blocks(file.pieces(dialect.encoding, size, skip=skipped)):
         reader.read(_closed_up(text, separator) if aligned else text)
-    return reader.table()
+    if aligned and reader.short and dialect.cure != "skip":
+        cause = "has too few cells, and the spacing does not tell which is empty; write NA there"
+        raise file.error(cause, min(reader.short))
+    uncut = len(header.cells) == 1 and re.search(r"[^\w()]", header.cells[0].strip())
+    doubt = "; if that is several columns, give their --separator" if uncut else ""
+    return replace(reader.table(), usual_mark=_decimal_mark(rows, separator), doubt=doubt)
 
 
 class BlockReader:
@@ -73,12 +81,7 @@ class BlockReader:
         if '"' in text:  # Only a quoted cell can run over several lines.
             feeds = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
             lines += block.select(feeds.cum_sum() - feeds).to_series()
-        # In a single column, a blank row is an empty cell.
-        if block.width > 1 and not (block.to_series().str.strip_chars() != "").all(
-            ignore_nulls=False
-        ):
-            filled = block.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
-            block, lines = block.filter(filled), lines.filter(filled)
+        block, lines = rows_of_data(self.file, self.header, block, lines)
         if (short := self._short_rows(block, lines, text)) and self.dialect.cure == "skip":
             kept = ~lines.is_in(list(short))
             block, lines = block.filter(kept), lines.filter(kept)
@@ -199,14 +202,24 @@ def _separator(head: str, dialect: Dialect) -> str:
         return max((count for width, count in widths.items() if width > 1), default=0)
 
     best = max(SEPARATORS, key=agreeing)
-    return best if agreeing(best) else " " if is_spaced(head) else ","
+    seldom = 2 * agreeing(best) <= len(_first_rows(head, best))
+    if seldom and "\t" not in head and is_spaced(head):
+        return " "
+    return best if agreeing(best) else ","
 
 
 def is_spaced(head: str) -> bool:
-    """Whether it begins as a table with spaces between its columns: names above figures."""
-    names, *rows = (line.split() for line in head.strip().split("\n", 3)[:3])
-    figures = all(len(row) == len(names) > 1 and all(map(is_figure, row)) for row in rows)
-    return bool(rows) and figures and not any(map(is_figure, names))
+    """Whether it begins as a table with white space between its columns."""
+    lines = filter(None, map(str.split, head.split("\n", HEAD_ROWS)[:HEAD_ROWS]))
+    return is_table([Row(0, 0, cells) for cells in lines])
+
+
+def _decimal_mark(rows: list[Row], separator: str) -> Mark:
+    """The one that the first rows prove. Else it is a comma only beside semicolons."""
+    cells = (cell for row in rows[-20:] for cell in row.cells)
+    marks = {found[1] for cell in cells if (found := re.fullmatch(FRACTION, cell))}
+    proven = len(marks) == 1 and separator != ","
+    return "," if ("," in marks if proven else separator == ";") else "."
 
 
 def _is_aligned(head: str, separator: str) -> bool:
@@ -216,9 +229,9 @@ def _is_aligned(head: str, separator: str) -> bool:
     rows = _first_rows(head, separator)
     filled = {sum(bool(cell.strip()) for cell in row.cells) for row in rows}
     ragged = any(len(row.cells) > len(rows[0].cells) for row in rows)
-    return (len(filled) == 1 and (ragged or separator == " ")) or (
-        ragged and any(map(is_rule, rows[:2]))
-    )
+    if separator == " ":
+        return len(filled) == 1 or len({len(row.cells) for row in rows}) > 1
+    return ragged and (len(filled) == 1 or any(map(is_rule, rows[:2])))
 
 
 def _closed_up(text: str, separator: str) -> str:
@@ -228,14 +241,23 @@ def _closed_up(text: str, separator: str) -> str:
     return closed
 
 
+def _counts_up(cells: list[str]) -> bool:
+    return any(cells == [str(first + i) for i in range(len(cells))] for first in (0, 1))
+
+
 def _header(file: File, rows: list[Row], separator: str) -> Row:
     if not rows:
         raise file.error("is empty")
     try:
-        return find_header(rows)
+        header = find_header(rows)
     except NoHeader as fault:
-        advice = "add a header, or give the names with --header"
-        if separator == "," and len(rows[0].cells) == 1 < len(rows[-1].cells):
-            advice += "; for one column with decimal commas, give --separator ';'"
-        cause = f"holds figures in place of column names; {advice}"
-        raise file.error(cause, fault.line) from None
+        advice = "; for one column with decimal commas, give --separator ';'"
+        one_column = separator == "," and len(rows[0].cells) == 1 < len(rows[-1].cells)
+        raise file.error(fault.cause + advice * one_column, fault.line) from None
+    below = [row.cells for row in rows if row.first_line > header.last_line]
+    if {len(cells) for cells in below} == {len(header.cells) + 1}:
+        if not any(cells[-1] for cells in below):  # Each row ends in a separator.
+            header.cells.append("")
+        elif separator.isspace() and _counts_up([cells[0] for cells in below]):  # as R writes
+            header.cells.insert(0, "")
+    return header

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
-MISSING = ("na", "n/a", "#n/a", "nan", "null")
-HEAD_ROWS = 50  # the rows, not counting blank ones, among which the header is looked for
+MISSING = ("na", "n/a", "#n/a", "<na>", "nan", "null")
+HEAD_ROWS = 200  # the rows, not counting blank ones, among which the header is looked for
 
 
 class Row(NamedTuple):
@@ -17,6 +18,8 @@ class Row(NamedTuple):
 class NoHeader(Exception):
     """The row that should hold the names holds figures."""
 
+    cause = "holds figures in place of column names; add a header, or give the names with --header"
+
     def __init__(self, row: Row) -> None:
         self.line = row.first_line
 
@@ -26,16 +29,34 @@ def find_header(rows: list[Row]) -> Row:
     if levels := _levels(rows):
         return levels
     at = _position(rows)
-    below = rows[at + 1 : at + 2]
-    if _is_data(rows[at], below):
-        raise NoHeader(rows[at])
-    ruled = below and is_rule(below[0])
-    return rows[at]._replace(last_line=below[0].last_line) if ruled else rows[at]
+    header, below = rows[at], rows[at + 1 : at + 2]
+    if _is_data(header, below):
+        # The row above may be a header that lacks a name.
+        if not at or len(rows[at - 1].cells) < 2 or _is_data(rows[at - 1], []):
+            raise NoHeader(header)
+        header = rows[at - 1]
+    elif below and is_rule(below[0]):
+        header = header._replace(last_line=below[0].last_line)
+    first, *others = header.cells  # NumPy writes the header as a comment.
+    if first == "#" and len(others) == len(rows[-1].cells):
+        return header._replace(cells=others)
+    return header
+
+
+def is_table(rows: list[Row]) -> bool:
+    """Whether rows that were cut at white space are a table's columns, and not just words."""
+    rows = [row for row in rows if not row.cells[0].startswith(("#", "-DOCSTART-"))]
+    if len(_usual(rows, str.strip)) < 2:
+        return False
+    named = any(row.cells[1:] and not _where(row, is_figure) for row in rows[:10])
+    bare = all(_is_value(cell) for row in rows for cell in row.cells)
+    return any(map(is_rule, rows[:3])) or bare or (named and bool(_usual(rows, is_figure)))
 
 
 def is_rule(row: Row) -> bool:
     """Whether it is a line of dashes, as is drawn below a header."""
-    return bool(re.fullmatch(r"([-=]{3}[-=]*+\s*)+", " ".join(row.cells).strip()))
+    text = "".join(row.cells)
+    return bool(re.fullmatch(r"[-=+:\s]+", text) and re.search("[-=]{3}", text))
 
 
 def is_figure(cell: str) -> bool:
@@ -43,26 +64,49 @@ def is_figure(cell: str) -> bool:
     return bool(re.fullmatch(r"\s*[-+]?\.?\d[\d\WeETZ]*", cell))
 
 
-def _position(rows: list[Row]) -> int:
-    filled = [{i for i, cell in enumerate(row.cells) if cell.strip()} for row in rows]
-    usage = Counter(column for columns in filled for column in columns)
-    # The first column may have no name: data frames leave their index so.
-    needed = {column for column, count in usage.items() if column and 2 * count > len(rows)}
-    at = next((i for i, columns in enumerate(filled) if columns >= needed), 0)
-    if at and at + 1 < len(rows) and len(rows[at - 1].cells) == len(rows[at].cells) > 1:
-        pairs = list(zip(*(map(is_figure, row.cells) for row in rows[at : at + 2]), strict=False))
-        if (True, True) in pairs and (False, True) not in pairs:
-            at -= 1  # That row is data, so the header has a gap.
+def _is_word(cell: str) -> bool:
+    return any(map(str.isalpha, cell)) and not _is_value(cell)
 
-    # Notes may be as wide as the table. Then a blank row and words above figures mark its start.
-    for i in range(at + 1, len(rows) - 1):
-        above, row, below = rows[i - 1 : i + 2]
-        if is_figure(above.cells[0]):
+
+def _is_value(cell: str) -> bool:
+    return is_figure(cell) or cell.strip().lower() in MISSING
+
+
+def _where(row: Row, test: Callable[[str], object]) -> set[int]:
+    return {column for column, cell in enumerate(row.cells) if test(cell)}
+
+
+def _usual(rows: list[Row], test: Callable[[str], object]) -> set[int]:
+    """The columns in which most cells pass the test. The first half of the rows may be notes."""
+    rows = [row for row in rows if not row.cells[0].startswith("#")] or rows
+    body = rows[len(rows) // 2 :]
+    passes = Counter(column for row in body for column in _where(row, test))
+    return {column for column, count in passes.items() if 2 * count > len(body)}
+
+
+def _position(rows: list[Row]) -> int:
+    # The first column may have no name: data frames leave their index so.
+    needed = _usual(rows, str.strip) - {0}
+    full = [
+        i for i, row in enumerate(rows) if _where(row, str.strip) >= needed and not is_rule(row)
+    ]
+    at, *others = full or [0]
+    if at and at + 1 < len(rows) and len(rows[at - 1].cells) == len(rows[at].cells) > 1:
+        first, second = (_where(row, is_figure) for row in rows[at : at + 2])
+        if first & second and first >= second:
+            return at - 1  # That row is data, so the header has a gap.
+
+    # Notes may be as wide as the table. The names are then the last words that stand apart from
+    # them, above the first figures.
+    numeric = _usual(rows, is_figure)
+    for i in others:
+        above, row = rows[i - 1 : i + 1]
+        if is_figure(above.cells[0]) or _where(row, is_figure) >= numeric:
             break
-        words = not any(is_figure(x) or x.strip().lower() in MISSING for x in row.cells)
-        apart = row.first_line > above.last_line + 1
-        if apart and words and filled[i] >= needed and any(map(is_figure, below.cells)):
-            return i
+        noted = above.cells[0].startswith("#") or len(above.cells) != len(row.cells)
+        apart = row.first_line > above.last_line + 1 or (noted and not is_rule(above))
+        if apart and _where(row, _is_word) >= numeric - {0} and not _where(row, is_figure):
+            at = i
     return at
 
 
@@ -87,8 +131,8 @@ def _is_data(row: Row, below: list[Row]) -> bool:
     """Names may be figures too: 0, 1, 2 from a data frame, or a run of years or wavelengths."""
     names = [cell.strip() for cell in row.cells if cell.strip()]
     figures = list(filter(is_figure, names))
-    if not figures or (len(names) > 1 and figures == [str(i) for i in range(len(figures))]):
+    if not figures or (len(row.cells) > 1 and figures == [str(i) for i in range(len(figures))]):
         return False
-    alike = any([*map(is_figure, row.cells)] == [*map(is_figure, x.cells)] for x in below)
+    alike = any(_where(row, _is_value) == _where(other, _is_value) for other in below)
     a_run = len(figures) > 1 and all(figure.isdecimal() for figure in figures)
-    return figures == names or (alike and not a_run)
+    return all(map(_is_value, names)) or (alike and not a_run)

@@ -83,7 +83,7 @@ def _workbook(
             raise_if_empty=False,
         )
 
-    head = read(skip_rows=0, n_rows=4 * HEAD_ROWS, dtypes="string").fill_null("")
+    head = read(skip_rows=0, n_rows=2 * HEAD_ROWS, dtypes="string").fill_null("")
     rows = [Row(n, n, list(row)) for n, row in enumerate(head.rows(), 1) if "".join(row).strip()]
     if not rows:
         raise Unloadable(f"has nothing in the sheet {sheet or sheets[0]!r}; --sheet names another")
@@ -92,8 +92,7 @@ def _workbook(
             Row(0, 0, header.split(",")) if header else find_header(rows[:HEAD_ROWS])
         )
     except NoHeader as fault:
-        cause = f"row {fault.line} holds figures in place of column names"
-        raise Unloadable(f"{cause}; add a header, or give the names with --header") from None
+        raise Unloadable(f"row {fault.line} {fault.cause}") from None
     if len(names) != head.width:
         raise Unloadable(f"has {head.width} columns, and --header names {len(names)}")
     if skipped >= head.height:

@@ -51,7 +51,7 @@ def passed_through(table: Table, format: str) -> tuple[list[str], Iterator[pl.Da
 def _number_type(table: Table, column: int) -> type[pl.DataType] | None:
     """Int64 or Float64, if a column of text holds only numbers. One such as 007 is a name."""
     whole = r"^-?(0|[1-9]\d{0,14})"
-    fraction = rf"([{table.dialect.decimal_mark}]\d+)?([eE][-+]?\d\d?)?"
+    fraction = rf"([{table.decimal_mark}]\d+)?([eE][-+]?\d\d?)?"
 
     def matches(pattern: str) -> bool:
         return table.each(column, lambda x: x.str.contains(pattern) | table.is_missing(x)).all()
@@ -88,7 +88,7 @@ def _write_text(
                 rows := io.BytesIO(),
                 include_header=False,
                 separator=dialect.separator or ",",
-                decimal_comma=dialect.decimal_mark == ",",
+                decimal_comma=dialect.decimal == ",",
                 float_precision=6,
                 datetime_format="%Y-%m-%dT%H:%M:%S%.f",
             )

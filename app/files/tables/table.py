@@ -2,27 +2,29 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from app.files.access import BadFile, File
-from app.files.options import Dialect
+from app.files.options import Dialect, Mark
 from app.files.tables.cells import Cells
 from app.files.tables.headers import MISSING
+from app.files.tables.numbers import GROUPED, plain, roughly, unit_of, widened
 from decoders.common.arrays import Array, Floats
 from decoders.common.clocks import SAMPLE_ROWS
 from decoders.errors import quoted
 
-FLAGS = {"true": 1, "false": 0, "on": 1, "off": 0, "yes": 1, "no": 0}
 FORMULA = r"^(\s*[-+=@]|[\t\r])"
 SIGNED_NUMBER = r"^[-+][0-9.]*$"
 LISTED_ROWS = 5
+LONG = 2**18  # From so many rows on, the memory of their numbers matters.
 
 
 class BadCells(NamedTuple):
@@ -41,6 +43,12 @@ class Table:
     dialect: Dialect
     header: list[str]
     cells: Cells
+    usual_mark: Mark = "."  # the decimal mark that a text file seems to have
+    doubt: str = ""  # the advice for a column that is not found, if the file may have been misread
+
+    @property
+    def decimal_mark(self) -> Mark:
+        return self.dialect.decimal or self.usual_mark
 
     @cached_property
     def lines(self) -> pl.Series:
@@ -55,14 +63,14 @@ class Table:
 
     def matches(self, name: str) -> list[int]:
         """The columns of this name; failing that, those that differ only in case and spaces."""
-        alike = self._by_loose_name.get(loose(name), [])
+        alike = self._by_loose_name.get(loose(name).removeprefix("# "), [])
         return [column for column in alike if self.name(column) == name] or alike
 
     @cached_property
     def _by_loose_name(self) -> dict[str, list[int]]:
         columns: dict[str, list[int]] = {}
         for column, name in enumerate(self.header):
-            columns.setdefault(loose(name), []).append(column)
+            columns.setdefault(loose(name).removeprefix("# "), []).append(column)
         return columns
 
     def find(self, name: str, advice: str = "") -> int:
@@ -70,14 +78,10 @@ class Table:
             case [column]:
                 return column
             case []:
-                present = listed(self.header)
-                if (
-                    len(self.header) == 1
-                    and self.dialect.separator
-                    and re.search(r"[^\w()]", self.name(0))
-                ):
-                    advice = "; if that is several columns, give their --separator"
-                raise self.file.error(f"has no column {quoted(name)}, only {present}{advice}")
+                if loose(name) in (loose(self.cell(0, i)) for i in range(len(self.header))[:100]):
+                    advice = "; if the next row is the header, remove the title above it"
+                cause = f"has no column {quoted(name)}, only {listed(self.header)}"
+                raise self.file.error(cause + (self.doubt or advice))
             case _:
                 raise self.file.error(f"has more than one column {quoted(name)}; rename one")
 
@@ -140,53 +144,59 @@ class Table:
         markers = [*MISSING, *"." * number, *(marker.lower() for marker in self.dialect.markers)]
         return cells.str.to_lowercase().is_in(markers).fill_null(True)
 
-    def numbers(self, column: int) -> pl.Series:
-        """The cells as floats, and null where they are missing."""
-        return pl.Series(self.matrix([column])[:, 0], nan_to_null=True)
-
-    def matrix(self, columns: Sequence[int]) -> Floats:
-        """Rows × `columns`, with NaN where a cell is missing."""
-        matrix = np.empty((len(self), len(columns)))
-        self.settle([self._read_numbers(column, matrix[:, i]) for i, column in enumerate(columns)])
+    def matrix(self, columns: Sequence[int]) -> Array:
+        """Rows × `columns`, with NaN for a missing cell. A long table's type may be narrow."""
+        matrix = np.zeros((len(self), len(columns)), np.int8 if len(self) > LONG else float)
+        faults = []
+        for i, column in enumerate(columns):
+            unit = unit_of(self.sample(column))
+            unread = pl.Series(dtype=pl.Boolean)
+            for numbers, wrong in self._numbers(column, unit):
+                matrix = widened(matrix, numbers)
+                matrix[len(unread) : len(unread) + len(numbers), i] = numbers
+                unread.append(wrong)
+            cause = f"is not a number in {quoted(unit)}" if unit else "is not a number"
+            faults.append(BadCells(unread, column, cause))
+        self.settle(faults)
         return matrix
 
-    def _read_numbers(self, column: int, out: Floats) -> BadCells:
-        usual = self.dialect.decimal_mark
-        other = "." if usual == "," else ","
-        markers = pl.Series(self.dialect.markers, dtype=pl.String).cast(pl.Float64, strict=False)
-        unread, odd = np.zeros((2, len(out)), bool)
-        start = 0
-        for cells in self.cells.column(column):
-            rows = slice(start, start := start + len(cells))
-            typed = cells.dtype.is_numeric() or cells.dtype == pl.Boolean
-            values = (cells if typed else as_text(cells)).cast(pl.Float64, strict=False)
-            if not typed and (values.null_count() > cells.null_count() or usual == ","):
-                text = stripped(cells)
-                text = text.set(self.is_missing(text, number=True), None)
-                values = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-                if values.null_count() > text.null_count():
-                    values = values.fill_null(_typeset_numbers(text))
-                    unread[rows] = values.is_null() & text.is_not_null()
-                odd[rows] = text.str.contains(rf"^\W?[\d.,]*[{other}]\d").fill_null(False)
-            out[rows] = values.to_numpy()
-            out[rows][np.isin(out[rows], markers.drop_nulls())] = np.nan
-        if odd.any():
-            self._check_marks(pl.Series(odd), column, usual, other)
-        return BadCells(pl.Series(unread), column, "is not a number")
+    def _numbers(self, column: int, unit: str | None) -> Iterator[tuple[Floats, pl.Series]]:
+        """For each block: its numbers, and which cells hold something else."""
+        decimal = self.dialect.decimal
+        other = "." if self.decimal_mark == "," else ","
+        markers = roughly(pl.Series(self.dialect.markers, dtype=pl.String)).drop_nulls().to_numpy()
+        with_other = pl.Series(dtype=pl.Boolean)
+        for block in self.cells.column(column):
+            if block.dtype.is_numeric() or block.dtype == pl.Boolean:
+                values = cells = block.cast(pl.Float64)
+            else:
+                values = roughly(cells := as_text(block))
+                if unit or decimal or values.null_count() > cells.null_count():
+                    cells = stripped(cells)
+                    cells = cells.set(self.is_missing(cells, number=True), None)
+                    values = roughly(cells := plain(cells, self.sample(column), decimal))
+                with_other.append(cells.str.contains(other, literal=True))
+            numbers = values.to_numpy()
+            yield (
+                np.where(np.isin(numbers, markers), np.nan, numbers),
+                values.is_null() ^ cells.is_null(),
+            )
+        if with_other.any():
+            self._check_marks(with_other, column, other)
 
-    def _check_marks(self, odd: pl.Series, column: int, usual: str, other: str) -> None:
-        """Semicolons go with decimal commas, all else with points, unless the cells prove not."""
+    def _check_marks(self, with_other: pl.Series, column: int, other: str) -> None:
+        """A column may have the `other` decimal mark than its table, if its cells prove that."""
+        usual = self.decimal_mark
 
         def matching(pattern: str) -> pl.Series:
             return self.each(column, lambda cells: cells.str.contains(pattern))
 
-        if self.dialect.decimal or matching(rf"^\W?[\d.,]*[{usual}]\d").any():
-            self.refuse(odd, column, f"is not a number with the decimal mark '{usual}'")
-        if matching(r"^[-+]?[1-9]\d{0,2}([.,]\d{3})+$").filter(odd).all():
-            advice = "remove it"
-            if not matching(r"[.,].*[.,]").filter(odd).any():
-                advice += f", or give --decimal '{other}' if it is the decimal mark"
-            self.refuse(odd, column, f"may have '{other}' between thousands; {advice}")
+        with_other &= matching(r"^\W?[.,]?\d")
+        if matching(GROUPED).filter(with_other).all() and not self.dialect.decimal:
+            cause = f"may have '{other}' between thousands; give --decimal '{usual}' if so"
+            self.refuse(with_other, column, f"{cause}, or else --decimal '{other}'")
+        if self.dialect.decimal or matching(rf"^\W?[\d.,]*[{usual}]\d[^.,]*$").any():
+            self.refuse(with_other, column, f"is not a number with the decimal mark '{usual}'")
 
     def settle(self, faults: Iterable[BadCells]) -> None:
         """Refuse these cells together, unless `--bad-rows` lets them pass. Then note them."""
@@ -214,13 +224,23 @@ class Table:
         return f"{quoted(cell)} in " * bool(cell) + f"column {quoted(self.name(column))}"
 
 
-def _typeset_numbers(text: pl.Series) -> pl.Series:
-    """Flags, and numbers with wide digits, a true minus sign, or spaces between thousands."""
-    text = text.str.normalize("NFKC").str.replace_many({",": ".", "\N{MINUS SIGN}": "-"})
-    grouped = text.str.contains(r"^[-+]?\d{1,3}([ ']\d{3})+(\.\d+)?$").fill_null(False)
-    plain = text.str.replace_all("[ ']", "").zip_with(grouped, text)
-    flags = text.str.to_lowercase().replace_strict(FLAGS, default=None)
-    return plain.cast(pl.Float64, strict=False).fill_null(flags)
+def rows_of_data(
+    file: File, header: list[str], block: pl.DataFrame, lines: pl.Series
+) -> tuple[pl.DataFrame, pl.Series]:
+    """Without blank rows and repeats of the header. In one column, a blank row is an empty cell."""
+
+    def cells(column: int) -> pl.Series:
+        return as_text(block.to_series(column)).str.strip_chars().fill_null("")
+
+    names = [name.strip() for name in header]
+    first = cells(0)
+    if block.width == 1 or not ((first == "") | (first == names[0])).any():
+        return block, lines
+    blank = reduce(and_, (cells(column) == "" for column in range(block.width)))
+    repeats = reduce(and_, (cells(column) == name for column, name in enumerate(names))) & ~blank
+    if repeats.any():
+        file.note("rows that repeat the header are left out")
+    return block.filter(~blank & ~repeats), lines.filter(~blank & ~repeats)
 
 
 def settle_rows(file: File, dialect: Dialect, lines: pl.Series, cause: str) -> None:
@@ -271,6 +291,20 @@ def tidy(names: pl.Series) -> pl.Series:
 def loose(name: str) -> str:
     """A name without what people do not see or mind: case, spacing, the mark of `inert`."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removeprefix("'")
+
+
+def gist(value: str) -> str:
+    """What slips of one value share: `Sleep` and `sleep.`, or `1` and `1.0`.
+
+    H and h may be two states, as may tags of punctuation.
+    """
+    return re.sub(r"\.0*$", "", loose(value)) if len(value.strip(".")) > 1 else value
+
+
+def look_alikes(values: Iterable[str]) -> tuple[str, str] | None:
+    """The first two of these distinct values that have one gist."""
+    seen: dict[str, str] = {}
+    return next(((seen[gist(x)], x) for x in values if seen.setdefault(gist(x), x) != x), None)
 
 
 def inert(name: str) -> str:

@@ -15,7 +15,7 @@ from app.files.options import Dialect
 from app.files.tables import loading
 from app.files.tables.cells import Cells
 from app.files.tables.loading import Heading
-from app.files.tables.table import Table
+from app.files.tables.table import Table, rows_of_data
 from decoders.common.cost import Cost
 from decoders.common.stopping import may_stop
 from decoders.errors import StatepathError, quoted
@@ -38,9 +38,8 @@ def read_typed(file: File, dialect: Dialect, format: str) -> Table:
             may_stop()
             block.columns = list(map(str, range(block.width)))
             rows = pl.int_range(first, first := first + len(block), dtype=pl.UInt32, eager=True)
-            if format == "xlsx" and block.width > 1:  # In one column, a blank row is an empty cell.
-                filled = block.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-                block, rows = block.filter(filled), rows.filter(filled)
+            if format == "xlsx":
+                block, rows = rows_of_data(file, heading.names, block, rows)
             cells.append(block, rows)
     except (StatepathError, MemoryError):
         raise

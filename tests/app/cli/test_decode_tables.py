@@ -158,6 +158,11 @@ def test_refusals_name_the_place_and_leave_the_output_as_it_was(model, table, op
         ("December 2023", "January 2024"),
         ("31 December 2023", "2 January 2024"),
         ("December 31, 2023", "January 2, 2024"),
+        ("Dec-23", "Jan-24"),
+        ("Sunday, December 31, 2023", "Tuesday, January 2, 2024"),
+        ("31DEC2023", "02JAN2024"),
+        ("2023年12月31日", "2024年1月2日"),
+        ("20231231 23:00", "20240102 01:00"),
         ("2024-01-01 09:00:00 UTC", "2024-01-01 10:00:00 UTC"),
     ],
 )
@@ -180,6 +185,72 @@ def test_dates_of_any_usual_form_must_run_forwards(earlier, later):
 )
 def test_what_could_be_misread_is_refused(model, table, cause):
     assert cause in refusal("decode", f"{model}.json", "-", stdin=table.encode())
+
+
+@pytest.mark.parametrize(
+    ("name", "times"),
+    [("Time (s)", (9, 5, 4)), ("day", (9, 5, 4)), ("Datum", (20240102, 20231231, 20231230))],
+)
+def test_a_clock_under_another_name_must_run_forwards(name, times):
+    table = f"{name},flow,rain\n" + "".join(f"{time},0,50\n" for time in times)
+    assert "give --reverse" in refusal("decode", "flow.json", "-", stdin=table.encode())
+    assert column(decoded("flow", table, "--reverse")) == ["low"] * 3
+
+
+@pytest.mark.parametrize(
+    ("above", "below", "line"),
+    [
+        ("", "Gesamt,45,0\n", 11),
+        ("", ",45,0\nSource: a gauge,,\n", 11),
+        ("", "Mean,5,0\nMax,9,0\n", 11),
+        ("Total (9 days),45,0\n", "", 2),
+    ],
+)
+def test_a_row_of_totals_is_refused_whatever_its_name(above, below, line):
+    rows = "".join(f"a,{flow},0\n" for flow in range(1, 10))
+    table = f"site,flow,rain\n{above}{rows}{below}"
+    message = refusal("decode", "flow.json", "-", stdin=table.encode())
+    assert f"line {line}: " in message
+    assert "remove the row" in message
+
+
+def test_a_flood_in_the_last_row_and_a_rating_called_average_are_steps():
+    assert len(column(decoded("flow", "flow,rain\n" + "1,0\n" * 9 + "50,0\n"))) == 10
+    assert len(column(decoded("flow", "rating,flow,rain\n" + "average,1,0\n" * 3))) == 3
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "flow rain\n---- ----\n0 50\n50 0\n",
+        "site flow rain\na 0 50\nb 50 NA\n",
+        "The river\n\nflow\train\n0\t50\n\n50\t0\n",
+    ],
+)
+def test_a_table_with_white_space_between_its_columns_is_not_taken_for_conll(table):
+    assert json.loads(decoded("flow", table, "--to=json"))["path"] == ["low", "high"]
+
+
+@pytest.mark.parametrize(("separator", "mark"), [";.", "\t,"])
+def test_added_numbers_have_the_decimal_mark_of_the_others(separator, mark):
+    answer = decoded("flow", f"flow{separator}rain\n0{mark}5{separator}50", "--include=confidence")
+    assert answer.endswith(f"{separator}1{mark}000000\n")
+
+
+@pytest.mark.parametrize(("encoding", "named"), [("utf-8-sig", "utf-8"), ("cp1252", "cp1252")])
+def test_a_file_from_excel_is_answered_with_the_mark_that_excel_needs(encoding, named):
+    table = "é,flow,rain\na,0,50\n".encode(encoding)
+    answer = output("decode", "flow.json", "-", "--encoding", named, stdin=table)
+    assert answer == "\ufeffé,flow,rain,state\na,0,50,low\n"
+
+
+def test_symbols_may_be_indices_with_gaps():
+    emission = {"type": "categorical", "probabilities": [[1, 0], [0, 1]]}
+    model = {"kind": "hmm", "transitions": [[0.9, 0.1], [0.2, 0.8]], "emission": emission}
+    Path("bits.json").write_text(json.dumps(model))
+    assert column(decoded("bits", "s\n1\nNA\n1\n0\n")) == list("1110")
+    assert column(decoded("bits", "s\n1\n0\n")) == list("10")
+    assert "line 3: " in refusal("decode", "bits.json", "-", stdin=b"s\n1\n0.5\n")
 
 
 def test_limits_on_one_step_add_up():

@@ -74,8 +74,14 @@ def test_options_that_would_have_no_effect_are_refused(options):
 
 
 def test_labels_that_are_all_spelled_in_another_way_are_refused():
-    message = refusal("evaluate", "-", "--labels", "truth", stdin=b"truth,state\n1.0,1\n2.0,2\n")
+    message = refusal("evaluate", "-", "--labels", "truth", stdin=b"truth,state\none,1\ntwo,2\n")
     assert "no label is among the decoded states: '1', '2'" in message
+
+
+@pytest.mark.parametrize("rows", ["1.0,1\n,2\n2.0,2\n", "Low,low\nNA,low\nhigh.,high\n"])
+def test_a_slip_in_a_label_is_no_error_of_the_decoding(rows):
+    report = output("evaluate", "-", "--labels", "truth", stdin=f"truth,state\n{rows}".encode())
+    assert "accuracy 100.00% of 2 steps" in report
 
 
 def test_each_sequence_needs_as_many_labels_as_steps():

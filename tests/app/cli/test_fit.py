@@ -194,3 +194,15 @@ def test_the_library_leaves_the_same_columns_out_of_a_data_frame(library):
     sequences = [{"observations": library.DataFrame(columns | more)}]
     fit = decoders.fit(kind="hmm", emission={"type": "gaussian"}, n_states=1, sequences=sequences)
     assert fit.model.emission.features == ("flow", "rise", "step")
+
+
+def test_a_column_of_symbols_without_a_header_does_not_lose_its_first():
+    command = "fit", "-", "--emission=categorical", "--n-states=1"
+    assert "begins with a symbol" in refusal(*command, stdin=b"rain\ndry\nrain\n")
+    for cure, steps in ("--header=sky", 3), ("--columns=rain", 2):
+        assert f"on {steps} steps" in run(*command, cure, stdin=b"rain\ndry\nrain\n").err
+
+
+def test_symbols_that_look_alike_are_told():
+    err = run("fit", "-", "--emission=categorical", "--n-states=1", stdin=b"s\ndry\nDry\n").err
+    assert "'Dry', 'dry' count as two symbols" in err

@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
 
 from app.files.access import BadFile, File
@@ -35,6 +37,20 @@ SAVED_FORMS = {
     "typeset numbers": CLEAN.replace("-2000", "\u22122\u202f000"),
     "a rule of dashes": CLEAN.replace("\n", "\n----\t----\t----\n", 1).replace(",", "\t"),
     "three header rows": "Price,flow,rain\nTicker,Z,Z\nyear,,\n" + CLEAN.partition("\n")[2],
+    "spaces and a rule": "year flow\n---- ----\n1900  1.5\n1901   NA\n1902 -2000.25\n",
+    "spaces below a title": "The upper river\nsite flow\na 1.5\nb NA\nc -2000.25\n",
+    "NumPy's header": "# by a script\n# year flow\n1900 1.5\n1901 nan\n1902 -2000.25\n",
+    "R's row numbers": '"flow"\t"rain"\n"1"\t1.5\t7\n"2"\tNA\t8\n"3"\t-2000.25\t9\n',
+    "seventy comments": "# a note\n" * 70 + CLEAN,
+    "comments wider than the table": "# a, b, c, d\n# since, 1900, or, so\n" + CLEAN,
+    "separators after the rows alone": "n,flow\n1,1.5,\n2,,\n3,-2000.25,\n",
+    "a second file appended": CLEAN.replace("1901", "\ufeffyear,flow,rain\n1901"),
+    "a second table below": "site,flow\na,1.5\n\nsite,flow\nb,\nc,-2000.25\n",
+    "commas between thousands": CLEAN.replace("-2000.25", '"-2,000.25"'),
+    "points between thousands": "n;flow\n1;1,5\n2;\n3;-2.000,25\n",
+    "units": "n,flow\n1,1.5 m3/s\n2,NA\n3,-2000.25m3/s\n",
+    "a currency": 'n,flow\n1,$1.50\n2,\n3,"$-2,000.25"\n',
+    "percentages": "n,flow\n1,150%\n2,\n3,-200025 %\n",
     "a header that begins like zlib": CLEAN.replace("year", "x^2"),
 }
 
@@ -48,7 +64,7 @@ def read(request, monkeypatch):
     def read(content, **dialect):
         Path("t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
         table = read_delimited(File.at(Path("t.csv")), Layout(**dialect))
-        return table.numbers(table.find("flow")).to_list()
+        return pl.Series(table.matrix([table.find("flow")])[:, 0], nan_to_null=True).to_list()
 
     return read
 
@@ -74,10 +90,26 @@ def test_a_saved_form_reads_as_the_clean_one(read, content):
         ("n,flow\n1,x\n2\n3,4\n", {"bad_rows": "missing"}, [None, None, 4]),
         ("n  flow\n1    2\n", {}, [2]),
         ("Flow,flow\n1,2\n", {}, [2]),
+        ("n,flow\n1,Y\n2,N\n", {}, [1, 0]),
+        ('n,flow\n1,"1,120,500"\n2,"1,120"\n', {"decimal": "."}, [1120500, 1120]),
+        ("n;flow\n1;1.120\n", {"decimal": ","}, [1120]),
+        ("n,flow\n1,1e3\n2,NA\n3,2e3\n", {}, [1000, None, 2000]),
+        ("site,flow\na,1\n\nb,?\nc,2\n", {"missing": ["?"]}, [1, None, 2]),
     ],
 )
 def test_what_an_option_or_the_cells_settle(read, content, dialect, values):
     assert read(content, **dialect) == values
+
+
+@pytest.mark.parametrize(
+    ("last", "dtype"), [("7", np.int8), ("NA", np.float32), ("300", np.float32), ("0.1", float)]
+)
+def test_a_long_table_holds_its_numbers_exactly_in_the_narrowest_type(monkeypatch, last, dtype):
+    monkeypatch.setattr("app.files.tables.table.LONG", 0)
+    monkeypatch.setattr("app.files.tables.delimited.block_rows", lambda width: 1)
+    table = read_delimited(File("t.csv", f"a,b\n1,-2\n3,4\n5,{last}\n".encode()), Layout())
+    expected = np.array([[1, -2], [3, 4], [5, float(last.replace("NA", "nan"))]], dtype)
+    np.testing.assert_array_equal(table.matrix([0, 1]), expected, strict=True)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +125,14 @@ def test_what_an_option_or_the_cells_settle(read, content, dialect, values):
         ('n,flow\n"a\nb",2\n2,#DIV/0!\n', "line 4: '#DIV/0!'"),
         ("flow\n1\n" + "x\n" * 8, r"line 3: .* lines 4, 5, 6, 7, 8 and 2 more\); .* --bad-rows"),
         ("flow\nx\ny\n", r"line 2: 'x' in column 'flow' is not a number \(see also line 3\)$"),
-        ('n,flow\n1,"1,120,500"\n', "between thousands; remove it$"),
+        ('n,flow\n1,"1,120,500"\n', "between thousands; give --decimal '.' if so"),
+        ("n,flow\n1,5k\n2,7k\n3,950\n", "line 4: '950' in column 'flow' is not a number in 'k'"),
+        ("n,flow\n1,950\n2,870\n3,5k\n", "line 4: '5k' in column 'flow' is not a number;"),
+        ("n,flow\n1,9\n2,8\n3,off\n", "line 4: 'off' in column 'flow' is not a number"),
+        ("n\tflow\n1,5\t1.120\n", "line 2: '1.120' .* thousands"),
+        ("n  flow  x\n1  2     3\n2        3\n3  2     3\n", "line 3: .* write NA"),
+        ("2024-01-01,NA\n2024-01-02,1\n", "line 1: holds figures"),
+        ("Gauge,Upper\nday,flow\n1,2\n", "remove the title above it"),
         ("n,flow\n,m3/s\n1,2\n", "line 2: 'm3/s'"),
         ("n;flow\n1;980\n2;1.120\n", r"line 3: '1.120' .* thousands; .* --decimal '\.'"),
         ('n,flow\n1,"1,120"\n', "line 2: '1,120' .* thousands; .* --decimal ','"),
