@@ -203,7 +203,7 @@ def _separator(head: str, dialect: Dialect) -> str:
 
     best = max(SEPARATORS, key=agreeing)
     seldom = 2 * agreeing(best) <= len(_first_rows(head, best))
-    if seldom and "\t" not in head and is_spaced(head):
+    if seldom and not re.search(r"[\t|]", head) and is_spaced(head):
         return " "
     return best if agreeing(best) else ","
 
@@ -235,9 +235,9 @@ def _is_aligned(head: str, separator: str) -> bool:
 
 
 def _closed_up(text: str, separator: str) -> str:
-    """With one separator for each run of them, and none at the ends of a line."""
+    """With one separator for each run, none at the ends of a line, and no long rule."""
     lines = pl.Series([text]).str.replace_all(rf" *{separator}[ {separator}]*", separator)
-    closed: str = lines.str.replace_all(r"(?m)^[ \t]+|[ \t]+$", "").item()
+    closed: str = lines.str.replace_all(r"(?m)^[ \t]+|[ \t]+$|^[-=]{4,}$", "").item()
     return closed
 
 

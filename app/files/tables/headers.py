@@ -31,11 +31,8 @@ def find_header(rows: list[Row]) -> Row:
     at = _position(rows)
     header, below = rows[at], rows[at + 1 : at + 2]
     if _is_data(header, below):
-        # The row above may be a header that lacks a name.
-        if not at or len(rows[at - 1].cells) < 2 or _is_data(rows[at - 1], []):
-            raise NoHeader(header)
-        header = rows[at - 1]
-    elif below and is_rule(below[0]):
+        raise NoHeader(header)
+    if below and is_rule(below[0]):
         header = header._replace(last_line=below[0].last_line)
     first, *others = header.cells  # NumPy writes the header as a comment.
     if first == "#" and len(others) == len(rows[-1].cells):
@@ -85,20 +82,21 @@ def _usual(rows: list[Row], test: Callable[[str], object]) -> set[int]:
 
 
 def _position(rows: list[Row]) -> int:
+    numeric = _usual(rows, is_figure)
     # The first column may have no name: data frames leave their index so.
-    needed = _usual(rows, str.strip) - {0}
-    full = [
-        i for i, row in enumerate(rows) if _where(row, str.strip) >= needed and not is_rule(row)
-    ]
-    at, *others = full or [0]
-    if at and at + 1 < len(rows) and len(rows[at - 1].cells) == len(rows[at].cells) > 1:
-        first, second = (_where(row, is_figure) for row in rows[at : at + 2])
-        if first & second and first >= second:
-            return at - 1  # That row is data, so the header has a gap.
+    needed = _usual(rows if numeric else rows[:10], str.strip) - {0}
+    full = (i for i, row in enumerate(rows) if _where(row, str.strip) >= needed)
+    at, *others = [i for i in full if not is_rule(rows[i])] or [0]
+
+    def is_step(row: Row) -> bool:
+        return bool(numeric and row.cells[0].strip()) and not _where(row, _is_word) & numeric
+
+    # Where the header lacks a name, the first full row is data.
+    while at and rows[at - 1].cells[1:] and is_step(rows[at]):
+        at -= 1
 
     # Notes may be as wide as the table. The names are then the last words that stand apart from
     # them, above the first figures.
-    numeric = _usual(rows, is_figure)
     for i in others:
         above, row = rows[i - 1 : i + 1]
         if is_figure(above.cells[0]) or _where(row, is_figure) >= numeric:
