@@ -13,9 +13,10 @@ from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
 from decoders.factors.transitions import StepTransitions
 from decoders.inference.arcs import Arcs, arcs_of, target_of
-from decoders.inference.forward_backward.passes import BackwardPass, ForwardPass
+from decoders.inference.forward_backward.layout import layout_of
+from decoders.inference.forward_backward.passes import BackwardPass, ForwardPass, recur
 from decoders.inference.forward_backward.posteriors import SumTask
-from decoders.inference.forward_backward.recursion import LOG_LIKELIHOOD, Recorded
+from decoders.inference.forward_backward.recursion import LOG_LIKELIHOOD, NO_TALLY, Recorded
 from decoders.inference.forward_backward.semiring import (
     NO_MASSES,
     Masses,
@@ -69,7 +70,7 @@ def draw_steered(factors: Factors, path: Ints, random: np.random.Generator) -> b
     for block in map(forward.block, reversed(range(len(forward.blocks)))):
         first, stop = block.steps.start, block.steps.stop
         recorded = Recorded(backward.table(True, stop - first), backward.table(True, stop - first))
-        backward.run_block(block, recorded)
+        recur(layout_of(block.factors, True, True), *backward.arguments(block), recorded, NO_TALLY)
         cells, scales[first:stop] = slice(first * states, stop * states), block.scales
         beta[:, cells], beta_star[:, cells] = recorded.entering, recorded.leaving
 

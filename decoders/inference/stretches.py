@@ -13,7 +13,7 @@ import numpy as np
 
 from decoders.common.arrays import Floats, Ints
 from decoders.factors.emission_scores import EmissionScores
-from decoders.simd.jit import Floats2, Ints1, OutFloats1, kernel
+from decoders.simd.jit import Floats2, Ints1, OutFloats1, OutFloats3, inline, kernel
 from decoders.simd.memory import first_aligned
 from decoders.simd.transpose import SIDE, columns_to_lanes
 from decoders.simd.vector import LANES
@@ -46,15 +46,31 @@ def into_lanes(table: Floats, rows: Ints, firsts: Ints, length: int) -> Floats:
     return cells[at : at + size].reshape(length, -1, LANES)
 
 
+@inline
+def fill_spare_steps(scores: OutFloats3, steps: int, score: float) -> None:
+    """Give all states one score in the steps of the lanes from `steps` on."""
+    length, states, _ = scores.shape
+    for lane in range(LANES):
+        for t in range(max(steps - lane * length, 0), length):
+            for state in range(states):
+                scores[t, state, lane] = score
+
+
 @kernel
 def _into_lanes(table: Floats2, rows: Ints1, firsts: Ints1, length: int, cells: OutFloats1) -> int:
     at, width = first_aligned(cells), table.shape[1]
     if not len(rows):  # each stretch is one run of cells
         for column in range(0, length * width, SIDE):
-            columns_to_lanes(table, None, firsts, 0, column, cells, at + column * LANES)
-        return at
-    for t in range(length):
-        for column in range(0, width, SIDE):  # spare columns spill into the next row
-            goal = at + (t * width + column) * LANES
-            columns_to_lanes(table, rows, firsts, t, column, cells, goal)
+            columns_to_lanes(table, None, firsts, 0, column, cells, at + column * LANES, SIDE)
+    elif width <= 2:
+        for t in range(length):
+            columns_to_lanes(table, rows, firsts, t, 0, cells, at + t * width * LANES, 2)
+    elif width <= 4:
+        for t in range(length):
+            columns_to_lanes(table, rows, firsts, t, 0, cells, at + t * width * LANES, 4)
+    else:
+        for t in range(length):
+            for column in range(0, width, SIDE):  # spare columns spill into the next row
+                goal = at + (t * width + column) * LANES
+                columns_to_lanes(table, rows, firsts, t, column, cells, goal, SIDE)
     return at

@@ -136,7 +136,7 @@ class GenerativeFit:
         labels, width = self.corpus.labels, self.n_states * model.n_starts
         scores = EmissionScores(self.estimator.data, model.emission.score, width, self.corpus.steps)
         if labels is None:
-            scores.score_lanes = model.emission.score_lanes
+            scores.score_lanes = None if model.emission.tabulated else model.emission.score_lanes
             return scores
 
         def labelled(steps: range, table: Floats) -> Floats:

@@ -81,7 +81,7 @@ class Model:
         if self.is_levelled:
             return EmissionScores(data, self._levelled_block, self.n_states, self.span)
         scores = EmissionScores(data, self.emission.score, self.factors.n_labels, self.span)
-        scores.score_lanes = self.emission.score_lanes
+        scores.score_lanes = None if self.emission.tabulated else self.emission.score_lanes
         if isinstance(data, Unread):
             scores.narrowed = partial(data.scores_of, self.emission.score)
         return scores

@@ -19,10 +19,12 @@ ATANH_SERIES = tuple(2 / (2 * power + 1) for power in range(10, -1, -1))
 
 @inline
 def polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
-    value = splat(coefficients[0])
-    for index in range(1, len(coefficients)):
-        value = multiply_add(value, x, coefficients[index])
-    return value
+    """From the highest power down. It is Horner's rule in x², twice: the two can run at once."""
+    square, last = x * x, len(coefficients) - 1
+    earlier, later = splat(coefficients[0]), splat(coefficients[1])
+    for index in range(2, last):
+        earlier, later = later, multiply_add(earlier, square, coefficients[index])
+    return multiply_add(multiply_add(earlier, x, later), x, coefficients[last])
 
 
 @inline

@@ -203,6 +203,12 @@ def lane_bits(emit: Emitter, mask: Any) -> Any:
     return emit.builder.zext(emit.builder.bitcast(mask[0], ir.IntType(LANES)), I64)
 
 
+@primitive(lambda bits: MASK)
+def lanes_of(emit: Emitter, bits: Any) -> Any:
+    """The mask that has lane k if the integer has bit k."""
+    return emit.builder.bitcast(emit.builder.trunc(bits[0], ir.IntType(LANES)), LLVM[MASK])
+
+
 @primitive(lambda bits: types.int64)
 def lowest_bit(emit: Emitter, bits: Any) -> Any:
     return emit.builder.cttz(bits[0], ir.IntType(1)(1))

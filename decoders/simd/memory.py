@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from decoders.simd.jit import Floats1, inline
+from decoders.simd.jit import Floats1, inline, kernel
 from decoders.simd.vector import LANES
 
 
@@ -18,10 +18,26 @@ def aligned(cells: int, fill: float) -> Floats1:
 
 def on_cache_line(block: Floats1) -> Floats1:
     """All but eight cells of `block`, from its `first_aligned` on."""
-    return block[-block.ctypes.data // 8 % 8 :][: len(block) - 8]
+    first = _first_aligned(block)
+    return block[first : first + len(block) - 8]
+
+
+def keep_pages(cells: int) -> None:
+    """Spare later calls the page faults of tables of so many cells, which outlast filling them.
+
+    glibc keeps freed memory up to twice the largest block, below 32 MiB, that it has seen freed.
+    So this has the effect of allocating the tables in one piece.
+    """
+    np.empty(min(cells, 31 * 2**17))  # its pages are never touched
 
 
 @inline
 def first_aligned(work: Floats1) -> int:
     """The first cell of any array that is on a cache line: one of the first eight."""
     return -int(np.int64(work.ctypes.data)) >> 3 & 7
+
+
+@kernel
+def _first_aligned(block: Floats1) -> int:
+    """Several times as quick as NumPy's `ctypes.data`."""
+    return first_aligned(block)

@@ -17,7 +17,15 @@ REGISTER = ir.VectorType(ir.DoubleType(), SIDE)
 
 @primitive(lambda *operands: types.none)
 def columns_to_lanes(
-    emit: Emitter, table: Any, rows: Any, firsts: Any, t: Any, column: Any, vectors: Any, at: Any
+    emit: Emitter,
+    table: Any,
+    rows: Any,
+    firsts: Any,
+    t: Any,
+    column: Any,
+    vectors: Any,
+    at: Any,
+    count: Any,
 ) -> None:
     """Lane k of vector c, from `vectors[at]` on, becomes table[rows[firsts[k] + t]][column + c].
 
@@ -28,7 +36,9 @@ def columns_to_lanes(
         name = f"llvm.masked.load.v{SIDE}f64.p0"
         block = [emit.call(name, REGISTER, *place, REGISTER(None)) for place in places]
         for c, register in enumerate(_transposed(emit, block)):
-            emit.builder.store(register, _register(emit, vectors, at, c * LANES + half), align=8)
+            with emit.builder.if_then(emit.builder.icmp_signed("<", I64(c), emit.scalar(count))):
+                goal = _register(emit, vectors, at, c * LANES + half)
+                emit.builder.store(register, goal, align=8)
 
 
 @primitive(lambda *operands: types.none)

@@ -1,16 +1,17 @@
 """Factors and emission scores as `recursion` takes them: in one form, and for one direction."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from decoders.common.arrays import Floats
+from decoders.common.arrays import Floats, Ints
 from decoders.common.memo import derived
 from decoders.factors.durations import table_number
 from decoders.factors.emission_scores import EmissionScores, in_order
 from decoders.factors.factors import Factors
 from decoders.factors.transitions import DenseTransitions
-from decoders.inference.split import LARGEST
+from decoders.inference.split import HUGE, LARGEST
 from decoders.inference.strips import Strips, by_panels, strips_of
 from decoders.simd.elementary import exp
 from decoders.simd.jit import Floats1, Floats2, Ints1, OutFloats1, OutFloats2, kernel
@@ -27,7 +28,6 @@ REVERSED_TABLES = [table_number(not last, not later) for last in (0, 1) for late
 
 NO_PEAKS = np.empty(0)
 FEW_ROWS = 64  # a table of symbols is scaled whole if it has no more rows than this, or than steps
-FEW_STATES = 4  # for which the largest of a vector costs more than scalar comparisons
 CELLS_AT_ONCE = 2048  # what one loop writes is still in the first-level cache for the next
 
 
@@ -40,6 +40,8 @@ class SumLayout(NamedTuple):
     longest: int  # D; 0 for a chain
     backward: bool  # then start and end are swapped, and the transitions transposed
     dense: bool  # whether every state is a source of every panel
+    narrow: bool  # whether it is a scaled chain whose dense matrix fits one panel
+    span: int  # the steps of some tens of milliseconds, after which the work may stop
 
 
 class ScoresLayout(NamedTuple):
@@ -49,6 +51,7 @@ class ScoresLayout(NamedTuple):
     rows: Ints1
     peaks: Floats1
     first: int
+    usable: bool  # not if a huge peak could cancel another, and take the likelihood's digits along
     low: int = 0  # a kernel runs the rows from `low` up to `high`, or the last
     high: int = 2**62
 
@@ -89,7 +92,11 @@ def _lay_out(factors: Factors, logs: bool, backward: bool) -> SumLayout:
         start, end, strips = np.exp(start), np.exp(end), strips._replace(weights=weights)
         np.exp(durations, out=durations)
     dense = isinstance(transitions, DenseTransitions)
-    return SumLayout(logs, start, end, strips, durations, tables.shape[2], backward, dense)
+    longest = tables.shape[2]
+    narrow = dense and len(start) <= LANES and not (logs or longest)
+    operations = (strips.per_step or len(strips.weights)) + len(durations) + 256
+    span = (2**24 if logs else 2**28) // operations + 1
+    return SumLayout(logs, start, end, strips, durations, longest, backward, dense, narrow, span)
 
 
 def by_length(layout: SumLayout, cells: Floats) -> Floats:
@@ -98,55 +105,55 @@ def by_length(layout: SumLayout, cells: Floats) -> Floats:
     return tables.reshape(RUNNING, -1, layout.longest)[REVERSED_TABLES, : len(layout.start)]
 
 
-def scores_of(
-    emissions: EmissionScores, steps: range, logs: bool, room: Floats | None
-) -> ScoresLayout:
-    """The emission scores of these steps. Unless they are symbols, they take any `room` given."""
+def scores_of(emissions: EmissionScores, steps: range, logs: bool) -> ScoresLayout:
+    """The emission scores of these steps. Those of symbols keep their small table."""
+    blocks: Iterable[tuple[int, Floats, Ints]]
     if len(steps) <= emissions.span:
         table, rows = emissions.block(steps.start, steps.stop)
         if logs:
-            return ScoresLayout(table, rows, NO_PEAKS, steps.start)
+            return ScoresLayout(table, rows, NO_PEAKS, steps.start, True)
         if len(table) <= max(len(rows), FEW_ROWS):
-            scaled, peaks = np.empty(table.shape), np.empty(len(table))
-            _scale_rows(*in_order(table), scaled, peaks)
-            return ScoresLayout(scaled, rows, peaks, steps.start)
-        blocks = iter([(steps.start, table, rows)])
+            scaled, peaks, usable = scaled_table(table)
+            return ScoresLayout(scaled, rows, peaks, steps.start, usable)
+        blocks = [(steps.start, table, rows)]
     else:
         blocks = emissions.blocks(steps.start, steps.stop)
-    shape, peaks = (len(steps), emissions.n_states), np.empty(len(steps))
-    whole = np.empty(shape) if room is None else room.reshape(-1, shape[1])[: shape[0]]
+    whole, peaks, usable = np.empty((len(steps), emissions.n_states)), np.empty(len(steps)), True
     for first, table, rows in blocks:
         at = first - steps.start
         if logs:
             whole[at : at + len(rows)] = table[rows]
         else:
-            _scale_rows(table, rows, whole[at:], peaks[at:])
-    return ScoresLayout(*in_order(whole), peaks, steps.start)
+            usable &= _scale_rows(table, rows, whole[at:], peaks[at:])
+    return ScoresLayout(*in_order(whole), peaks, steps.start, usable)
+
+
+def scaled_table(table: Floats) -> tuple[Floats, Floats, bool]:
+    """Each row of log scores in the scaled form, its peak, and whether all are `usable`."""
+    scaled, peaks = np.empty(table.shape), np.empty(len(table))
+    return scaled, peaks, _scale_rows(*in_order(table), scaled, peaks)
 
 
 @kernel
-def _scale_rows(table: Floats2, rows: Ints1, scaled: OutFloats2, peaks: OutFloats1) -> None:
-    """scaled[t][j] = exp(table[rows[t]][j] - peaks[t]), where peaks[t] is that row's largest."""
+def _scale_rows(table: Floats2, rows: Ints1, scaled: OutFloats2, peaks: OutFloats1) -> bool:
+    """scaled[t][j] = exp(table[rows[t]][j] - peaks[t]), where peaks[t] is that row's largest.
+
+    Returns whether no peak is huge and above 0.
+    """
     steps, states = len(rows), table.shape[1]
-    span = CELLS_AT_ONCE // states + 1
+    span, usable = CELLS_AT_ONCE // states + 1, True
     for first in range(0, steps, span):
         stop = min(first + span, steps)
         for t in range(first, stop):
             row, highest = item(rows, t) * states, splat(-LARGEST)
-            if states <= FEW_STATES:
-                peak = -LARGEST
-                for j in range(FEW_STATES):
-                    peak = max(item(table, row + min(j, states - 1)), peak)
-                peaks[t] = peak
-                for j in range(FEW_STATES):
-                    scaled[t, min(j, states - 1)] = item(table, row + min(j, states - 1)) - peak
-                continue
             for at in range(0, states, LANES):
                 highest = maximum(load_some(table, row + at, states - at, -LARGEST), highest)
             peaks[t] = peak = largest(highest)
+            usable &= peak <= HUGE
             for at in range(0, states, LANES):
                 score = load_some(table, row + at, states - at, 0.0)
                 store_some(scaled, t * states + at, states - at, score - peak)
         for at in range(first * states, stop * states, LANES):  # all lanes full, however few states
             count = stop * states - at
             store_some(scaled, at, count, exp(load_some(scaled, at, count, 0.0)))
+    return usable

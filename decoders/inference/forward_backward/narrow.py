@@ -4,10 +4,7 @@ It serves the chains of few states that `stretches` cannot, such as left-to-righ
 processor mostly waits for each step's result, and this is several times as quick as `sum_paths`.
 """
 
-from decoders.inference.forward_backward.layout import (
-    ScoresLayout,
-    SumLayout,
-)
+from decoders.inference.forward_backward.layout import ScoresLayout, SumLayout
 from decoders.inference.forward_backward.recursion import (
     LEAST,
     PEAKS,
@@ -19,7 +16,6 @@ from decoders.inference.forward_backward.recursion import (
     steps_of,
 )
 from decoders.inference.forward_backward.semiring import Masses, carried, drifted, mass_of
-from decoders.inference.split import HUGE
 from decoders.inference.strips import Strips
 from decoders.simd.jit import Ints1, OutFloats1, OutFloats2, inline, kernel
 from decoders.simd.lanes import (
@@ -38,10 +34,6 @@ from decoders.simd.lanes import (
     where,
 )
 from decoders.simd.vector import LANES, Vector
-
-
-def is_narrow(layout: SumLayout) -> bool:
-    return layout.dense and len(layout.start) <= LANES and not (layout.logs or layout.longest)
 
 
 @kernel
@@ -83,8 +75,6 @@ def sum_narrow_paths(
                     b *= scale
                     leaving = _carried(entering, b)
                 scales[row], peaks = scale, peaks + item(scores.peaks, scored)
-                if item(scores.peaks, scored) > HUGE:  # see `ForwardPass.run`
-                    outcome[LEAST] = 0.0
             elif len(tally.marginals):
                 gamma = entering * load_some(tally.forward, (row + 1) * states, states, 0.0)
                 store_some(tally.marginals, row * states, states, gamma / total(gamma))

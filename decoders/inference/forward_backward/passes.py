@@ -23,7 +23,7 @@ from decoders.inference.forward_backward.layout import (
     scalable,
     scores_of,
 )
-from decoders.inference.forward_backward.narrow import is_narrow, sum_narrow_paths
+from decoders.inference.forward_backward.narrow import sum_narrow_paths
 from decoders.inference.forward_backward.posteriors import (
     ALL_OF_GAMMA,
     FILTERING,
@@ -41,17 +41,11 @@ from decoders.inference.forward_backward.recursion import (
     sum_paths,
 )
 from decoders.inference.forward_backward.semiring import NO_MASSES, Masses, new_masses, zero
-from decoders.inference.forward_backward.smoothing import (
-    Smoothed,
-    add_xi,
-    count_transitions,
-    normalise,
-)
-from decoders.inference.split import HUGE, LARGEST, UNIT
-from decoders.simd.memory import aligned, padded
+from decoders.inference.forward_backward.smoothing import Smoothed, count_transitions, normalise
+from decoders.inference.split import LARGEST, UNIT
+from decoders.simd.memory import aligned, keep_pages, padded
 
 BLOCK_CELLS = 2**19  # of each table, where blocks are there to save memory
-PART_OPERATIONS = 2**28  # some tens of milliseconds, after which the work may stop
 NOTHING = np.empty(0)
 
 
@@ -73,41 +67,57 @@ def blocks_for(task: SumTask, logs: bool) -> list[range]:
     return [range(first, min(first + span, steps)) for first in range(0, steps, span)]
 
 
+def recur(layout: SumLayout, scores: ScoresLayout, *rest: Any) -> None:
+    """`sum_paths`, or its narrow form, on one part of a block after another."""
+    kernel = sum_narrow_paths if layout.narrow else sum_paths
+    if len(scores.rows) <= layout.span:
+        kernel(layout, scores, *rest)
+        return
+    for low in range(0, len(scores.rows), layout.span)[:: -1 if layout.backward else 1]:
+        may_stop()
+        kernel(layout, scores._replace(low=low, high=low + layout.span), *rest)
+
+
+def smooth_chain(
+    layout: SumLayout,
+    shared: tuple[Any, ...],
+    alpha: Masses,
+    beta_star: Masses,
+    gamma: Floats,
+    as_logs: bool = False,
+) -> None:
+    """Run a chain's β, and fill γ ∝ α · β. `shared` is what `sum_paths` takes in both passes."""
+    if layout.narrow:  # that kernel writes γ itself
+        tally = Tally(alpha, NOTHING, gamma.reshape(-1), NOTHING)
+        recur(layout, *shared, Recorded(leaving=beta_star), tally)
+    else:
+        beta = new_masses(layout.logs, gamma.size)
+        recur(layout, *shared, Recorded(beta, beta_star), NO_TALLY)
+        normalise(layout.logs, alpha, beta, as_logs, gamma, NO_MASSES)
+
+
 class Pass:
     """What both directions share. A pass runs the `chosen` sequences, or with None all."""
 
     def __init__(self, task: SumTask, logs: bool, chosen: Bools | None) -> None:
-        self.task, self.logs, self.chosen, self.states = task, logs, chosen, task.factors.n_states
+        self.task, self.logs, self.chosen = task, logs, chosen
+        self.states = task.factors.n_states
         durations = task.factors.durations
         self.longest = min(durations.longest, task.emissions.steps) if durations else 0
         self.segment_confidence = bool(durations) and "confidence" in task.wanted
         self.work = new_work(logs, self.states, self.longest)
-        self.spare: list[Masses] = []  # tables that are allocated already
 
     def table(self, kept: object, rows: int) -> Masses:
         """A table to record, if it is to be `kept`. Sequences that are left out have zeros."""
         if not kept:
             return NO_MASSES
-        if self.spare and self.chosen is None:
-            return self.spare.pop()[:, : rows * self.states]
         return new_masses(self.logs, rows * self.states, blank=self.chosen is not None)
 
-    def sequences(self, steps: range) -> Ints | slice:
-        numbers = self.task.sequences_in(steps)
-        return numbers if self.chosen is None else numbers.start + self.chosen[numbers].nonzero()[0]
-
-    def recur(
-        self, layout: SumLayout, scores: ScoresLayout, numbers: Ints | slice, *rest: Any
-    ) -> None:
-        """Call the kernel that suits the layout, on one part of a block after another."""
-        kernel, rows = sum_narrow_paths if is_narrow(layout) else sum_paths, len(scores.rows)
-        bounds = self.task.offsets[:-1][numbers], self.task.offsets[1:][numbers]
-        each = (layout.strips.per_step or len(layout.strips.weights)) + len(layout.durations) + 256
-        span = PART_OPERATIONS // (each * 16 if self.logs else each) + 1
-        for low in range(0, rows, span)[:: -1 if layout.backward else 1]:
-            may_stop()
-            part = scores if span >= rows else scores._replace(low=low, high=low + span)
-            kernel(layout, part, *bounds, self.work, *rest)
+    def sequences(self, steps: range) -> tuple[Ints | slice, Ints, Ints]:
+        """Those that it runs in these steps: their numbers, and where they begin and end."""
+        within, offsets = self.task.sequences_in(steps), self.task.offsets
+        numbers = within if self.chosen is None else within.start + self.chosen[within].nonzero()[0]
+        return numbers, offsets[:-1][numbers], offsets[1:][numbers]
 
 
 class ForwardBlock(NamedTuple):
@@ -133,16 +143,14 @@ class ForwardPass(Pass):
     def run(self, floor: float = 0.0) -> "ForwardPass":
         """With a `floor` it gives an upper bound, and keeps nothing for a backward pass."""
         smooths = not floor and self.task.wants(SMOOTHING)
-        if smooths and len(self.blocks) == 1 and not (self.logs or self.longest):
-            # The allocator keeps one large array for the next call, but gives several back to the
-            # system, and to fault them in again takes as long as the passes.
-            self.spare = list(np.empty((3, 1, (len(self.blocks[0]) + 1) * self.states)))
         for steps in self.blocks:
+            may_stop()
             if smooths and len(self.blocks) > 1:
                 self._checkpoints.append(self.work.copy())
+            elif smooths:
+                keep_pages(3 * len(steps) * (self.states + 1))
             factors, scores = self._inputs(steps)
-            # A huge peak above 0 could cancel one below it, and take the likelihood's digits along.
-            if not (self.logs or (scalable(factors) and scores.peaks.max() <= HUGE)):
+            if not (self.logs or (scores.usable and scalable(factors))):
                 self.outcomes[:] = np.nan  # which passes no check
                 break
             keeps = smooths and steps is self.blocks[-1]
@@ -156,7 +164,8 @@ class ForwardPass(Pass):
         """A block with the tables that the backward pass needs, recomputed unless it is at hand."""
         steps = self.blocks[number]
         if not (self._latest and self._latest.steps == steps):
-            self._latest, self.work[:] = None, self._checkpoints[number]
+            self._latest = None  # so that its memory is free first
+            self.work[:] = self._checkpoints[number]
             inputs = self._inputs(steps)
             self._latest = self._run_block(steps, *inputs, 0.0, self.outcomes.copy(), True)
         return self._latest
@@ -174,9 +183,7 @@ class ForwardPass(Pass):
             stop = min(steps.stop + 1, emissions.steps)  # β needs the next block's first matrix
             factors = replace(factors, transitions=factors.transitions.block(steps.start, stop))
         if not (self.scores and self.scores.first == steps.start):
-            self.scores = scores_of(
-                emissions, steps, self.logs, self.spare.pop() if self.spare else None
-            )
+            self.scores = scores_of(emissions, steps, self.logs)
         return factors, self.scores
 
     def _run_block(
@@ -196,9 +203,10 @@ class ForwardPass(Pass):
             running=self.table(self.filter, rows),
             emitted=self.table(self.filter or confidence, rows),
         )
-        numbers, scales = self.sequences(steps), np.empty(rows)
-        layout, own = layout_of(factors, self.logs, False), outcomes[numbers]
-        self.recur(layout, scores, numbers, floor, scales, own, recorded, NO_TALLY)
+        numbers, begins, ends = self.sequences(steps)
+        scales, own = np.empty(rows), outcomes[numbers]
+        layout = layout_of(factors, self.logs, False)
+        recur(layout, scores, begins, ends, self.work, floor, scales, own, recorded, NO_TALLY)
         outcomes[numbers] = own
         return ForwardBlock(steps, factors, scores, scales, recorded)
 
@@ -249,8 +257,8 @@ class BackwardPass(Pass):
 
     def __init__(self, forward: ForwardPass, chosen: Bools | None) -> None:
         super().__init__(forward.task, forward.logs, chosen)
-        self.forward, self.as_logs = forward, "log_marginals" in self.task.wanted
-        self.spare = forward.spare
+        self.forward = forward
+        self.as_logs = "log_marginals" in self.task.wanted
         # For each block but the last: the work, and the rows of γ that later blocks have begun.
         self._checkpoints: dict[int, tuple[Masses, Floats]] = {}
 
@@ -288,48 +296,45 @@ class BackwardPass(Pass):
                 self._smooth(number)
         return map(self._smooth, numbers[::-1] if reverse else numbers)
 
-    def run_block(self, block: ForwardBlock, recorded: Recorded, tally: Tally = NO_TALLY) -> None:
-        numbers, layout = self.sequences(block.steps), layout_of(block.factors, self.logs, True)
-        if len(tally.weights):
-            tally = tally._replace(weights=tally.weights[numbers])
+    def arguments(self, block: ForwardBlock) -> tuple[Any, ...]:
+        """Those of `sum_paths` for a block, from `scores` to `outcomes`."""
+        numbers, begins, ends = self.sequences(block.steps)
         outcomes = self.forward.outcomes[numbers]
-        self.recur(layout, block.scores, numbers, 0.0, block.scales, outcomes, recorded, tally)
+        return block.scores, begins, ends, self.work, 0.0, block.scales, outcomes
 
     def _smooth(self, number: int, counts: tuple[Floats, Floats] | None = None) -> Smoothed:
         """Run a block, and add to the `counts` of transitions and of durations."""
+        may_stop()
         block, begun = self.forward.block(number), NOTHING
-        steps, (alpha_star, alpha, _, emitted) = block.steps, block.recorded
+        alpha_star, alpha, _, emitted = block.recorded
+        steps = block.steps
         if number in self._checkpoints:
             self.work[:], begun = self._checkpoints[number]
+        layout = layout_of(block.factors, self.logs, True)
         beta_star = self.table(counts or self.segment_confidence, len(steps))
         if self.longest:
             beta = self.table(self.segment_confidence, len(steps))
-            first, gamma, begun = self._tally(block, Recorded(beta, beta_star), begun, counts)
+            first, gamma, begun = self._tally(
+                layout, block, Recorded(beta, beta_star), begun, counts
+            )
             tables = alpha_star, beta, beta_star, emitted
             smoothed = Smoothed(steps, self.logs, alpha, gamma, first, *tables)
         else:
-            gamma = self._chain_gamma(block, beta_star)
+            gamma = (np.empty if self.chosen is None else np.zeros)((len(steps), self.states))
+            smooth_chain(layout, self.arguments(block), alpha, beta_star, gamma, self.as_logs)
             smoothed = Smoothed(steps, self.logs, alpha, gamma, steps.start)
         if number:
             self._checkpoints[number - 1] = self.work.copy(), begun
         if counts:
-            counts[0][:] += self._count_transitions(smoothed, beta_star)
+            weights = self.task.step_weights(steps)
+            counts[0][:] += count_transitions(
+                smoothed, self.task.factors.transitions, beta_star, weights
+            )
         return smoothed
-
-    def _chain_gamma(self, block: ForwardBlock, beta_star: Masses) -> Floats:
-        alpha, new = block.recorded.leaving, np.empty if self.chosen is None else np.zeros
-        gamma = new((len(block.steps), self.states))
-        if is_narrow(layout_of(block.factors, self.logs, True)):
-            tally = Tally(alpha, NOTHING, gamma.reshape(-1), NOTHING)
-            self.run_block(block, Recorded(leaving=beta_star), tally)
-        else:
-            beta = self.table(True, len(gamma))
-            self.run_block(block, Recorded(beta, beta_star))
-            normalise(self.logs, alpha, beta, self.as_logs, gamma, NO_MASSES)
-        return gamma
 
     def _tally(
         self,
+        layout: SumLayout,
         block: ForwardBlock,
         recorded: Recorded,
         begun: Floats,
@@ -337,13 +342,15 @@ class BackwardPass(Pass):
     ) -> tuple[int, Floats, Floats]:
         """The first step and rows of γ that this block completes, and the rows that it begins."""
         task, first, rows = self.task, block.steps.start, len(block.steps)
-        layout, size = layout_of(block.factors, self.logs, True), padded(self.states)
+        size = padded(self.states)
         reach = self.longest - 1  # of a segment, past its first step
         masses = aligned((rows + reach) * size, zero(self.logs))
         masses[rows * size :][: len(begun)] = begun
         lengths = aligned(len(layout.durations), 0.0) if counts else NOTHING
         weights = np.ones(len(task.offsets) - 1) if task.weights is None else task.weights
-        self.run_block(block, recorded, Tally(block.recorded.entering, weights, masses, lengths))
+        numbers = self.sequences(block.steps)[0]
+        tally = Tally(block.recorded.entering, weights[numbers], masses, lengths)
+        recur(layout, *self.arguments(block), recorded, tally)
         if counts:
             counts[1][:] += by_length(layout, lengths)
 
@@ -351,23 +358,13 @@ class BackwardPass(Pass):
         done = masses.reshape(-1, size)[skipped : task.emissions.steps - first, : self.states]
         if self.logs and not self.as_logs:
             done = np.exp(done - done.max(axis=1, keepdims=True, initial=-LARGEST))
-        gamma = done = np.ascontiguousarray(done)
+        gamma = done.copy()
         if not self.as_logs:
-            gamma = np.empty(done.shape)
-            normalise(False, done.reshape(1, -1), NO_MASSES, False, gamma, NO_MASSES)
+            normalise(False, gamma.reshape(1, -1), NO_MASSES, False, gamma, NO_MASSES)
         return first + skipped, gamma, masses[: reach * size].copy()
-
-    def _count_transitions(self, block: Smoothed, beta_star: Masses) -> Floats:
-        transitions, weights = self.task.factors.transitions, self.task.step_weights(block.steps)
-        if not transitions.per_step:
-            return count_transitions(self.logs, transitions, block.alpha, beta_star, weights)
-        xi = np.zeros((len(weights), self.states, self.states))
-        add_xi(block, transitions, block.steps, xi)
-        return np.asarray(np.einsum("t,tij->ij", weights, xi))
 
 
 def _no_counts(factors: Factors) -> tuple[Floats, Floats]:
     arcs = np.broadcast(factors.transitions.sources, factors.transitions.targets)
-    return np.zeros(arcs.shape), np.zeros(
-        factors.durations.tables.shape if factors.durations else 0
-    )
+    lengths = factors.durations.tables.shape if factors.durations else 0
+    return np.zeros(arcs.shape), np.zeros(lengths)

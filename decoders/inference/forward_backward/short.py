@@ -1,54 +1,56 @@
-"""Forward-backward on a few steps, where the bookkeeping of `passes` would outlast the sums.
+"""Forward-backward on a short chain, where the bookkeeping of `passes` would outlast the sums.
 
-It is the whole algorithm in small: α, then β on the same scales, and γ ∝ α · β.
+It is the whole algorithm in small: α, then β on the same scales, and from them γ and the counts.
 """
 
 import numpy as np
 
 from decoders.inference.forward_backward.layout import layout_of, scalable, scores_of
-from decoders.inference.forward_backward.narrow import is_narrow, sum_narrow_paths
-from decoders.inference.forward_backward.posteriors import Posteriors, SumTask
+from decoders.inference.forward_backward.passes import recur, smooth_chain
+from decoders.inference.forward_backward.posteriors import Output, Posteriors, SumTask
 from decoders.inference.forward_backward.recursion import (
     FRESH,
     LEAST,
     LOG_LIKELIHOOD,
     NO_TALLY,
     Recorded,
-    Tally,
     new_work,
-    sum_paths,
 )
 from decoders.inference.forward_backward.semiring import AMPLE, NO_MASSES
-from decoders.inference.forward_backward.smoothing import normalise
+from decoders.inference.forward_backward.smoothing import Smoothed, count_transitions
 
-FEW_STEPS, MOST_STATES = 64, 64
-MARGINALS, NOT_RECORDED = frozenset({"marginals"}), Recorded()
+FEW_STEPS = 1024  # with more, `stretches` is quicker
+MOST_STATES = 64
+OUTPUTS: frozenset[Output] = frozenset({"marginals", "counts", "xi", "confidence"})
 
 
 def at_once(task: SumTask) -> Posteriors | None:
-    """A chain's marginals. None for other tasks, and where the first check of `underflow` fails."""
+    """None for any other task, and where the first check of `underflow` fails."""
     factors, emissions, offsets, wanted, _ = task
     steps, states = emissions.steps, factors.n_states
-    if not (0 < steps < FEW_STEPS and states <= MOST_STATES and MARGINALS.issuperset(wanted)):
+    if not (0 < steps < FEW_STEPS and states <= MOST_STATES and OUTPUTS.issuperset(wanted)):
         return None
     if factors.transitions.per_step or factors.durations or not scalable(factors):
         return None
-    forward, scores = (
-        layout_of(factors, False, False),
-        scores_of(emissions, range(steps), False, None),
-    )
-    alpha, outcomes = np.empty((1, (steps + 1) * states)), FRESH.repeat(len(offsets) - 1, axis=0)
-    work, scales, narrow = new_work(False, states, 0), np.empty(steps), is_narrow(forward)
+    scores = scores_of(emissions, range(steps), False)
+    work, scales = new_work(False, states, 0), np.empty(steps)
+    outcomes = FRESH.repeat(len(offsets) - 1, axis=0)
     shared = scores, offsets[:-1], offsets[1:], work, 0.0, scales, outcomes
-    (sum_narrow_paths if narrow else sum_paths)(forward, *shared, Recorded(leaving=alpha), NO_TALLY)
-    if not all(row[LEAST] >= AMPLE for row in outcomes.tolist()):
+
+    alpha = np.empty((1, (steps + 1) * states))
+    recur(layout_of(factors, False, False), *shared, Recorded(leaving=alpha), NO_TALLY)
+    if not (scores.usable and all(row[LEAST] >= AMPLE for row in outcomes.tolist())):
         return None
-    found = Posteriors(task, outcomes[:, LOG_LIKELIHOOD], np.empty((steps, states)))
-    if wanted and narrow:  # that kernel writes γ itself
-        tally = Tally(alpha, NO_TALLY.weights, found.marginals.reshape(-1), NO_TALLY.counts)
-        sum_narrow_paths(layout_of(factors, False, True), *shared, NOT_RECORDED, tally)
-    elif wanted:
-        beta = np.empty((1, steps * states))
-        sum_paths(layout_of(factors, False, True), *shared, Recorded(entering=beta), NO_TALLY)
-        normalise(False, alpha, beta, False, found.marginals, NO_MASSES)
+    found = Posteriors(task, outcomes[:, LOG_LIKELIHOOD])
+    if not wanted:
+        return found
+
+    found.marginals = np.empty((steps, states))
+    beta_star = np.empty((1, steps * states)) if "counts" in wanted else NO_MASSES
+    smooth_chain(layout_of(factors, False, True), shared, alpha, beta_star, found.marginals)
+    block = Smoothed(range(steps), False, alpha, found.marginals, 0)
+    found.sources.append(lambda _: [block])
+    if "counts" in wanted:
+        weights = task.step_weights(block.steps)
+        found.add_counts(count_transitions(block, factors.transitions, beta_star, weights), None)
     return found

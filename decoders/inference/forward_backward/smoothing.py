@@ -41,8 +41,6 @@ from decoders.simd.jit import Floats1, Floats2, Ints1, OutFloats1, OutFloats2, i
 from decoders.simd.lanes import item, load_some, maximum, splat, store, store_some, total
 from decoders.simd.vector import LANES
 
-FEW_STATES = 8
-
 
 class Smoothed(NamedTuple):
     """What both passes give for one block of steps. Sequences that they left out have zeros."""
@@ -95,14 +93,19 @@ def _product(logs: bool, left: Masses, ahead: int, right: Masses, at: int, count
 
 
 def count_transitions(
-    logs: bool, transitions: Transitions, alpha: Masses, beta_star: Masses, weights: Floats
+    block: Smoothed, transitions: Transitions, beta_star: Masses, weights: Floats
 ) -> Floats:
     """Σ_t weights[t] · ξ[t] over a block: Q×Q for a dense matrix, else a number for each arc."""
-    dense, states = isinstance(transitions, DenseTransitions), transitions.n_states
+    logs, alpha, states = block.logs, block.alpha, transitions.n_states
+    if transitions.per_step:
+        xi = np.zeros((len(weights), states, states))
+        add_xi(block, transitions, block.steps, xi)
+        return np.asarray(np.einsum("t,tij->ij", weights, xi))
+    dense = isinstance(transitions, DenseTransitions)
     factors = transitions.weights[0] if dense else transitions.weights
-    if dense and not logs and states > FEW_STATES:  # a product of matrices
-        before = alpha.reshape(-1, states)[:-1] * weights[:, None]
-        return np.asarray(before.T @ beta_star.reshape(-1, states) * np.exp(factors))
+    if dense and not logs:  # a product of matrices
+        before = alpha.reshape(-1, states)[:-1].T * weights
+        return np.asarray(before @ beta_star.reshape(-1, states) * np.exp(factors))
     arcs = np.broadcast_arrays(transitions.sources, transitions.targets, factors)
     sources, targets, flat = (part.flatten() for part in arcs)
     span = LANES * min(256 // states | 1, 31)  # odd, so that rows share no cache sets

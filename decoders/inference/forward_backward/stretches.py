@@ -12,13 +12,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from decoders.common.arrays import Bools, Floats
+from decoders.common.arrays import Bools, Floats, Ints
 from decoders.common.memo import derived
 from decoders.common.stopping import may_stop
 from decoders.common.threads import spread
+from decoders.factors.emission_scores import IN_ORDER, EmissionScores
 from decoders.factors.factors import Factors
 from decoders.factors.transitions import DenseTransitions
-from decoders.inference.forward_backward.layout import scalable
+from decoders.inference.forward_backward.layout import scalable, scaled_table
 from decoders.inference.forward_backward.lockstep import (
     ALPHA_IN,
     ALPHA_MIDDLE,
@@ -26,11 +27,10 @@ from decoders.inference.forward_backward.lockstep import (
     BETA_IN,
     BETA_MIDDLE,
     BETA_OUT,
-    NO_TABLE,
     TOGETHER,
     TOLERANCE,
+    BlockSums,
     LockstepLayout,
-    StepTables,
     Stretches,
     sum_stretches,
     work_cells,
@@ -46,47 +46,47 @@ from decoders.inference.forward_backward.posteriors import (
 from decoders.inference.forward_backward.semiring import NO_MASSES
 from decoders.inference.forward_backward.smoothing import Smoothed, normalise
 from decoders.inference.split import LARGEST
-from decoders.inference.stretches import scores_in_lanes, stretch_length
+from decoders.inference.stretches import into_lanes, scores_in_lanes, stretch_length
+from decoders.simd.memory import keep_pages
 from decoders.simd.vector import LANES
 
-CELLS = 2**17  # of a block, unless it then has fewer than `FEWEST_STEPS`
+CELLS = 2**18  # of a block, unless it then has fewer than `FEWEST_STEPS`
 FEWEST_STEPS = 2**11
-SHORT = 256  # steps, below which only the states of one panel are quicker here
+SHORT = 256  # steps, below which `passes` is quicker
 MOST_STATES = 1024  # with more, a block would take too long to stop in time
 THREADED_BLOCKS = 4  # fewer do not repay the start of threads
 REPAIRS = 2  # how often blocks are run again before `passes` takes over
 KEEP_ALPHA: frozenset[Output] = frozenset({"filtered", "predicted", "xi"})
-NOTHING, LANE_NUMBERS = np.empty(0), np.arange(LANES)
+NO_TABLE = np.empty((0, 0))
+UNWEIGHTED = np.empty((0, 1, LANES))
+LANE_NUMBERS = np.arange(LANES)
 
 
 def in_stretches(task: SumTask, threads: int | None) -> Posteriors | None:
     """None where `passes` has to do the work, or would be quicker."""
     steps, states = task.emissions.steps, task.factors.n_states
-    if not (steps and _suits(task.factors)) or "log_marginals" in task.wanted:
+    if steps < SHORT or "log_marginals" in task.wanted or not _suits(task.factors):
         return None
     length = _length(steps, states)
     # With `LANES` runs a block is exact, whatever the chain. Each costs more with more states.
     runs = min(max(1024 // states**2, 2), LANES if length * LANES >= steps else 6)
-    if steps < SHORT and states <= LANES:
-        runs = LANES
-    elif steps < SHORT or runs * length < min(steps // (len(task.offsets) - 1), 128):
+    if runs * length < min(steps // (len(task.offsets) - 1), 128):
         return None
     run = StretchRun(task, length, runs)
     return run.posteriors() if run.settle(threads) else None
 
 
 def workspace(steps: int, states: int) -> int:
-    """The most cells that a thread takes for a block: its scores and the kernel's own, twice."""
-    if not steps or states > (MOST_STATES if steps >= SHORT else LANES):
+    """The most cells that a thread takes for a block: its scores, twice, and the kernel's own."""
+    if steps < SHORT or states > MOST_STATES:
         return 0
     length = _length(steps, states)
-    return 2 * (work_cells(length, states) + (length + 1) * LANES * (states + 1))
+    return work_cells(length, states) + 2 * (length + 1) * LANES * (states + 2)
 
 
 def _length(steps: int, states: int) -> int:
     """That of the stretches, in blocks that are all about as long."""
-    cells = 2 * CELLS if steps * states >= 16 * CELLS else CELLS  # threads then share less Python
-    blocks = -(-steps // max(cells // states, FEWEST_STEPS))
+    blocks = -(-steps // max(CELLS // states, FEWEST_STEPS))
     length = -(-steps // (blocks * LANES))
     return stretch_length(length * LANES) if states <= LANES else length
 
@@ -119,39 +119,35 @@ class StretchRun:
     """The blocks of a batch, with what each has given so far."""
 
     def __init__(self, task: SumTask, length: int, runs: int) -> None:
-        self.task, self.length, self.runs, self.failed = task, length, runs, False
-        steps, states, wanted = task.emissions.steps, task.factors.n_states, task.wanted
-        self.smooths, self.span, confidence = (
-            task.wants(SMOOTHING),
-            length * LANES,
-            "confidence" in wanted,
-        )
+        steps, states = task.emissions.steps, task.factors.n_states
+        self.task, self.length, self.runs = task, length, runs
+        self.span = length * LANES
+        self.smooths = task.wants(SMOOTHING)
         # For confidence alone, long tables are not kept: `smoothed` runs each block again.
-        gamma = task.wants(ALL_OF_GAMMA) or (confidence and steps * states <= BLOCK_CELLS)
-        alpha = task.wants(KEEP_ALPHA) or (gamma and confidence)
-        self.alpha = np.empty((steps + 1, states)) if alpha else NO_TABLE  # from step -1 on
-        self.tables = StepTables(
-            np.empty((steps, states)) if gamma else NO_TABLE,
-            self.alpha[1:] if alpha else NO_TABLE,
-            np.empty((steps, 1)) if "step_log_likelihoods" in wanted else NO_TABLE,
-        )
+        rates_path = "confidence" in task.wanted
+        keeps_gamma = task.wants(ALL_OF_GAMMA) or (rates_path and steps * states <= BLOCK_CELLS)
+        keeps_alpha = task.wants(KEEP_ALPHA) or (rates_path and keeps_gamma)
+        keep_pages((keeps_gamma + keeps_alpha) * steps * states + workspace(steps, states))
+        self.gamma = np.empty((steps * keeps_gamma, states))
+        self.alpha = np.empty((steps * keeps_alpha + 1, states))  # filtered, from step -1 on
+        self.alpha[0] = 0.0
+        self.by_step = np.empty((steps * ("step_log_likelihoods" in task.wanted), 1))
+
         blocks = -(-steps // self.span)
         self.joins = np.ones((blocks, 6, states))
-        self.counts = np.empty((blocks, states * ("counts" in wanted), states))
-        self.parts: list[tuple[slice, Floats]] = [(slice(0), NOTHING)] * blocks
-        self.guessed = {0, blocks}
+        self.counts = np.empty((blocks, states * ("counts" in task.wanted), states))
+        self.parts: dict[int, Floats] = {}  # of the log-likelihoods of each block's sequences
+        self.guessed = {0, blocks}  # the joins that need no guess
+        self.failed = False
 
     def settle(self, threads: int | None) -> bool:
         """Run the blocks until each starts where its neighbours end. Returns whether they do."""
         joins = self.joins
-        if len(joins) == 1:
-            self._run_block(0)
-            return not self.failed
         pending = list(range(len(joins)))
         for _ in range(1 + REPAIRS):
             spread(self._run_block, pending, threads if len(pending) >= THREADED_BLOCKS else 1)
-            if self.failed:
-                break
+            if self.failed or len(joins) == 1:
+                return not self.failed
             again = np.zeros(len(joins), bool)
             again[1:] = _taken_over(joins[1:, ALPHA_IN], joins[:-1, ALPHA_OUT])
             if self.smooths:
@@ -161,42 +157,58 @@ class StretchRun:
         return False
 
     def posteriors(self) -> Posteriors:
-        task, log_likelihoods = self.task, self.parts[0][1]
-        if len(self.parts) > 1:
-            log_likelihoods = np.zeros(len(task.offsets) - 1)
-            with np.errstate(over="ignore"):
-                for numbers, part in self.parts:
-                    log_likelihoods[numbers] += part
-            log_likelihoods = log_likelihoods.clip(-LARGEST, LARGEST)
-        gamma, filtered, steps = self.tables
-        found = Posteriors(task, log_likelihoods, gamma, filtered=filtered)
+        task = self.task
+        found = Posteriors(task, self._log_likelihoods(), self.gamma, filtered=self.alpha[1:])
+        found.step_log_likelihoods = self.by_step[:, 0]
         found.sources.append(self.smoothed)
-        if len(filtered):
-            self.alpha[0] = 0.0
         if "predicted" in task.wanted:
             found.predicted = table = self.alpha[:-1] @ np.exp(task.factors.transitions.weights[0])
             table[task.offsets[task.offsets < len(table)]] = np.exp(task.factors.start)
             normalise(False, table.reshape(1, -1), NO_MASSES, False, table, NO_MASSES)
-        if len(steps):
-            found.step_log_likelihoods = steps[:, 0]
         if "counts" in task.wanted:
-            found.add_counts(
-                self.counts.sum(axis=0) * np.exp(task.factors.transitions.weights[0]), None
-            )
+            transitions = np.exp(task.factors.transitions.weights[0])
+            found.add_counts(self.counts.sum(axis=0) * transitions, None)
         return found
 
     def smoothed(self, reverse: bool) -> Iterator[Smoothed]:
-        steps, states = self.task.emissions.steps, self.task.factors.n_states
-        if len(self.tables.gamma):
-            yield Smoothed(range(steps), False, self.alpha.reshape(1, -1), self.tables.gamma, 0)
+        if len(self.gamma):
+            yield Smoothed(range(len(self.gamma)), False, self.alpha.reshape(1, -1), self.gamma, 0)
             return
         for number in range(len(self.joins))[:: -1 if reverse else 1]:
-            first, joins = number * self.span, self.joins[number]
-            block = range(first, min(first + self.span, steps))
-            gamma, alpha = np.empty((len(block), states)), np.empty((len(block) + 1, states))
-            alpha[0], tables = joins[ALPHA_IN], StepTables(gamma, alpha[1:])
-            self._run(first, self.length, self.runs, joins, NO_TABLE, tables)
-            yield Smoothed(block, False, alpha.reshape(1, -1), gamma, first)
+            steps, joins = self._steps(number * self.span, self.length), self.joins[number]
+            gamma = np.empty((len(steps), joins.shape[1]))
+            alpha = np.empty((len(steps) + 1, joins.shape[1]))
+            alpha[0] = joins[ALPHA_IN]
+            self._run(steps, self.length, self.runs, joins, NO_TABLE, gamma, alpha[1:], NO_TABLE)
+            yield Smoothed(steps, False, alpha.reshape(1, -1), gamma, steps.start)
+
+    def _log_likelihoods(self) -> Floats:
+        if len(self.parts) == 1:
+            return self.parts[0]
+        sums = np.zeros(len(self.task.offsets) - 1)
+        with np.errstate(over="ignore"):
+            for number, part in sorted(self.parts.items()):
+                sums[self.task.sequences_in(self._steps(number * self.span, self.length))] += part
+        return sums.clip(-LARGEST, LARGEST)
+
+    def _steps(self, first: int, length: int) -> range:
+        return range(first, min(first + length * LANES, self.task.emissions.steps))
+
+    def _run_block(self, number: int) -> None:
+        for join in (number, number + 1):
+            if join not in self.guessed:  # two threads may both guess, to the same effect
+                self._guess(join)
+                self.guessed.add(join)
+        if self.failed:
+            return
+        steps = self._steps(number * self.span, self.length)
+        rows = slice(steps.start, steps.stop)
+        tables = self.counts[number], self.gamma[rows], self.alpha[1:][rows], self.by_step[rows]
+        part = self._run(steps, self.length, self.runs, self.joins[number], *tables)
+        if part is None:
+            self.failed = True
+        else:
+            self.parts[number] = part
 
     def _guess(self, number: int) -> None:
         """Guess the α and β* at a block's first step, from the middle of a short block around it.
@@ -205,64 +217,50 @@ class StretchRun:
         """
         joins, length = np.ones(self.joins.shape[1:]), self.length // 64 | 8
         while not self.failed:
-            first = number * self.span - length * LANES // 2
-            if self._run(first, length, LANES // 4 + 1, joins, NO_TABLE, StepTables()):
+            steps = self._steps(number * self.span - length * LANES // 2, length)
+            if self._run(steps, length, LANES // 4 + 1, joins, *[NO_TABLE] * 4) is not None:
                 break
             self.failed |= length == self.length
             length = min(4 * length, self.length)
         self.joins[number, ALPHA_IN] = joins[ALPHA_MIDDLE]
         self.joins[number - 1, BETA_IN] = joins[BETA_MIDDLE]
 
-    def _run_block(self, number: int) -> None:
-        first, tables = number * self.span, self.tables
-        if len(self.parts) > 1:
-            for join in (number, number + 1):
-                if join not in self.guessed:  # two threads may both guess, to the same effect
-                    self._guess(join)
-                    self.guessed.add(join)
-            if self.failed:
-                return
-            tables = StepTables._make(table[first : first + self.span] for table in tables)
-        joins, counts = self.joins[number], self.counts[number]
-        if part := self._run(first, self.length, self.runs, joins, counts, tables):
-            self.parts[number] = part
-        else:
-            self.failed = True
-
     def _run(
-        self,
-        first: int,
-        length: int,
-        runs: int,
-        joins: Floats,
-        counts: Floats,
-        tables: StepTables,
-    ) -> tuple[slice, Floats] | None:
-        """Run a block. None if it is not shown to be exact.
+        self, steps: range, length: int, runs: int, joins: Floats, *tables: Floats
+    ) -> Floats | None:
+        """Run a block into the `tables` of `BlockSums`. None if it is not shown to be exact.
 
-        Else gives the numbers of its sequences, and its part of each one's log-likelihood.
+        Else it gives the block's part of the log-likelihood of each sequence that reaches into it.
         """
         may_stop()
-        factors, emissions, offsets, _, weights = self.task
-        steps, firsts = (
-            range(first, min(first + length * LANES, emissions.steps)),
-            LANE_NUMBERS * length,
-        )
-        numbers = self.task.sequences_in(steps)
-        offsets = offsets[numbers.start : numbers.stop + 1]
-        weights = NOTHING if weights is None else weights[numbers]
-        block = Stretches(first, firsts, length, offsets, weights, self.smooths, runs)
-        chain, b = _chain_layout(factors), scores_in_lanes(emissions, steps, firsts, length)
-        # The allocator keeps freed memory up to twice the largest array. With room to spare in this
-        # one, the next call need not fault in the scores and γ again, which would double its time.
-        work = np.empty(work_cells(length, factors.n_states) * (1 + self.smooths))
-        part = np.empty(len(offsets) - 1)
-        exact = sum_stretches(chain, block, b, work, joins, part, counts, tables)
-        return (numbers, part) if exact else None
+        task, firsts = self.task, LANE_NUMBERS * length
+        numbers = task.sequences_in(steps)
+        offsets = task.offsets[numbers.start : numbers.stop + 1] - steps.start
+        weights = UNWEIGHTED
+        if task.weights is not None:
+            weights = into_lanes(task.step_weights(steps)[:, None], IN_ORDER, firsts, length)
+        b = _scores(task.emissions, steps, firsts, length)
+        opening = np.zeros(length + 1, np.int64)
+        block = Stretches(b, firsts, offsets, opening, weights, self.smooths, runs)
+        work = np.empty(work_cells(length, task.factors.n_states))
+        sums = BlockSums(np.empty(len(offsets) - 1), *tables)
+        exact = sum_stretches(_chain_layout(task.factors), block, joins, work, sums)
+        return sums.log_likelihoods if exact else None
+
+
+def _scores(emissions: EmissionScores, steps: range, firsts: Ints, length: int) -> Floats:
+    """`Stretches.b`. A small table of symbols is scaled before its rows are handed to the steps."""
+    if emissions.score_lanes is None:
+        table, rows = emissions.block(steps.start, steps.stop)
+        if len(table) < len(rows) // 4:
+            scaled, peaks, _ = scaled_table(table)
+            table = np.concatenate((scaled, peaks[:, None]), axis=1)
+        return into_lanes(table, rows, firsts, length)
+    return scores_in_lanes(emissions, steps, firsts, length)
 
 
 def _taken_over(guesses: Floats, arrivals: Floats) -> Bools:
     """Put the rows of `arrivals` in place of those `guesses` that differ, and tell which do."""
-    differ = (abs(guesses - arrivals) > 4 * TOLERANCE * arrivals).any(axis=1)
+    differ = ~(abs(guesses - arrivals) <= 4 * TOLERANCE * arrivals).all(axis=1)
     guesses[differ] = arrivals[differ]
     return np.asarray(differ)

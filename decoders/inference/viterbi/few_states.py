@@ -22,7 +22,7 @@ from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
 from decoders.inference.outliers import FIRST_CENTRED, LARGE, Parts
 from decoders.inference.split import HUGE, UNIT
-from decoders.inference.stretches import scores_in_lanes, stretch_length
+from decoders.inference.stretches import fill_spare_steps, scores_in_lanes, stretch_length
 from decoders.inference.viterbi.frontier import Frontier
 from decoders.inference.viterbi.layout import SHORT_PERIOD, layout_of, period_of
 from decoders.inference.viterbi.max_step import relax
@@ -171,9 +171,7 @@ def _run(
         emitted, firsts, seen, steps, (steps - 1) % length, words[aligned:], work,
         ends, last, saved, taken,
     )  # fmt: skip
-    for step in range(steps, length * LANES):  # so that the spare steps have no level
-        for state in range(states):
-            emitted[step % length, state, step // length] = 0.0
+    fill_spare_steps(emitted, steps, 0.0)  # so that they have no level
     store(work, taken, splat(0.0))
     if not _rounds(layout, lanes, deltas, delta):
         return -1, 0.0, 0.0

@@ -43,8 +43,8 @@ def outputs(found, path):
 @pytest.mark.parametrize(
     ("states", "steps", "stay", "sharpness"),
     [
-        (2, 13, 0.5, 1),
-        (2, 70_001, 0.9, 1),
+        (2, 257, 0.5, 1),
+        (2, 140_001, 0.9, 1),
         (3, 100_000, 0.98, 0.1),  # it forgets so slowly that a guess needs a long run
         (5, 3_000, 1 - 1e-12, 0.01),  # it never forgets, so each stretch waits for the one before
         (8, 40_000, 0.9, 3),
