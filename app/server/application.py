@@ -11,7 +11,6 @@ from starlette.responses import Response
 from starlette.routing import Match, Route
 from starlette.types import ASGIApp
 
-import decoders
 from app.allocator import keep_freed_memory
 from app.server.gateway import Gateway
 from app.server.handling.service import Service
@@ -25,6 +24,7 @@ from app.server.routes import (
     pages,
     sampling,
 )
+from app.server.runtime.kernels import warm_up
 from app.server.wire.transport import problem_response
 from decoders.common.service_errors import MethodNotAllowed, NotFound
 from decoders.errors import quoted
@@ -47,7 +47,7 @@ def create_app(service: Service) -> ASGIApp:
     """Opens the registry and loads every kernel, so that no request waits for the compiler."""
     service.registry.open()
     keep_freed_memory()
-    decoders.warm_up()
+    warm_up()
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

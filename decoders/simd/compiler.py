@@ -19,6 +19,7 @@ from typing import Any
 
 import numba
 import platformdirs
+from llvmlite import binding
 from numba.core import compiler, serialize
 from numba.core.compiler_lock import global_compiler_lock as lock
 from numba.core.registry import cpu_target
@@ -52,7 +53,7 @@ def piece(function: Callable[..., Any]) -> Any:
 def machine_code(function: Callable[..., Any], signature: tuple[Any, ...]) -> Callable[..., Any]:
     """The compiled function. It takes the types of its arguments on trust."""
     with lock:
-        file = _cache_file(function)
+        file = cache_file(function)
         if file not in _loaded:
             _loaded[file] = _read(file) or _write(file, _compile(function, signature, file.name))
         entry_point: Callable[..., Any] = _loaded[file].entry_point
@@ -88,7 +89,7 @@ def _read(file: Path) -> Any:
 def _write(file: Path, compiled: Any) -> Any:
     """Where the disk is full or read-only, the next process compiles again."""
     assert not compiled.library.has_dynamic_globals, "it holds addresses of this process"
-    code = serialize.dumps(compiled._reduce())
+    code = serialize.dumps(_to_run(compiled))
     with suppress(OSError):
         file.parent.mkdir(parents=True, exist_ok=True)
         with write_whole(file) as draft:
@@ -96,7 +97,17 @@ def _write(file: Path, compiled: Any) -> Any:
     return compiled
 
 
-def _cache_file(function: Callable[..., Any]) -> Path:
+def _to_run(compiled: Any) -> tuple[Any, ...]:
+    """What Numba would store, less the bitcode for linking, which takes longest to load.
+
+    Of that, only the name of the entry point is needed.
+    """
+    (name, kind, (code, _)), described, *rest, _environments = compiled._reduce()
+    entry = binding.parse_assembly(f'@"{described.llvm_cpython_wrapper_name}" = global i8 0')
+    return (name, kind, (code, entry.as_bitcode())), described, *rest, ()
+
+
+def cache_file(function: Callable[..., Any]) -> Path:
     """It is named after all that the machine code depends on."""
     processor = cpu_target.target_context.codegen().magic_tuple()
     tools = sys.version, numba.__version__, numba.config.BOUNDSCHECK, numba.config.OPT

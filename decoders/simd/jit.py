@@ -9,7 +9,7 @@ from numba import types
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from decoders.simd.compiler import OPTIONS, machine_code, piece
+from decoders.simd.compiler import OPTIONS, cache_file, machine_code, piece
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -61,6 +61,10 @@ class Kernel:
     @property
     def signature(self) -> tuple[Any, ...]:
         return tuple(_numba_types(self.function))
+
+    @property
+    def is_cached(self) -> bool:
+        return cache_file(self.function).exists()
 
     @property
     def run(self) -> Callable[..., Any]:

@@ -3,7 +3,7 @@
 So the lanes are full however few the states are, and with many states a step is a product of two
 matrices. `lockstep` runs one block of `LANES` stretches. This file cuts a batch into such blocks,
 which may go to several cores, and joins them: each starts from a guess at its neighbours' α and β*,
-and is run again if they arrive elsewhere. All bounds depend on T and Q alone.
+and is run again if they arrive elsewhere. No bound depends on the threads.
 
 Where the chain does not forget its start, or might underflow, `passes` takes over.
 """
@@ -50,7 +50,7 @@ from decoders.inference.stretches import into_lanes, scores_in_lanes, stretch_le
 from decoders.simd.memory import keep_pages
 from decoders.simd.vector import LANES
 
-CELLS = 2**18  # of a block, unless it then has fewer than `FEWEST_STEPS`
+CELLS = 2**17  # of a block, unless it then has fewer than `FEWEST_STEPS`
 FEWEST_STEPS = 2**11
 SHORT = 256  # steps, below which `passes` is quicker
 MOST_STATES = 1024  # with more, a block would take too long to stop in time
@@ -67,7 +67,8 @@ def in_stretches(task: SumTask, threads: int | None) -> Posteriors | None:
     steps, states = task.emissions.steps, task.factors.n_states
     if steps < SHORT or "log_marginals" in task.wanted or not _suits(task.factors):
         return None
-    length = _length(steps, states)
+    # Longer blocks spare Python, where their memory is little beside that of γ.
+    length = _length(steps, states, 2 * CELLS if task.wants(ALL_OF_GAMMA) else CELLS)
     # With `LANES` runs a block is exact, whatever the chain. Each costs more with more states.
     runs = min(max(1024 // states**2, 2), LANES if length * LANES >= steps else 6)
     if runs * length < min(steps // (len(task.offsets) - 1), 128):
@@ -80,13 +81,13 @@ def workspace(steps: int, states: int) -> int:
     """The most cells that a thread takes for a block: its scores, twice, and the kernel's own."""
     if steps < SHORT or states > MOST_STATES:
         return 0
-    length = _length(steps, states)
+    length = _length(steps, states, 2 * CELLS)
     return work_cells(length, states) + 2 * (length + 1) * LANES * (states + 2)
 
 
-def _length(steps: int, states: int) -> int:
+def _length(steps: int, states: int, cells: int) -> int:
     """That of the stretches, in blocks that are all about as long."""
-    blocks = -(-steps // max(CELLS // states, FEWEST_STEPS))
+    blocks = -(-steps // max(cells // states, FEWEST_STEPS))
     length = -(-steps // (blocks * LANES))
     return stretch_length(length * LANES) if states <= LANES else length
 
@@ -127,7 +128,7 @@ class StretchRun:
         rates_path = "confidence" in task.wanted
         keeps_gamma = task.wants(ALL_OF_GAMMA) or (rates_path and steps * states <= BLOCK_CELLS)
         keeps_alpha = task.wants(KEEP_ALPHA) or (rates_path and keeps_gamma)
-        keep_pages((keeps_gamma + keeps_alpha) * steps * states + workspace(steps, states))
+        keep_pages((keeps_gamma + keeps_alpha) * steps * states + 2 * work_cells(length, states))
         self.gamma = np.empty((steps * keeps_gamma, states))
         self.alpha = np.empty((steps * keeps_alpha + 1, states))  # filtered, from step -1 on
         self.alpha[0] = 0.0
