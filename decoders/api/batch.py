@@ -69,8 +69,9 @@ def _part_steps(model: Model, options: Options) -> int:
     """The most steps in a part of the batch, unless one sequence has more."""
     path = ALGORITHMS[options.algorithm].cost(model.factors.size(1024)).operations // 1024
     steps: int = PART_OPERATIONS // (path + model.n_states * model.emission.operations)
-    # The tables of forward-backward should stay in the cache.
-    return min(steps, block_steps(model.n_states)) if options.query(model).outputs else steps
+    # The scores should stay in the cache, and so should any tables of forward-backward.
+    cached = block_steps(model.n_states) if options.query(model).outputs else 2 * model.span
+    return min(steps, cached)
 
 
 def _decode(model: Model, items: Items, first: int, stop: int, options: Options) -> list[Outcome]:

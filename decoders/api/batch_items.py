@@ -1,9 +1,8 @@
 """The two forms of a batch, ragged and padded. Neither does much Python work for a plain item."""
 
-from abc import ABC, abstractmethod
 from contextlib import suppress
 from itertools import accumulate, chain, compress
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,31 +14,9 @@ FIELDS = "observations", "allowed_states", "step_transitions", "transcript"  # i
 PLAIN_FIELDS = ({"observations"}, {"observations", "id"})
 
 
-class Items(ABC):
-    offsets: list[int]  # item n has the steps from offsets[n] up to offsets[n + 1] of all
+class Ragged:
+    """Item n has the steps from `offsets[n]` up to `offsets[n + 1]` of all."""
 
-    @abstractmethod
-    def one(self, index: int) -> dict[str, Any]:
-        """An item's `observations`, and its own options."""
-
-    @abstractmethod
-    def joined(self, first: int, stop: int) -> Any:
-        """These items' observations end to end; None if they differ in form or have options."""
-
-    @abstractmethod
-    def locate(self, index: int, error: StatepathError) -> StatepathError:
-        """Point an error about one item into the batch. Its `step` still counts decoded steps."""
-
-
-def items_of(sequences: Any, observations: Any, mask: Any) -> Items:
-    if observations is mask is None and sequences is not None:
-        return Ragged(_listed(sequences, "sequences"))
-    if sequences is not None or observations is None or mask is None:
-        raise REQUEST.refuse("Give either 'sequences', or padded 'observations' with a 'mask'.")
-    return Padded(_listed(observations, "observations"), unwrap(mask, REQUEST.at("mask")))
-
-
-class Ragged(Items):
     def __init__(self, sequences: Any) -> None:
         self.given = sequences
         self.parts = [_plain(item) if type(item) is dict else item for item in sequences]
@@ -49,6 +26,7 @@ class Ragged(Items):
             self.offsets = [0, *accumulate(map(count_steps, self.parts))]
 
     def one(self, index: int) -> dict[str, Any]:
+        """An item's `observations`, and its own options."""
         item = self.given[index]
         if not isinstance(item, dict) or is_packed(item) or is_by_column(item):
             return {"observations": item}
@@ -60,13 +38,17 @@ class Ragged(Items):
         return item
 
     def joined(self, first: int, stop: int) -> Any:
+        """These items' observations end to end; None if they differ in form or have options."""
         return _join(self.parts[first:stop])
 
     def locate(self, index: int, error: StatepathError) -> StatepathError:
+        """Point an error about one item into the batch. Its `step` still counts decoded steps."""
         return error.within("sequences", index)
 
 
-class Padded(Items):
+class Padded:
+    """Rows of one length with a mask, which answer as `Ragged` does."""
+
     def __init__(self, rows: Any, mask: Any) -> None:
         flags = numbers(mask, booleans=True) if len(rows) else np.zeros((0, 0))
         if flags is None or flags.ndim != 2 or not ((flags == 0) | (flags == 1)).all():
@@ -95,6 +77,17 @@ class Padded(Items):
         step = [] if error.step is None else [int(np.flatnonzero(self.kept[index])[error.step])]
         error.path = ("observations", index, *step)
         return error
+
+
+Items: TypeAlias = Ragged | Padded
+
+
+def items_of(sequences: Any, observations: Any, mask: Any) -> Items:
+    if observations is mask is None and sequences is not None:
+        return Ragged(_listed(sequences, "sequences"))
+    if sequences is not None or observations is None or mask is None:
+        raise REQUEST.refuse("Give either 'sequences', or padded 'observations' with a 'mask'.")
+    return Padded(_listed(observations, "observations"), unwrap(mask, REQUEST.at("mask")))
 
 
 def _listed(value: Any, name: str) -> Any:

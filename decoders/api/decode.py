@@ -5,18 +5,15 @@ from operator import length_hint
 from typing import Any
 
 from decoders.api import candidates
-from decoders.api.algorithms.viterbi import short_result, short_steps
 from decoders.api.levels import restore_levels
 from decoders.api.options import Options, options_of
 from decoders.api.posing import pose
 from decoders.api.result import Result
 from decoders.api.solving import solve
 from decoders.api.transcripts import align
-from decoders.common.memo import derived
+from decoders.inference.viterbi.best_paths import short_path, short_steps
 from decoders.model.emissions.levels import SWALLOWING
 from decoders.model.model import Model, check_loaded
-
-AT_ONCE = 4096  # steps; beyond, the general way costs only a few per cent more
 
 
 def decode(
@@ -40,24 +37,24 @@ def decode(
     A long sequence is spread over `threads`, by default one for each core.
     """
     check_loaded(model)
-    options = options_of(algorithm, include, n_best, unknown_symbols, arc_weights, blank)
     # A short call has only some microseconds to spend, so its commonest form goes straight there.
-    plain = options.bare and allowed_states is step_transitions is transcript is None
-    steps = 0 if isinstance(observations, dict) else length_hint(observations)
-    if plain and 0 < steps < _at_once(model):
-        data = model.emission.read(observations, unknown_symbols == "missing")
-        result = short_result(model.factors, model.emission.score(data))
-        if result and result.score >= SWALLOWING:
-            return result
+    if (
+        type(include) is list
+        and not include
+        and (algorithm, unknown_symbols, arc_weights) == ("viterbi", "error", "paper")
+        and n_best is allowed_states is step_transitions is transcript is blank is None
+        and model.transition_slopes is None
+        and not isinstance(observations, dict)
+        and 0 < length_hint(observations) < short_steps(model.factors)
+    ):
+        table, rows = model.emission.score(model.emission.read(observations, False))
+        path, score, _ = short_path(model.factors, table, rows)
+        if score >= SWALLOWING:
+            return Result(path, score)
+    options = options_of(algorithm, include, n_best, unknown_symbols, arc_weights, blank)
     return decode_sequence(
         model, options, observations, allowed_states, step_transitions, transcript, threads
     )
-
-
-@derived
-def _at_once(model: Model) -> int:
-    """The length below which a bare path needs no `Problem`."""
-    return 0 if model.transition_slopes else min(short_steps(model.factors), model.span, AT_ONCE)
 
 
 def decode_sequence(

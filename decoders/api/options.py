@@ -54,11 +54,6 @@ class Options(Schema):
     )
 
     @cached_property
-    def bare(self) -> bool:
-        """Whether all that is asked for is Viterbi's path and score."""
-        return self.batches and self.include == []
-
-    @cached_property
     def batches(self) -> bool:
         """Whether many sequences can be solved at once, end to end in one problem."""
         parts = all(ANSWERS[name].batches for name in self.include or ())

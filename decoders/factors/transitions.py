@@ -109,11 +109,6 @@ class StepTransitions(DenseTransitions):
     def map(self, change: Callable[[Floats], Floats]) -> Transitions:
         return StepTransitions(self.n_states, self.steps, lambda *s: change(self.matrices(*s)))
 
-    @cached_property
-    def weights(self) -> Floats:  # type: ignore[override]
-        """All matrices at once, with matrix t leading from step t to t + 1."""
-        return np.ascontiguousarray(self.matrices(min(1, self.steps - 1), self.steps))
-
 
 class SparseTransitions(Transitions):
     """Distinct arcs in any order. All others are forbidden."""

@@ -121,17 +121,22 @@ def _heaviest(
             weight = weight_of(arcs, t - graph.first, arc) + _gain(graph, t, table, row, state)
             target, top = state if weight > top else target, max(top, weight)
         return top, target
-    best, panels = splat(-math.inf), splat(0.0)
-    for at in range(0, high - low, LANES):
-        left = high - low - at
-        gains = load_some(table, row.at + at, left, -math.inf) - row.level
-        if graph.paper and t:
+    states = high - low
+    best, lefts = splat(-math.inf), splat(states)
+    doubled, last = graph.paper and t > 0, t == graph.steps - 1
+    moves = (t - graph.first) * arcs.per_step + low
+    for at in range(0, states, LANES):
+        left = states - at  # it names the panel, since the loads' mask puts it in a vector anyway
+        gains = load_some(table, row.at + at, left, -math.inf)
+        if row.level:
+            gains -= row.level
+        if doubled:
             gains = multiply_add(2.0, gains, load_some(graph.start, at, left, 0.0))
-        if t == graph.steps - 1:
+        if last:
             gains += load_some(graph.end, at, left, 0.0)
-        moves = load_some(arcs.weights, (t - graph.first) * arcs.per_step + low + at, left, 0.0)
-        best, panels = relax(best, panels, moves + gains, splat(float(at)))
-    return best_lane(best, panels + lane_numbers())
+        weights = load_some(arcs.weights, moves + at, left, 0.0) + gains
+        best, lefts = relax(best, lefts, weights, splat(left))
+    return best_lane(best, states - lefts + lane_numbers())
 
 
 @inline

@@ -6,18 +6,14 @@ from decoders.api.algorithms.base import Algorithm
 from decoders.api.problem import Problem
 from decoders.api.result import Result
 from decoders.common.cost import Cost, Size
-from decoders.common.memo import derived
 from decoders.errors import NoPath
-from decoders.factors.emission_scores import Block, EmissionScores
+from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
-from decoders.inference.blocks import steps_of_work
 from decoders.inference.n_best import n_best
 from decoders.inference.paths import Alternative, segments
-from decoders.inference.viterbi.best_paths import BestPaths, viterbi
+from decoders.inference.viterbi.best_paths import BestPaths, short_path, short_steps, viterbi
 from decoders.inference.viterbi.frontier import first_unreachable
-from decoders.inference.viterbi.layout import FEW_STATES, layout_of
-from decoders.inference.viterbi.narrow import short_path
-from decoders.inference.viterbi.pieces import shortest_in_pieces
+from decoders.inference.viterbi.layout import FEW_STATES
 from decoders.simd.vector import LANES
 
 
@@ -28,28 +24,14 @@ def best_path(
     threads: int | None = 1,
 ) -> Result:
     steps = emissions.steps
-    short = steps < short_steps(factors) and steps <= emissions.span and "trellis" not in include
-    if short and (result := short_result(factors, emissions.block(0, steps), include)):
-        return result
+    if steps < short_steps(factors) and steps <= emissions.span and "trellis" not in include:
+        path, score, sources = short_path(factors, *emissions.block(0, steps))
+        if score > -math.inf:
+            result = Result(path, score)
+            if "backpointers" in include:
+                result.backpointers = sources[:-LANES].reshape(steps, factors.n_states)
+            return result
     return _possible(viterbi(factors, emissions, None, include, threads), factors, emissions)
-
-
-@derived
-def short_steps(factors: Factors) -> int:
-    """The length below which `short_result` is quickest, and too quick to need stopping."""
-    if not factors.plain_chain or factors.transitions.per_step or factors.n_states > LANES:
-        return 0
-    layout = layout_of(factors)
-    return min(shortest_in_pieces(factors), steps_of_work(factors)) * layout.narrow * layout.modest
-
-
-def short_result(factors: Factors, block: Block, include: tuple[str, ...] = ()) -> Result | None:
-    """The best path through one block of scores; None if there is none, or it needs more digits."""
-    path, score, sources = short_path(layout_of(factors), *block)
-    result = Result(path, score)
-    if "backpointers" in include:
-        result.backpointers = sources[:-LANES].reshape(-1, factors.n_states)
-    return result if score > -math.inf else None
 
 
 def result_of(best: BestPaths, score: float) -> Result:

@@ -66,16 +66,14 @@ def _segment_sums(table: Floats, first: Ints) -> Floats:
 
 def _moves(transitions: Transitions, step: Ints, source: Ints, target: Ints) -> Floats:
     """The log factor of each arc into its step. Where there is no such arc, it means nothing."""
-    moves, n_states = np.zeros(step.shape), transitions.n_states
-    # Only a chain's transitions come in several blocks, and there row t holds the arcs into step t.
-    for first in range(1, len(step) if transitions.count else 0, transitions.span):
+    if not transitions.per_step:
+        return transitions.between(source.clip(0), target)
+    moves = np.zeros(step.shape)
+    for first in range(1, len(step), transitions.span):
         may_stop()
         rows = slice(first, min(first + transitions.span, len(step)))
-        block = transitions.block(rows.start, rows.stop)
-        arcs = np.ravel(block.sources * n_states + block.targets)
-        arc = arcs.searchsorted(source[rows] * n_states + target[rows]).clip(max=len(arcs) - 1)
-        weights = block.weights.reshape(-1, len(arcs))
-        moves[rows] = weights[(step[rows] - first).clip(0, len(weights) - 1), arc]
+        matrices = transitions.block(rows.start, rows.stop).weights
+        moves[rows] = matrices[step[rows] - first, source[rows], target[rows]]
     return moves
 
 

@@ -8,14 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from decoders.common.arrays import Array, Floats, Ints
-from decoders.factors.emission_scores import EmissionScores
+from decoders.common.memo import derived
+from decoders.factors.emission_scores import EmissionScores, block_steps
 from decoders.factors.factors import Factors
+from decoders.factors.transitions import SPARSE_STATES
 from decoders.inference.outliers import rounded
-from decoders.inference.viterbi.backpointers import LONG, tables_of, trace_back
+from decoders.inference.viterbi.backpointers import LONG, SHORT, tables_of, trace_back
 from decoders.inference.viterbi.frontier import Frontier, at_start, total
+from decoders.inference.viterbi.layout import layout_of
+from decoders.inference.viterbi.narrow import narrow_path
 from decoders.inference.viterbi.pieces import LongSequence, is_short, shortest_in_pieces
 from decoders.inference.viterbi.recursion import Sweep
 from decoders.inference.viterbi.split_recursion import run_split
+from decoders.simd.vector import LANES
 
 
 class BestPaths(NamedTuple):
@@ -54,6 +59,28 @@ def viterbi(
     path, cuts = np.empty(steps, _path_type(factors, wanted)), np.empty(steps * semi_markov, LONG)
     score = LongSequence(factors, emissions, range(steps), path, cuts, None).decode(threads)
     return BestPaths(path, np.array([score]), cuts if semi_markov else None)
+
+
+@derived
+def short_steps(factors: Factors) -> int:
+    """The length below which `short_path` is the quickest way, and too quick to need stopping."""
+    if not factors.plain_chain or factors.transitions.per_step or factors.n_states >= SPARSE_STATES:
+        return 0
+    return min(block_steps(factors.n_states), shortest_in_pieces(factors))
+
+
+def short_path(factors: Factors, table: Floats, rows: Ints) -> tuple[Ints, float, Array]:
+    """The path, score and flat ψ of a sequence in one block, with the least work in Python.
+
+    A score of -inf, or of NaN where digits were lost, leaves the rest without meaning.
+    """
+    layout, steps = layout_of(factors), len(rows)
+    if layout.narrow and layout.modest:
+        path, sources = np.empty(steps, LONG), np.empty(steps * factors.n_states + LANES, SHORT)
+        return path, narrow_path(layout, table, rows, sources, path), sources
+    sweep = Sweep(factors, steps, np.array((0, steps), LONG))
+    sweep.run_block(layout, table, rows, 0)
+    return sweep.path, sweep.scores.item(), sweep.backpointers.cells
 
 
 def swept(factors: Factors, emissions: EmissionScores, offsets: Ints, trellis: bool) -> Sweep:

@@ -2,9 +2,6 @@
 
 import math
 
-import numpy as np
-
-from decoders.common.arrays import Array, Floats, Ints
 from decoders.inference.outliers import (
     Taken,
     is_centred_before,
@@ -13,7 +10,7 @@ from decoders.inference.outliers import (
     sure_score,
 )
 from decoders.inference.split import HUGE, UNIT
-from decoders.inference.viterbi.backpointers import LONG, SHORT, trace_chain
+from decoders.inference.viterbi.backpointers import trace_chain
 from decoders.inference.viterbi.layout import Steps, ViterbiLayout
 from decoders.inference.viterbi.max_step import best_lane, relax
 from decoders.simd.jit import Floats2, Ints1, OutInts1, OutShorts1, inline, kernel
@@ -76,20 +73,11 @@ def _largest(delta: Vector, states: int) -> Vector:
     return top
 
 
-def short_path(layout: ViterbiLayout, table: Floats, rows: Ints) -> tuple[Ints, float, Array]:
-    """The path, score and flat ψ of one sequence in one block, without a `Sweep` to set up.
-
-    The chain must be of the first order. A score of NaN or -inf leaves the rest without meaning.
-    """
-    path = np.empty(len(rows), LONG)
-    sources = np.empty(len(rows) * table.shape[1] + LANES, SHORT)
-    return path, _short_path(layout, table, rows, sources, path), sources
-
-
 @kernel
-def _short_path(
+def narrow_path(
     layout: ViterbiLayout, table: Floats2, rows: Ints1, sources: OutShorts1, path: OutInts1
 ) -> float:
+    """Fill the path of one sequence in one block, of a first-order chain; return its score."""
     count, states = len(rows), len(layout.start)
     steps = Steps(0, count, 0, count, 0, table, rows, may_have_levels(table, count))
     delta, taken = narrow_steps(layout, steps, splat(-math.inf), (0.0, 0.0), sources)

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from decoders.common.arrays import Ints
+from decoders.common.arrays import Floats, Ints
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
 from decoders.inference.blocks import blocks
@@ -112,17 +112,16 @@ class Sweep:
 
     def run(self, emissions: EmissionScores, steps: range, at: int = 0) -> None:
         """The first of these steps of `emissions` is step `at` here."""
+        for first, factors, table, rows in blocks(self.factors, emissions, steps):
+            self.run_block(layout_of(factors), table, rows, at + first - steps.start)
+
+    def run_block(self, layout: ViterbiLayout, table: Floats, rows: Ints, first: int) -> None:
         space: Any = (  # a plain tuple is quicker to make than a `Workspace`
             self.work, self.slots, self.notes, self.backpointers, self.trellis, self.shifts,
             self.path, self.segmentation, self.scores,
         )  # fmt: skip
         centres, levels, _ = self.taken
-        for first, factors, table, rows in blocks(self.factors, emissions, steps):
-            centres, levels = recursion(
-                layout_of(factors), table, rows, at + first - steps.start, self.offsets, space,
-                centres, levels,
-            )  # fmt: skip
-        self.taken = centres, levels, 0.0
+        self.taken = recursion(layout, table, rows, first, self.offsets, space, centres, levels)
 
 
 @kernel
@@ -135,7 +134,7 @@ def recursion(
     space: Workspace,
     centres: float,
     levels: float,
-) -> Taken:
+) -> Parts:
     """Run the steps from `first` on, for which b is `table[rows]`, and add up their shifts."""
     work, backpointers, states = space.work, space.backpointers, len(layout.start)
     stop, panels = first + len(rows), len(layout.strips.panels)
@@ -144,8 +143,10 @@ def recursion(
         space.notes[panel - panels] = space.slots
 
     taken = centres, levels if layout.modest else math.nan
-    for sequence in range(_sequence_at(offsets, first), len(offsets) - 1):
+    for sequence in range(len(offsets) - 1):
         begin, end = item(offsets, sequence), item(offsets, sequence + 1)
+        if end <= max(first, begin):
+            continue
         steps = Steps(max(first, begin), min(stop, end), begin, end, first, table, rows, large)
         if steps.low == begin:
             taken = 0.0, 0.0 if layout.modest else math.nan
@@ -159,11 +160,10 @@ def recursion(
         if end > stop:
             break
         state, best = _best_last(layout, work, last)
-        if begin < end:
-            space.scores[sequence] = sure_score(best, taken)
+        space.scores[sequence] = sure_score(best, taken)
         if state >= 0:
             trace(backpointers, begin, end, state, 0, space.path, space.segmentation)
-    return taken
+    return taken[0], taken[1], 0.0
 
 
 @inline
@@ -180,19 +180,21 @@ def _steps(layout: ViterbiLayout, steps: Steps, taken: Taken, space: Workspace) 
     spare, rings = part_at(work, states, SPARE), part_at(work, states, RINGS)
     pruned = len(layout.bounds.ceilings) > 0
     live, newest = notes[len(notes) - panels :], (begin - steps.low) % slots
+    old, new = part_at(work, states, steps.low - 1 & 1), part_at(work, states, steps.low & 1)
     centres, levels = taken
     for t in range(steps.low, steps.high):
-        old, new = part_at(work, states, t - 1 & 1), part_at(work, states, t & 1)
         row = item(steps.rows, t - steps.first) * states
-        centre, level = 0.0, row_level(steps.table, row) if steps.levels else 0.0
+        centre = level = 0.0
         if is_centred_before(t - begin, layout.period):
             centre = _centre(work, old, panels)
+            centres += centre
             if layout.durations.longest:
                 centre_rings(work, rings, slots, newest, live, centre)
-        if centre or level:
-            centres, levels = centres + centre, levels + level / UNIT
-            if len(trellis):
-                put_score(shifts, t, 0, Split(centre, level / UNIT, 0.0))
+        if steps.levels:
+            level = row_level(steps.table, row)
+            levels += level / UNIT
+        if len(trellis) and (centre or level):
+            put_score(shifts, t, 0, Split(centre, level / UNIT, 0.0))
         if pruned and t > begin:
             pruned_max_step(layout.strips, layout.bounds, work, old, new, spare, notes)
         for panel in range(panels):
@@ -219,6 +221,7 @@ def _steps(layout: ViterbiLayout, steps: Steps, taken: Taken, space: Workspace) 
             record(backpointers, cell, source)
             if len(trellis):
                 store_some(trellis, cell, states - at, score)
+        old, new = new, old
         newest = (newest if newest else slots) - 1
     return centres, levels
 
@@ -233,19 +236,6 @@ def _centre(work: OutFloats1, delta: int, panels: int) -> float:
     for at in range(delta, delta + panels * LANES, LANES):
         store(work, at, load(work, at) - centre)
     return centre
-
-
-@inline
-def _sequence_at(offsets: Ints1, step: int) -> int:
-    """The first sequence that has not ended before `step`."""
-    low, high = 0, len(offsets) - 1
-    while step and low < high:
-        middle = (low + high) >> 1
-        if item(offsets, middle + 1) <= step:
-            low = middle + 1
-        else:
-            high = middle
-    return low
 
 
 @inline
