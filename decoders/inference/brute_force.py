@@ -10,31 +10,15 @@ it. Each digit but the last then counts among these.
 
 import math
 
-from decoders.inference.arcs import Arcs
 from decoders.inference.outliers import Parts
-from decoders.inference.paths import add_up
+from decoders.inference.paths import BlockFactors, add_up
 from decoders.inference.split import Split, difference
-from decoders.simd.jit import (
-    Floats1,
-    Floats2,
-    Floats3,
-    Ints1,
-    OutFloats1,
-    OutInts1,
-    OutInts2,
-    inline,
-    kernel,
-)
+from decoders.simd.jit import Floats2, Ints1, OutFloats1, OutInts1, OutInts2, inline, kernel
 
 
 @kernel
 def score_each(
-    start: Floats1,
-    end: Floats1,
-    arcs: Arcs,
-    lengths: Floats3,
-    table: Floats2,
-    rows: Ints1,
+    block: BlockFactors,
     offsets: Ints1,
     n_labels: int,
     choices: int,
@@ -52,16 +36,14 @@ def score_each(
     """
     zero = Split(given[0, 0], given[0, 1], given[0, 2])
     best = Split(given[1, 0], given[1, 1], given[1, 2])
+    pairs = len(block.start) > n_labels
     for n in range(len(numbers)):
         row = min(n, len(paths) - 1)
         path, segmentation = paths[row], segmentations[row]
         scores[n] = -math.inf
-        longest = _spell(numbers[n], n_labels, choices, len(start) > n_labels, path, segmentation)
-        if longest <= lengths.shape[2] and path[0] >= 0:
-            parts = add_up(
-                start, end, arcs, lengths, table, rows, 0, offsets, path, segmentation, totals
-            )
-            score = Split(*parts)
+        longest = _spell(numbers[n], n_labels, choices, pairs, path, segmentation)
+        if longest <= block.lengths.shape[2] and path[0] >= 0:
+            score = Split(*add_up(block, offsets, path, segmentation, totals))
             scores[n] = difference(score, zero)
             if difference(score, best) > 0:
                 best = score

@@ -20,7 +20,7 @@ import numpy as np
 
 from decoders.common.arrays import Floats
 from decoders.inference.split import HUGE, LARGEST, UNIT, Split, add, split, value
-from decoders.simd.jit import Floats2, Floats3, OutFloats3, inline
+from decoders.simd.jit import Floats2, Floats3, OutFloats3, inline, kernel
 from decoders.simd.lanes import any_lane, item, largest, load_some, maximum, minimum, splat, where
 from decoders.simd.vector import LANES, Vector
 
@@ -66,7 +66,7 @@ def row_level(table: Floats2, row: int) -> float:
 
 
 @inline
-def largest_size(table: Floats2 | Floats3) -> float:
+def largest_size(table: Floats2) -> float:
     """The largest absolute value among the finite cells."""
     high = low = splat(0.0)
     for at in range(0, table.size, LANES):
@@ -74,6 +74,11 @@ def largest_size(table: Floats2 | Floats3) -> float:
         high, low = maximum(cells, high), minimum(where(cells > -math.inf, cells, 0.0), low)
     size: float = largest(maximum(high, 0.0 - low))
     return size
+
+
+@kernel
+def holds_huge(table: Floats2) -> bool:
+    return largest_size(table) > HUGE
 
 
 @inline

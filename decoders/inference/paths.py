@@ -51,6 +51,24 @@ def duration_tables(factors: Factors) -> Floats:
     return NO_DURATIONS if factors.durations is None else factors.durations.tables
 
 
+class BlockFactors(NamedTuple):
+    """All factors of the steps from `first` on, for kernels that take one state at a time."""
+
+    start: Floats1
+    end: Floats1
+    arcs: Arcs
+    lengths: Floats3  # empty for a chain
+    table: Floats2  # b[t] is `table[rows[t - first]]`
+    rows: Ints1
+    first: int
+
+
+def block_factors(first: int, factors: Factors, table: Floats, rows: Ints) -> BlockFactors:
+    """Those of one of `blocks`."""
+    arcs, lengths = arcs_of(factors.transitions), duration_tables(factors)
+    return BlockFactors(factors.start, factors.end, arcs, lengths, table, rows, first)
+
+
 def step_scores(
     factors: Factors,
     emissions: EmissionScores,
@@ -65,30 +83,20 @@ def step_scores(
     totals = np.empty(len(path))
     cuts = NO_SEGMENTATION if segmentation is None else segmentation
     bounds = np.array((0, len(path))) if offsets is None else offsets
-    for first, block, table, rows in blocks(factors, emissions, range(len(path))):
-        shape = block.start, block.end, arcs_of(block.transitions), duration_tables(block)
-        running_totals(*shape, table, rows, first, bounds, path, cuts, totals)
+    for block in blocks(factors, emissions, range(len(path))):
+        running_totals(block_factors(*block), bounds, path, cuts, totals)
     return totals
 
 
 def _add_up(
-    start: Floats1,
-    end: Floats1,
-    arcs: Arcs,
-    lengths: Floats3,
-    table: Floats2,
-    rows: Ints1,
-    first: int,
-    offsets: Ints1,
-    path: Ints1,
-    segmentation: Ints1,
-    totals: OutFloats1,
+    block: BlockFactors, offsets: Ints1, path: Ints1, segmentation: Ints1, totals: OutFloats1
 ) -> Parts:
-    """Fill `totals` for the block of steps from `first` on, and return the last as a `Split`.
+    """Fill `totals` for the block's steps, and return the last as a `Split`.
 
     A move counts at the step it enters, a length at its segment's last step, and `end` at the last
-    step. `lengths` and `segmentation` are empty for a chain.
+    step. `segmentation` is empty for a chain.
     """
+    start, end, arcs, lengths, table, rows, first = block
     total, states, sequence = split(totals[first - 1] if first else 0.0), len(start), 0
     for t in range(first, first + len(rows)):
         while item(offsets, sequence + 1) <= t:

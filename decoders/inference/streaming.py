@@ -12,8 +12,7 @@ import numpy as np
 from decoders.common.arrays import Array, Ints
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.factors import Factors
-from decoders.inference.outliers import largest_size
-from decoders.inference.split import HUGE
+from decoders.inference.outliers import holds_huge
 from decoders.inference.viterbi.backpointers import (
     LONG,
     SHORT,
@@ -26,7 +25,7 @@ from decoders.inference.viterbi.backpointers import (
 )
 from decoders.inference.viterbi.frontier import Frontier, at_start
 from decoders.inference.viterbi.recursion import Sweep
-from decoders.simd.jit import Floats2, Floats3, Ints1, OutInts1, OutShorts1, inline, kernel
+from decoders.simd.jit import Floats2, Ints1, OutInts1, OutShorts1, inline, kernel
 from decoders.simd.lanes import item
 
 
@@ -70,14 +69,9 @@ class Stream(NamedTuple):
         before, steps = self.frontier, range(emissions.steps)
         if len(before.scores) == 1:
             after, sweep = before.advanced(factors, emissions, steps, False, self.unsettled)
-            if not (_holds_huge(after.scores) or math.isnan(sweep.taken[1])):
+            if not (holds_huge(after.scores[0]) or math.isnan(sweep.taken[1])):
                 return after, sweep
         return before.advanced(factors, emissions, steps, True, self.unsettled)
-
-
-@kernel
-def _holds_huge(scores: Floats3) -> bool:
-    return largest_size(scores) > HUGE
 
 
 @kernel

@@ -1,5 +1,7 @@
 """Scores every path, or every segmentation. It is a check on Viterbi, for small cases."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from decoders.api.algorithms.base import Algorithm
@@ -12,10 +14,9 @@ from decoders.common.stopping import may_stop
 from decoders.errors import TooLarge
 from decoders.factors.factors import Factors
 from decoders.factors.transitions import SparseTransitions
-from decoders.inference.arcs import arcs_of
 from decoders.inference.brute_force import score_each
 from decoders.inference.outliers import Parts
-from decoders.inference.paths import alternatives, duration_tables
+from decoders.inference.paths import alternatives, block_factors
 
 MOST_CANDIDATES = 2**22
 CANDIDATES_AT_A_TIME = 2**17
@@ -62,20 +63,20 @@ def _scored(
 ) -> tuple[Ints, Ints, Floats, Parts]:
     """The paths, segmentations and scores of the candidates with these numbers; and the best."""
     factors, steps = problem.factors, problem.emissions.steps
-    lengths = duration_tables(factors)
     paths = np.empty((rows, steps), np.int64)
-    segmentations = np.empty((rows, steps if len(lengths) else 0), np.int64)
+    segmentations = np.empty((rows, steps if factors.durations else 0), np.int64)
     scores = np.empty(len(numbers))
-    arcs, emitted = arcs_of(factors.transitions.block(0, steps)), problem.emissions.whole()
+    whole = replace(factors, transitions=factors.transitions.block(0, steps))
+    block = block_factors(0, whole, *problem.emissions.whole())
     best = (-np.inf, 0.0, 0.0)
     for first in range(0, len(numbers), CANDIDATES_AT_A_TIME):
         may_stop()
         some = slice(first, first + CANDIDATES_AT_A_TIME)
         spelled = some if rows > 1 else slice(1)
         best = score_each(
-            factors.start, factors.end, arcs, lengths, *emitted, problem.offsets, factors.n_labels,
-            _choices(factors), numbers[some], paths[spelled], segmentations[spelled],
-            np.empty(steps), np.array([baseline, best]), scores[some],
+            block, problem.offsets, factors.n_labels, _choices(factors), numbers[some],
+            paths[spelled], segmentations[spelled], np.empty(steps), np.array([baseline, best]),
+            scores[some],
         )  # fmt: skip
     return paths, segmentations, scores, best
 

@@ -12,7 +12,7 @@ from decoders.common.cost import Cost, Size
 from decoders.errors import DeadEnd, Unsupported
 from decoders.inference.blocks import blocks
 from decoders.inference.heuristics import follow_heaviest, graph_of
-from decoders.inference.paths import NO_DURATIONS, NO_SEGMENTATION, running_totals
+from decoders.inference.paths import NO_SEGMENTATION, block_factors, running_totals
 
 
 def _run(problem: Problem, pairs: bool) -> Result:
@@ -29,8 +29,8 @@ def _run(problem: Problem, pairs: bool) -> Result:
                 path=("observations", stuck),
                 step=stuck,
             )
-        chain = graph.start, graph.end, graph.arcs, NO_DURATIONS
-        running_totals(*chain, table, rows, first, problem.offsets, path, NO_SEGMENTATION, totals)
+        block = block_factors(first, factors, table, rows)
+        running_totals(block, problem.offsets, path, NO_SEGMENTATION, totals)
     result = Result(path, totals.item(-1))
     if "step_scores" in problem.query.include:
         result.step_scores = totals

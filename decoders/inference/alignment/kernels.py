@@ -20,7 +20,6 @@ from functools import cache
 from typing import NamedTuple
 
 from decoders.inference import split
-from decoders.inference.outliers import largest_size
 from decoders.inference.split import Split
 from decoders.simd.elementary import exp, log
 from decoders.simd.jit import (
@@ -209,11 +208,6 @@ def advancing(exact: bool) -> Callable[..., float]:
 
 
 advancing(False)  # so that `warm_up` knows it
-
-
-@kernel
-def holds_huge(table: Floats2) -> bool:
-    return largest_size(table) > split.HUGE
 
 
 @kernel

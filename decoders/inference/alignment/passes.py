@@ -27,6 +27,7 @@ from decoders.inference.alignment.kernels import (
     Moves,
     Smoothing,
 )
+from decoders.inference.outliers import holds_huge
 from decoders.inference.paths import Spans
 from decoders.inference.unrolled import PathPosterior, Unrolled, running_totals
 from decoders.simd.memory import padded
@@ -55,7 +56,7 @@ class Forward:
 
     def start(self) -> Floats:
         """Row 0. Scores are `Split`, and take six rows, only from the first huge factor on."""
-        exact = kernels.holds_huge(self.moves.weights)
+        exact = holds_huge(self.moves.weights)
         alpha = np.zeros((6 if exact else 2, len(self.moves.labels)))
         alpha[:2], alpha[ENTRY, 0] = -math.inf, 0.0
         return alpha
@@ -64,7 +65,7 @@ class Forward:
         """Carry `alpha` over a band, in place. Returns its value at the top pair's entry."""
         top, span = -math.inf, min(BLOCK_PAIRS // (band.top + 1 - band.origin) + 1, BLOCK_STEPS)
         for step, table, rows in self._blocks(band.first, band.last, span):
-            if table is not self.ordinary and kernels.holds_huge(table):
+            if table is not self.ordinary and holds_huge(table):
                 alpha.resize((6, alpha.shape[1]), refcheck=False)  # the huge parts start at 0
             else:
                 self.ordinary = table

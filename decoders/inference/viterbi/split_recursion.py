@@ -5,6 +5,7 @@ ties alike, and a stream may pass from one to the other.
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from decoders.common.arrays import Floats
 from decoders.factors.durations import table_number
 from decoders.factors.emission_scores import EmissionScores
-from decoders.inference.arcs import Arcs, arcs_of, target_of, weight_of
+from decoders.inference.arcs import target_of, weight_of
 from decoders.inference.blocks import blocks
 from decoders.inference.outliers import (
     IMPOSSIBLE,
@@ -25,21 +26,14 @@ from decoders.inference.outliers import (
     row_level,
     score_at,
 )
-from decoders.inference.paths import duration_tables
+from decoders.inference.paths import BlockFactors, block_factors, duration_tables
 from decoders.inference.split import Split, add, difference
 from decoders.inference.viterbi.backpointers import Backpointers, record_one
 from decoders.inference.viterbi.layout import period_of
 from decoders.inference.viterbi.recursion import Sweep
-from decoders.simd.jit import Floats1, Floats2, Floats3, Ints1, OutFloats3, inline, kernel
+from decoders.simd.jit import Floats3, OutFloats3, inline, kernel
 
 SLOWNESS = 32  # its time for an operation, over the vector kernel's
-
-
-class SplitLayout(NamedTuple):
-    start: Floats1
-    incoming: Arcs  # the arcs into each state
-    lengths: Floats3  # empty for a chain
-    period: int
 
 
 class SplitWorkspace(NamedTuple):
@@ -67,26 +61,22 @@ def run_split(
         sweep.trellis = in_three_parts(sweep.trellis)
     space = SplitWorkspace(scores, taken, sweep.backpointers, sweep.trellis, sweep.shifts)
     for first, block, table, rows in blocks(factors, emissions, steps, SLOWNESS):
-        incoming = arcs_of(block.transitions.transposed)
-        layout = SplitLayout(block.start, incoming, duration_tables(block), period_of(block))
-        _recursion(layout, table, rows, at + first - steps.start, begin, end, space)
+        incoming = replace(block, transitions=block.transitions.transposed)
+        layout = block_factors(at + first - steps.start, incoming, table, rows)
+        _recursion(layout, period_of(factors), begin, end, space)
     sweep.taken = taken.item(0), taken.item(1), taken.item(2)
     return scores[:, :-1].copy()
 
 
 @kernel
 def _recursion(
-    layout: SplitLayout,
-    table: Floats2,
-    rows: Ints1,
-    first: int,
-    begin: int,
-    end: int,
-    space: SplitWorkspace,
+    layout: BlockFactors, period: int, begin: int, end: int, space: SplitWorkspace
 ) -> None:
+    """The layout's arcs are reversed, so that it lists those into each state."""
+    table, rows, first = layout.table, layout.rows, layout.first
     scores, states, spare = space.scores, len(layout.start), space.scores.shape[1] - 1
     for t in range(first, first + len(rows)):
-        centre = _centre(scores) if is_centred_before(t - begin, layout.period) else 0.0
+        centre = _centre(scores) if is_centred_before(t - begin, period) else 0.0
         for state in range(states):
             enter, source = _enter(layout, scores, state, t - first, t == begin)
             put_score(scores, spare, state, enter)
@@ -120,12 +110,12 @@ def _centre(scores: OutFloats3) -> float:
 
 @inline
 def _enter(
-    layout: SplitLayout, scores: Floats3, state: int, matrix: int, opening: bool
+    layout: BlockFactors, scores: Floats3, state: int, matrix: int, opening: bool
 ) -> tuple[Split, int]:
     """max over i of δ[i] + a[i][state], and that i."""
     if opening:
         return plus(Split(0.0, 0.0, 0.0), layout.start[state]), -1
-    arcs, best, source = layout.incoming, IMPOSSIBLE, -1
+    arcs, best, source = layout.arcs, IMPOSSIBLE, -1
     for arc in range(arcs.offsets[state], arcs.offsets[state + 1]):
         origin = target_of(arcs, state, arc)
         arrival = plus(score_at(scores, 0, origin), weight_of(arcs, matrix, arc))
@@ -136,7 +126,7 @@ def _enter(
 
 @inline
 def _segments(
-    layout: SplitLayout,
+    layout: BlockFactors,
     scores: OutFloats3,
     state: int,
     emitted: Split,
