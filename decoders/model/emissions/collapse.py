@@ -21,10 +21,11 @@ def variance_floors(data: Floats, n_states: int) -> Floats:
     δ is the least gap between two values of the column, and so 1 for whole numbers and flags. At
     this variance a normal density times δ is at most 1, as the probability of a value must be.
     """
-    ordered = np.sort(data.T, axis=1)
+    ordered = data.T.copy()
+    ordered.sort()
     gaps = ordered[:, 1:] - ordered[:, :-1]
     distinct = gaps > ROUNDING * np.abs(ordered[:, 1:])
-    resolutions = gaps.min(axis=1, initial=np.inf, where=distinct)
+    resolutions = np.where(distinct, gaps, np.inf).min(axis=1, initial=np.inf)
     if len(ordered) == 1 and np.count_nonzero(distinct) < n_states:
         resolutions = np.minimum(resolutions, 1.0)  # these gaps lie between states, not within
     floors: Floats = np.where(resolutions < np.inf, resolutions, 1.0) ** 2 / math.tau

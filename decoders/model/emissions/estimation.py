@@ -169,7 +169,7 @@ class FitContext:
     def read(self, reader: Any) -> Any:
         """The data of all steps, as this reader reads them."""
         parts = each_sequence(lambda steps: reader.read(steps, False), self.sequences)
-        return np.concatenate(parts)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def design(self, steps: int) -> Design:
         """The covariates of all steps, of which there may be none."""
