@@ -11,6 +11,7 @@ import numpy as np
 
 from decoders.common.arrays import FINITE, Floats, log
 from decoders.common.limits import GENEROUS
+from decoders.common.stopping import may_stop
 from decoders.factors.durations import Censoring, Durations
 from decoders.learning.censoring import uncensored
 from decoders.model import durations
@@ -63,6 +64,7 @@ class DurationLaw:
 
     @classmethod
     def of(cls, type: str, fields: dict[str, Floats], longest: int) -> Self:
+        may_stop()
         if type == "table":
             return cls(type, fields, log(fields["probabilities"]))
         given: dict[str, Any] = {"type": type, "max": longest, **fields}
@@ -102,6 +104,7 @@ class DurationLikelihood:
 
     def __call__(self, law: DurationLaw) -> Floats:
         """That of each state, with its prior."""
+        may_stop()
         tables = Durations.of(law.table, self.censoring).tables
         total: Floats = weighed(self.counts, tables).sum(axis=(0, 2))
         total += weighed(self.prior, law.table).sum(axis=1)

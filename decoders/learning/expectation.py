@@ -109,6 +109,7 @@ def _posteriors(
     factors = Factors(log(chain.initial[0]), moves, log(fit.final), lengths, fit.n_states)
     if fit.tags and law:  # a chain has its zeros
         factors = tagged(factors, fit.tags)
+    may_stop()
     found = forward_backward(factors, scores, fit.corpus.offsets, wanted, threads=threads)
     if found.log_likelihoods.min() == -np.inf:
         index = np.flatnonzero(fit.corpus.lengths)[found.log_likelihoods.argmin()]

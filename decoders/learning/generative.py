@@ -28,6 +28,7 @@ from decoders.model.tagging import Tags
 LONGEST = 1000  # the highest D that is chosen unasked
 BYTES_PER_PARAMETER = 160  # in the copies that an estimate makes, and as text
 SMALL_CELLS, FEW_STATES = 2**14, 16  # up to this T·Q and Q, the small kernels are quickest
+SMALL_STEPS = 2**12  # and up to this T, where a fixed chain could have time in the lanes
 # Starts run side by side at half that size, if one start's emission costs no more than this.
 SMALL_COST = Cost(operations=10**8, bytes=2**22)
 REPEATED = 0.75  # a constant state repeats its last value at this share of its steps, or more
@@ -81,7 +82,8 @@ class GenerativeFit:
         )
         self.estimator, covariates = estimator_for(context, request.transition_covariates)
         self.chain = self._chain_estimator(covariates)
-        self.small = q <= FEW_STATES and corpus.steps * q <= SMALL_CELLS
+        short = corpus.steps <= SMALL_STEPS or covariates is not None
+        self.small = short and q <= FEW_STATES and corpus.steps * q <= SMALL_CELLS
         if self.small:
             budget.admit(Cost(bytes=8 * work_cells(corpus.longest, q)))
             self._admit(Cost(bytes=40 * self.chain.covariates.shape[1] * q * q))  # A and ξ by step
