@@ -15,13 +15,13 @@ class Transcript:
         self.repeats: Bools = entries[1:] == entries[:-1]
         self.labels = entries  # the model's state at each position
         if blank is not None:
-            self.labels = np.full(2 * len(entries) + 1, blank)
-            self.labels[1::2] = entries
+            self.labels = np.empty(2 * len(entries) + 1, np.int64)
+            self.labels[::2], self.labels[1::2] = blank, entries
 
     @property
     def fewest_steps(self) -> int:
         """One for each entry, and one for each blank that must part two equal ones."""
-        partings = 0 if self.blank is None else int(np.count_nonzero(self.repeats))
+        partings = 0 if self.blank is None else len(self.repeats.nonzero()[0])
         return len(self.entries) + partings
 
     def is_entry(self, positions: Ints) -> Bools:

@@ -10,9 +10,11 @@ from decoders.common.arrays import Floats, Ints, integers, unwrap
 from decoders.errors import REQUEST, Place, quoted
 from decoders.factors.emission_scores import EmissionScores
 from decoders.factors.transcript import Transcript
+from decoders.model.kernels.reading import all_below
 from decoders.model.observations.steps import UNKNOWN, look_up
 from decoders.model.tables.axes import Axis
 
+TRANSCRIPT, BLANK = REQUEST.at("transcript"), REQUEST.at("blank")
 STEP = re.compile(r"-?[0-9]{1,18}")
 
 
@@ -71,7 +73,7 @@ def _states(names: Any, states: Axis, place: Place) -> set[int]:
 
 def _state(name: Any, states: Axis, place: Place) -> int:
     """A name, or an index. Where any state is named by a numeral, integers are names."""
-    if isinstance(name, bool) or not isinstance(name, str | int | np.integer):
+    if isinstance(name, bool) or not isinstance(name, (str, int, np.integer)):
         raise place.refuse(f"Give a state's name or index, not {quoted(name)}.")
     if not isinstance(name, str) and not states.has_numerals and 0 <= name < states.size:
         return int(name)
@@ -79,20 +81,17 @@ def _state(name: Any, states: Axis, place: Place) -> int:
 
 
 def read_transcript(entries: Any, blank: str | int | None, states: Axis) -> Transcript:
-    place = REQUEST.at("transcript")
-    entries = unwrap(entries, place)
-    if not isinstance(entries, str | list | tuple | np.ndarray):
-        raise place.refuse(f"Give a list of states, or one string, not {quoted(entries)}.")
+    entries = unwrap(entries, TRANSCRIPT)
+    if not isinstance(entries, (str, list, tuple, np.ndarray)):
+        raise TRANSCRIPT.refuse(f"Give a list of states, or one string, not {quoted(entries)}.")
     indices = _all_plain(entries, states)
     if indices is None:
         entries = entries.tolist() if isinstance(entries, np.ndarray) else entries
-        found = (_entry(entry, states, place.at(at)) for at, entry in enumerate(entries))
+        found = (_entry(entry, states, TRANSCRIPT.at(at)) for at, entry in enumerate(entries))
         indices = np.fromiter(found, np.int64)
-    if blank is None:
-        return Transcript(indices, None)
-    index = _entry(blank, states, REQUEST.at("blank"))
-    if np.count_nonzero(blanks := indices == index):
-        raise place.at(int(blanks.argmax())).refuse(
+    index = None if blank is None else _entry(blank, states, BLANK)
+    if index is not None and index in (listed := indices.tolist()):
+        raise TRANSCRIPT.at(listed.index(index)).refuse(
             f"Remove this entry: {states.label(index)} is the blank, which fills steps by itself."
         )
     return Transcript(indices, index)
@@ -109,12 +108,12 @@ def _all_plain(entries: Any, states: Axis) -> Ints | None:
     elif given.dtype.kind not in "iu" or given.ndim != 1 or states.has_numerals:
         return None
     indices = given.astype(np.int64)
-    return None if np.count_nonzero(indices.view(np.uint64) >= states.size) else indices
+    return indices if all_below(indices, states.size) else None
 
 
 def _entry(name: Any, states: Axis, place: Place) -> int:
     """Tokenizers give indices, and some of their tokens are digits, so a number may mean either."""
-    number = isinstance(name, int | np.integer) and not isinstance(name, bool)
+    number = isinstance(name, (int, np.integer)) and not isinstance(name, bool)
     if number and states.names and states.has_numerals and not states.all_numerals:
         indexed = f": that index is {quoted(states.names[name])}" if 0 <= name < states.size else ""
         raise place.refuse(

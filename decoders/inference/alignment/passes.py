@@ -84,10 +84,9 @@ class Forward:
         band, steps = band_to(first, last, *window(last)), last - first
         places = steps * ((band.top - band.origin) // LANES + 1)
         if steps == 1 or places * (40 * LANES if self.sums else 6) <= BAND_BYTES:
-            if self.sums:
-                band = band._replace(shares=np.empty(5 * LANES * places))
-            else:
-                band = band._replace(backpointers=np.empty(3 * places, np.int16))
+            backpointers = NO_BACKPOINTERS if self.sums else np.empty(3 * places, np.int16)
+            shares = np.empty(5 * LANES * places) if self.sums else NO_SHARES
+            band = Band(*band[:-2], backpointers, shares)
             yield band, self.advance(alpha, band)
             return
         count = min(max(steps // STRETCH_STEPS, 2), MOST_CHECKPOINTS)
@@ -135,7 +134,7 @@ class Aligner(Unrolled):
             if score == -math.inf:
                 break
             kernels.trace(band, cells)
-        return (cells[1:-1] - 2) >> (self.transcript.blank is None), score
+        return (cells[1:-1] - 2) >> int(self.transcript.blank is None), score
 
     def step_scores(self, path: Ints) -> Floats:
         states, factors, terms = self.labels[path], self.factors, np.empty((self.steps, 2))
