@@ -8,7 +8,6 @@ from decoders.simd.elementary import log
 from decoders.simd.jit import Floats2, Floats3, OutFloats1, OutFloats2, inline, kernel, shared
 from decoders.simd.lanes import any_lane, item, load, maximum, multiply_add, splat, store, where
 from decoders.simd.memory import first_aligned
-from decoders.simd.transpose import SIDE
 from decoders.simd.vector import LANES, Vector
 
 ROWS = 4  # of a whitening matrix, which are applied together
@@ -140,7 +139,7 @@ def normal_scores(tiling: Tiling, laws: Normals, cells: OutFloats1, out: OutFloa
         return False
     scores = (width + laws.slopes.shape[1]) * LANES
     parts = scores + states * LANES
-    free = parts + (components + SIDE) * LANES  # past where loading a tile may spill
+    free = parts + components * LANES
     tile, partial = cells[first_aligned(cells) :], False
     for number in range(tiling.tiles):
         load_steps(tiling, number, width, tile)

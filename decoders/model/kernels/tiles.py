@@ -32,7 +32,7 @@ def load_tile(data: Floats2, first: int, tile: OutFloats1) -> None:
         store(tile, 0, load_some(data, first, len(data) - first, 0.0))
         return
     for n in range(0, data.shape[1], SIDE):
-        columns_to_lanes(data, None, ROWS, first, n, tile, n * LANES)
+        columns_to_lanes(data, None, ROWS, first, n, tile, n * LANES, data.shape[1] - n)
 
 
 @inline
