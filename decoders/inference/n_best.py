@@ -42,7 +42,7 @@ from decoders.simd.jit import (
     kernel,
 )
 from decoders.simd.lanes import item, lane_numbers, load, load_some, minimum, splat, store, where
-from decoders.simd.memory import padded
+from decoders.simd.memory import keep_pages, padded
 from decoders.simd.vector import LANES
 
 NO_BLOCK = in_order(np.empty((0, 0)))
@@ -86,6 +86,7 @@ def n_best(
 ) -> tuple[BestPaths, list[Alternative]]:
     """What `viterbi` gives for one sequence of some steps, and up to `count` paths, best first."""
     steps, lengths = emissions.steps, duration_tables(factors)
+    keep_pages(steps * (2 * factors.n_states + 4 * count))
     sweep = swept(factors, emissions, np.array((0, steps)), trellis=True)
     best = best_paths(sweep, wanted)
     if best.scores[0] == -math.inf:
