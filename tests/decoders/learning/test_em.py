@@ -235,6 +235,24 @@ def test_weighted_moments_at_every_shape(states, width):
         assert_allclose(found, np.nansum(weights[:, :, None] * (gaps**power + 0 * gaps), axis=0))
 
 
+@pytest.mark.parametrize(("span", "width"), [(1, 2), (2, 3), (3, 2), (5, 1), (19, 2), (2, 17)])
+@pytest.mark.parametrize("labelled", [False, True])
+def test_weighted_products_at_every_shape(span, width, labelled):
+    random = np.random.default_rng(0)
+    data, weights = random.normal(size=(701, width)), random.random((701, span))
+    data[::9] = np.nan
+    gamma, dense = Responsibilities.of_marginals(weights), weights
+    if labelled:
+        labels = random.integers(3, size=701).repeat(random.integers(1, 12, 701))[:701]
+        gamma = Responsibilities(labels * span, weights, 3 * span)
+        dense = (np.eye(3)[labels, :, None] * weights[:, None]).reshape(701, -1)
+    centres = random.normal(size=(gamma.n_states, width))
+    gaps = np.nan_to_num(data[:, None] - centres)
+    _, sums, products = gamma.moments(data, centres, full=True)
+    assert_allclose(sums, np.einsum("tq,tqn->qn", dense, gaps))
+    assert_allclose(products, np.einsum("tq,tqi,tqn->qin", dense, gaps, gaps))
+
+
 def test_the_cubic_work_of_full_covariances_is_announced_before_it_is_done():
     def admit(cost):
         if cost.operations >= 2 * 1000**3:
