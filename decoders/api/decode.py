@@ -80,6 +80,7 @@ def decode_sequence(
     if result.score < SWALLOWING and model.levelled and not model.is_levelled:
         levels = model.levelled.levels(model.emission.read_in_slices(observations, lenient))
         if levels.any():
+            del result  # so that its tables are not held beside the new ones
             result = decode_sequence(model.levelled, options, *given, transcript, threads)
             return restore_levels(result, levels)
     return result
