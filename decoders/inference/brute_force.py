@@ -10,6 +10,8 @@ it. Each digit but the last then counts among these.
 
 import math
 
+import numpy as np
+
 from decoders.inference.outliers import Parts
 from decoders.inference.paths import BlockFactors, add_up
 from decoders.inference.split import Split, difference
@@ -58,7 +60,9 @@ def _spell(
     base, last = choices + (len(segmentation) > 0), len(path) - 1
     previous, opened, longest = labels, 0, 0
     for t in range(len(path)):
-        number, label = divmod(number, base) if t < last else (0, number)
+        higher = int(np.int64(np.uint64(number) // np.uint64(base)))  # quicker without a sign
+        label = number - higher * base if t < last else number
+        number = higher
         path[t] = previous * labels + label if pairs else label
         previous = label
         if len(segmentation):

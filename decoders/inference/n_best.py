@@ -191,12 +191,15 @@ def _branch(
 @inline
 def _queue_next(ranking: Ranking, n: int, floor: float, after: int, at: int, size: int) -> None:
     """Key path n by its best child beyond the one with the regret `floor` and the fork `after`."""
-    regrets, least, fork = ranking.regrets[n], math.inf, 0
-    for decision in range(1, ranking.forks[n] + 1):
-        regret = item(regrets, decision)
-        if regret < least and (regret > floor or (regret == floor and decision > after)):
-            least, fork = regret, decision
-    ranking.next_forks[n], ranking.next_scores[n] = fork, ranking.scores[n] - least
+    regrets, stop = ranking.regrets[n], ranking.forks[n] + 1
+    gains, forks = splat(-math.inf), splat(0.0)
+    for first in range(1, stop, LANES):
+        regret = load_some(regrets, first, stop - first, math.inf)
+        decision = lane_numbers() + float(first)
+        beyond = (regret > floor) | ((regret == floor) & (decision > after))
+        gains, forks = relax(gains, forks, where(beyond, 0.0 - regret, -math.inf), decision)
+    gain, ranking.next_forks[n] = best_lane(gains, forks)
+    ranking.next_scores[n] = ranking.scores[n] + gain
     _sift(ranking.heap, ranking.next_scores, n, at, size)
 
 
