@@ -58,6 +58,7 @@ class File:
         self.notes: list[str] = []
         with self._stored() as stream:
             self._packed = stream.read(2) == b"\x1f\x8b"
+            self.size = stream.seek(0, io.SEEK_END)  # as it is stored
         if name.lower().endswith(PACKED) and not self._packed:
             raise self.error("cannot be unpacked: it is not gzip")
         if limit is not None:

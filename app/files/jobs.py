@@ -130,7 +130,7 @@ def preview_file(file: File, layout: Layout) -> dict[str, Any]:
     preview: dict[str, Any] = {"format": kind, "rows": None, "columns": [], "notes": file.notes}
     if isinstance(data, TableSource):
         table = data.table
-        file.admit(Cost(10**7 + 1000 * len(table), 2**12) * len(table.header))
+        file.admit(Cost(4 * 10**7 + 1000 * len(table), 2**12) * len(table.header))
         preview["rows"] = len(table)
         for column in range(len(table.header)):
             place, first = is_place(table, column), next(table.cells.column(column))
@@ -162,7 +162,9 @@ def _families(table: Table, column: int) -> list[str]:
     few = ["categorical"] * (0 < cells.n_unique() <= min(max(len(cells) / 2, 12), MOST_LEVELS))
     if few and are_flags(cells.unique()).all():
         return ["bernoulli", *few]
-    values = roughly(plain(cells, table.sample(column), table.dialect.decimal)).to_numpy()
+    if roughly(cells).has_nulls():
+        cells = plain(cells, table.sample(column), table.dialect.decimal)
+    values = roughly(cells).to_numpy()
     if 2 * len(values := values[np.abs(values) < 1e100]) <= len(cells):
         return few
     low, middle, high = np.quantile(values, [0, 0.5, 1])

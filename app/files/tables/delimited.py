@@ -14,14 +14,15 @@ from app.files.access import PIECE, File
 from app.files.options import Dialect, Mark
 from app.files.tables.cells import Cells
 from app.files.tables.headers import HEAD_ROWS, NoHeader, Row, find_header, is_rule, is_table
-from app.files.tables.loading import block_rows
+from app.files.tables.loading import LEAST_ROWS, block_rows
 from app.files.tables.table import Table, likewise, rows_of_data, settle_rows
 from decoders.common.cost import Cost
 from decoders.errors import InvalidRequest
 
 SEPARATORS = "\t;,"  # On a tie the earlier wins, since commas also stand inside numbers.
 QUOTING = 'put the cell in quotes, and write "" for a quotation mark in it'
-HEAD_CHARACTERS = 2**20
+HEAD_CHARACTERS = 2**18
+LEAST_BLOCKS = 32  # A block in hand takes ten times the memory of its text.
 FRACTION = r"\s*[-+]?\d+([.,])(\d\d?|\d{4,})\s*"  # whose mark cannot part thousands
 
 
@@ -40,7 +41,8 @@ def read_delimited(file: File, dialect: Dialect) -> Table:
 
     skipped = header.last_line
     reader = BlockReader(file, replace(dialect, separator=separator), header.cells, skipped)
-    size = min(row_size * block_rows(len(header.cells)), 8 * PIECE)
+    share = max(file.size // LEAST_BLOCKS, row_size * LEAST_ROWS)
+    size = min(row_size * block_rows(len(header.cells)), share, 8 * PIECE)
     for text in _blocks(file.pieces(dialect.encoding, size, skip=skipped)):
         reader.read(_closed_up(text, separator) if aligned else text)
     if aligned and reader.short and dialect.cure != "skip":

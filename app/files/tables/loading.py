@@ -19,6 +19,7 @@ import polars as pl
 from app.files.tables.headers import HEAD_ROWS, NoHeader, Row, find_header
 
 BLOCK_CELLS = 2**17
+LEAST_ROWS = 2**11  # in a block, since each of its columns has a fixed cost
 CELL_BYTES = 16
 REFUSED, TOO_LARGE = 3, 4  # the exit statuses of the process
 
@@ -47,7 +48,7 @@ def load(
 
 
 def block_rows(width: int) -> int:
-    return max(BLOCK_CELLS // (width + 1), 2**11)
+    return max(BLOCK_CELLS // (width + 1), LEAST_ROWS)
 
 
 def _scan(source: bytes | Path, format: str) -> pl.LazyFrame:

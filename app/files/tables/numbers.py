@@ -32,7 +32,7 @@ def roughly(cells: pl.Series) -> pl.Series:
 
 
 def are_flags(cells: pl.Series) -> pl.Series:
-    return roughly(cells.str.to_lowercase().replace(FLAGS)).is_in([0.0, 1.0]).fill_null(False)
+    return cells.str.contains(rf"(?i)^({'|'.join(FLAGS)}|[01]([.,]0*)?)$")
 
 
 def mostly(marked: pl.Series) -> bool:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property, reduce
 from operator import and_
@@ -45,6 +45,7 @@ class Table:
     cells: Cells
     usual_mark: Mark = "."  # the decimal mark that a text file seems to have
     doubt: str = ""  # the advice for a column that is not found, if the file may have been misread
+    _samples: dict[int, pl.Series] = field(default_factory=dict, init=False)
 
     @property
     def decimal_mark(self) -> Mark:
@@ -110,7 +111,9 @@ class Table:
 
     def sample(self, column: int) -> pl.Series:
         """The first cells that are not missing: enough to tell what sort of column it is."""
-        sample = pl.Series(dtype=pl.String)
+        if column in self._samples:
+            return self._samples[column]
+        sample = self._samples[column] = pl.Series(dtype=pl.String)
         for block in self.cells.column(column):
             cells = stripped(block.drop_nulls().head(SAMPLE_ROWS - len(sample)))
             if (
@@ -149,31 +152,33 @@ class Table:
         matrix = np.zeros((len(self), len(columns)), np.int8 if len(self) > LONG else float)
         faults = []
         for i, column in enumerate(columns):
-            unit = unit_of(self.sample(column))
             unread = pl.Series(dtype=pl.Boolean)
-            for numbers, wrong in self._numbers(column, unit):
+            for numbers, wrong in self._numbers(column):
                 matrix = widened(matrix, numbers)
                 matrix[len(unread) : len(unread) + len(numbers), i] = numbers
                 unread.append(wrong)
+            unit = unit_of(self.sample(column)) if unread.any() else None
             cause = f"is not a number in {quoted(unit)}" if unit else "is not a number"
             faults.append(BadCells(unread, column, cause))
         self.settle(faults)
         return matrix
 
-    def _numbers(self, column: int, unit: str | None) -> Iterator[tuple[Floats, pl.Series]]:
+    def _numbers(self, column: int) -> Iterator[tuple[Floats, pl.Series]]:
         """For each block: its numbers, and which cells hold something else."""
         decimal = self.dialect.decimal
         other = "." if self.decimal_mark == "," else ","
-        markers = roughly(pl.Series(self.dialect.markers, dtype=pl.String)).drop_nulls().to_numpy()
+        markers = roughly(pl.Series(self.dialect.markers, dtype=pl.String)).to_numpy()
         with_other = pl.Series(dtype=pl.Boolean)
+        dressed = bool(decimal)  # whether any cell so far had more than a number
         for block in self.cells.column(column):
             if block.dtype.is_numeric() or block.dtype == pl.Boolean:
                 values = cells = block.cast(pl.Float64)
             else:
                 values = roughly(cells := as_text(block))
-                if unit or decimal or values.null_count() > cells.null_count():
+                if dressed or values.count() < cells.count():
                     cells = stripped(cells)
-                    cells = cells.set(self.is_missing(cells, number=True), None)
+                    values = roughly(cells := cells.set(self.is_missing(cells, number=True), None))
+                if dressed := dressed or values.count() < cells.count():
                     values = roughly(cells := plain(cells, self.sample(column), decimal))
                 with_other.append(cells.str.contains(other, literal=True))
             numbers = values.to_numpy()
