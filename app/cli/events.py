@@ -43,7 +43,8 @@ def events(
     features = read_model(model).emission.features if model else None
     if model and not features:
         raise typer.BadParameter("that model names no features", param_hint="--model")
-    to = kind if (kind := SUFFIXES.get(ending(output), "")) in TYPED else "csv"
+    named = {**SUFFIXES, ".tsv": "tsv"}.get(ending(output), "")
+    to = named if named in (*TYPED, "tsv") else "csv"
     with progress("Slicing"):
         files = [File.at(path) for path in (sensors, activities) if path]
         log, *others = (read_log(file, reading) for file in files)

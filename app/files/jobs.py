@@ -13,7 +13,7 @@ from app.files.decoding import FileDecoder
 from app.files.fitting.laws import laws
 from app.files.fitting.training import Examples
 from app.files.options import DecodeOptions, FitOptions, Layout
-from app.files.sources.columns import is_like_id, is_place
+from app.files.sources.columns import in_blocks, is_like_id, is_place
 from app.files.sources.formats import format_of, open_source
 from app.files.sources.gaps import Stretch
 from app.files.sources.rows import TableSource
@@ -27,7 +27,6 @@ from decoders.model.families import FAMILIES
 
 PREVIEW_ROWS = 8
 MOST_LEVELS = 100
-SHORTEST_BLOCK = 20  # rows, on average
 NAME_BYTES = 256  # for the name of a sequence or a time, as a string and in the answer
 
 # The media type and the ending of each format of an answer.
@@ -130,7 +129,7 @@ def preview_file(file: File, layout: Layout) -> dict[str, Any]:
     preview: dict[str, Any] = {"format": kind, "rows": None, "columns": [], "notes": file.notes}
     if isinstance(data, TableSource):
         table = data.table
-        file.admit(Cost(4 * 10**7 + 1000 * len(table), 2**12) * len(table.header))
+        file.admit(Cost(2 * 10**7 + 1000 * len(table), 2**12) * len(table.header))
         preview["rows"] = len(table)
         for column in range(len(table.header)):
             place, first = is_place(table, column), next(table.cells.column(column))
@@ -141,18 +140,11 @@ def preview_file(file: File, layout: Layout) -> dict[str, Any]:
                 "families": families,
                 "distinct": table.text(column).drop_nulls().n_unique(),
                 "place": place,
-                "like_id": is_like_id(table, column) or (not place and _in_blocks(table, column)),
+                "like_id": is_like_id(table, column) or in_blocks(table, column),
                 "cells": as_text(first.head(PREVIEW_ROWS)).str.head(100).to_list(),
             }
             preview["columns"].append(described)
     return preview
-
-
-def _in_blocks(table: Table, column: int) -> bool:
-    """Whether each value of a column fills one long run of rows, and never comes back."""
-    cells = table.text(column)
-    runs = len(cells.rle())
-    return 2 <= runs <= len(cells) / SHORTEST_BLOCK and runs == cells.n_unique()
 
 
 def _families(table: Table, column: int) -> list[str]:

@@ -14,8 +14,8 @@ from app.files.tables.dates import is_dated, offsets, times
 from app.files.tables.numbers import mostly, roughly
 from app.files.tables.table import BadCells, Table, listed, loose, settle_rows, tidy
 
-ON = ("on", "open", "true", "1", "start", "begin")
-OFF = ("off", "close", "closed", "false", "0", "stop", "end")
+ON = ("on", "open", "opened", "true", "yes", "1", "1.0", "start", "begin")
+OFF = ("off", "close", "closed", "false", "no", "0", "0.0", "stop", "end")
 NAME_COLUMNS = ("name", "sensor", "activity", "label")
 
 # A line of a log without separators: a time, a sensor, its value and perhaps a mark.
@@ -57,11 +57,8 @@ def read_log(file: File, dialect: Dialect) -> EventLog:
             case [moment], [*_, state]:
                 return _switches(table, moment, names, state, marks)
     if not dated:
-        advice = "write the times so"
-        if len(table.header) == 1:
-            advice = "give its --separator"
-        elif any(_mostly(table, i, r"\d[^\d.,]+\d") for i in filled):
-            advice += ", or give their --date-format"
+        advice = "write the times so, or give their --date-format (%s for seconds since 1970)"
+        advice = "give its --separator" if len(table.header) == 1 else advice
         raise table.file.error(f"has no column of dates, as 2024-01-31 13:00; {advice}")
     raise table.file.error(
         f"cannot tell what the columns {listed(table.header)} hold: a log has a start, an end and "

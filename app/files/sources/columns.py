@@ -13,7 +13,8 @@ from app.files.tables.table import Table, listed, loose
 from decoders.common.clocks import TIME_NAMES, marks_place
 
 SUBJECT_NAME = r"(?i)id|(subject|subj|animal|individual|participant|patient)[\W_]?(id)?"
-ID_NAME = r"(?i:(.*[\W_])?(id|identifier)|(person|track|trial|session)(id)?)|.*[a-z]I[Dd]"
+ID_NAME = r"(?i:(.*[\W_])?(id|identifier)|(person|track|trial|session|series)(id)?)|.*[a-z]I[Dd]"
+SHORTEST_BLOCK = 20  # rows, on average
 UNLESS_TIME = "--time '', if it is not the time of the steps"
 
 
@@ -74,9 +75,22 @@ def is_like_id(table: Table, column: int) -> bool:
     subjects = re.fullmatch(SUBJECT_NAME, name := table.name(column)[-100:])
     if not (subjects or re.fullmatch(ID_NAME, name)):
         return False
+    distinct, runs = _runs(table, column)
+    return 2 <= (distinct if subjects else runs) <= len(table) / 2
+
+
+def in_blocks(table: Table, column: int) -> bool:
+    """Whether each value of a column fills one long run of rows, and never comes back."""
+    if len((sample := table.sample(column)).rle()) > len(sample) / SHORTEST_BLOCK + 1:
+        return False
+    distinct, runs = _runs(table, column)
+    return 2 <= distinct == runs <= len(table) / SHORTEST_BLOCK and not is_place(table, column)
+
+
+def _runs(table: Table, column: int) -> tuple[int, int]:
+    """How many different values a column has, and how many runs of one value."""
     names, codes = table.coded(column)
-    runs = int(np.count_nonzero(codes[1:] != codes[:-1])) + 1
-    return 2 <= (len(names) if subjects else runs) <= len(codes) / 2
+    return len(names), int(np.count_nonzero(codes[1:] != codes[:-1])) + 1
 
 
 def holds_numbers(table: Table, column: int) -> bool:

@@ -12,7 +12,7 @@ import polars as pl
 
 from app.files.options import Layout
 from app.files.sources.answers import STEP_PARTS, spelling, step_columns
-from app.files.sources.columns import is_like_id, observed
+from app.files.sources.columns import in_blocks, is_like_id, observed
 from app.files.sources.source import BY_STATE, Item, KnownStates, Reading, Source
 from app.files.sources.templates import token_features
 from app.files.sources.timeline import Timeline, read_clock
@@ -185,11 +185,13 @@ class TableSource(Source):
         """Several animals or people in one table are seldom meant as one sequence."""
         unused = set(range(len(self.table.header))).difference(self.reserved, self.read)
         for column in sorted(unused) if self.layout.sequence is None else ():
+            name = self.table.name(column)
+            typed = name if re.fullmatch(r"[\w.]{1,40}", name) else quoted(name)
+            advice = f"give --sequence {typed}, or --sequence '' to join them"
             if is_like_id(self.table, column):
-                name = self.table.name(column)
-                typed = name if re.fullmatch(r"[\w.]{1,40}", name) else quoted(name)
-                advice = f"give --sequence {typed}, or --sequence '' to join them"
                 raise self.file.error(f"the column {quoted(name)} tells sequences apart; {advice}")
+            if column == 0 and in_blocks(self.table, column):
+                self.file.note(f"the column {quoted(name)} may tell sequences apart; {advice}")
 
     def _refuse_headless(self, column: int, symbols: Sequence[str]) -> None:
         if self.table.name(column) in symbols and not (self.layout.header or self.layout.columns):

@@ -78,5 +78,6 @@ def widened(matrix: Array, numbers: Floats) -> Array:
 
 def _parted(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Each cell's unit and its number."""
+    cells = cells.str.replace(r"^([-−])(\p{Sc})", "$2$1")
     currency, price, number, unit = cells.str.extract_groups(WITH_UNIT).struct.unnest()
     return currency.fill_null(unit), price.fill_null(number)

@@ -51,7 +51,7 @@ SAVED_FORMS = {
     "commas between thousands": CLEAN.replace("-2000.25", '"-2,000.25"'),
     "points between thousands": "n;flow\n1;1,5\n2;\n3;-2.000,25\n",
     "units": "n,flow\n1,1.5 m3/s\n2,NA\n3,-2000.25m3/s\n",
-    "a currency": 'n,flow\n1,$1.50\n2,\n3,"$-2,000.25"\n',
+    "a currency": 'n,flow\n1,$1.50\n2,\n3,"-$2,000.25"\n',
     "percentages": "n,flow\n1,150%\n2,\n3,-200025 %\n",
     "a header that begins like zlib": CLEAN.replace("year", "x^2"),
 }

@@ -39,6 +39,9 @@ def dated(first, second):
 LOGS = {
     "intervals": INTERVALS,
     "switches": "\n".join(["time,sensor,value", *SWITCHES]),
+    "switches as floats": "\n".join(["time,sensor,value", *SWITCHES])
+    .replace("OPEN", "1.0")
+    .replace("CLOSE", "0.0"),
     "newest first": "\n".join(["time,sensor,value", *SWITCHES[::-1]]),
     "date and time apart": "\n".join(["date,time,sensor,value", *SWITCHES]).replace(" ", ","),
     "both dates apart": INTERVALS.replace(" ", ",").replace("start,end", "d1,start,d2,end"),

@@ -115,6 +115,15 @@ def test_a_column_like_an_id_is_not_passed_over():
         assert output("fit", "-", *GAUSSIAN, stdin=other.encode())
 
 
+def test_a_first_column_in_long_runs_is_pointed_out():
+    table = ("elk,x\n" + "a,1\na,9\n" * 10 + "b,2\nb,8\n" * 10).encode()
+    assert (
+        "may tell sequences apart; give --sequence elk"
+        in run("fit", "-", *GAUSSIAN, stdin=table).err
+    )
+    assert "note" not in run("fit", "-", *GAUSSIAN, "--sequence=", stdin=table).err
+
+
 def test_a_day_is_as_it_was_lived():
     slices = rows(output("events", INPUTS / "evening.csv"))
     assert {row["day"] for row in slices} == {"2024-01-01"}
