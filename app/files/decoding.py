@@ -82,7 +82,7 @@ class FileDecoder:
         if plot:
             from app.files.plot import draw
 
-            draw(plot, data, self.reading, sequences, self.model, results)
+            draw(plot, data, sequences, self.model, results)
             for result in results:
                 result.include = tuple(part for part in result.include if part in parts)
 

@@ -2,21 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from app.files.access import writing
 from app.files.sources.answers import joined, state_names
-from app.files.sources.source import Item, Reading, Source
+from app.files.sources.source import BY_STATE, Column, Item, Source, columns_of
 from decoders import Model, Result
 from decoders.errors import InvalidRequest
-from decoders.model.observations.columns import is_by_column
-from decoders.model.observations.steps import steps_of
 
 try:
     import matplotlib as mpl
@@ -33,12 +29,7 @@ MOST_TICKS = 30
 
 
 def draw(
-    path: Path,
-    data: Source,
-    reading: Reading,
-    sequences: Sequence[Item],
-    model: Model,
-    results: Sequence[Result],
+    path: Path, data: Source, sequences: Sequence[Item], model: Model, results: Sequence[Result]
 ) -> None:
     """Sequences follow one another on the time axis. The file's ending sets its format."""
     states, confidence = joined(results, "path"), joined(results, "confidence")
@@ -49,7 +40,7 @@ def draw(
     with _figure(path, 12, 7) as figure:
         top, middle, bottom = figure.subplots(3, sharex=True, height_ratios=[3, 2, 1])
         top.set(title=Path(data.file.name).name, ylabel="observations")
-        _observations(top, reading, [sequence["observations"] for sequence in sequences], bins)
+        _observations(top, model, list(columns_of(model.emission, sequences)), bins)
         middle.set(ylabel="state")
         _shares(middle, states, state_names(model).to_list(), bins, "Blues")
         bottom.set(ylabel="confidence", ylim=(0, 1.05), xlim=(-0.5, len(states) - 0.5))
@@ -132,42 +123,25 @@ def _autocorrelation(axes: Axes, residuals: np.ndarray) -> None:
     axes.set(xlabel="lag", ylabel="autocorrelation of the residuals")
 
 
-def _observations(axes: Axes, reading: Reading, pieces: list[Any], bins: np.ndarray) -> None:
-    """Lines for a few numbers, and otherwise a row of shades for each symbol or feature."""
-    if reading.columns and is_by_column(pieces[0]):  # Its numbers if it has any, or else its text.
-        names = [x for x in reading.features or () if reading.columns[x] == "number"]
-        shown = names or list(reading.columns)[:1]
-        tables = [[x["columns"][name] for name in shown] for x in pieces]
-        pieces = [np.array(x, float).T if names else x[0] for x in tables]
-        reading = replace(reading, features=shown, symbols=None if names else reading.symbols)
-    pieces = [x if isinstance(x, str) else steps_of(x, reading.features) for x in pieces]
-    if reading.symbols:
-        steps = pl.concat(
-            pl.Series([x]).str.split("").explode()
-            if isinstance(x, str)
-            else pl.Series(x, strict=False).cast(str)
-            for x in pieces
-            if len(x)
-        )
-        # A step is a symbol's index, its name in the other case, or its name: the last prevails.
-        spellings = range(len(reading.symbols)), map(str.swapcase, reading.symbols), reading.symbols
-        index = {str(name): i for names in spellings for i, name in enumerate(names)}
-        codes = steps.replace_strict(index, default=-1)
-        return _shares(axes, codes.to_numpy(), reading.symbols, bins, "Greys")
-    try:
-        values = np.concatenate([np.array(x, float).reshape(len(x), -1) for x in pieces if len(x)])
-    except (TypeError, ValueError):
+def _observations(axes: Axes, model: Model, columns: list[Column], bins: np.ndarray) -> None:
+    """Lines for a few numbers, and otherwise a row of shades for each feature or symbol."""
+    numeric = [column for column in columns if not column.scorer.alphabet]
+    names = [column.name for column in numeric]
+    if model.emission.type in BY_STATE:
+        names = state_names(model).to_list()
+    rows = [np.where(np.isfinite(column.values), column.values, np.nan) for column in numeric]
+    if len(rows) > MOST_LINES or model.emission.type == "bernoulli":
+        peaks = np.fmax.reduceat(rows, np.flatnonzero(np.diff(bins, prepend=-1)), axis=1)
+        _shades(axes, peaks, names, len(bins), "Greys")
+    elif rows:
+        axes.legend([_line(axes, row, bins) for row in rows], names, loc="upper right")
+    elif columns and (alphabet := columns[0].scorer.alphabet):
+        codes = np.where(columns[0].values < alphabet.size, columns[0].values, -1)
+        symbols = columns[0].scorer.symbols or list(map(str, range(alphabet.size)))
+        _shares(axes, codes, symbols, bins, "Greys")
+    else:
         axes.set_yticks([])
         axes.text(0.5, 0.5, "not a table of numbers", ha="center", transform=axes.transAxes)
-        return None
-    values[~np.isfinite(values)] = np.nan
-    names = list(reading.features or map(str, range(values.shape[1])))
-    if len(names) > MOST_LINES or reading.type == "bernoulli":
-        peaks = np.fmax.reduceat(values, np.flatnonzero(np.diff(bins, prepend=-1)))
-        return _shades(axes, peaks.T, names, len(bins), "Greys")
-    lines = [_line(axes, column, bins) for column in values.T]
-    axes.legend(lines, names, loc="upper right")
-    return None
 
 
 def _line(axes: Axes, values: np.ndarray, bins: np.ndarray) -> Any:

@@ -1,6 +1,7 @@
 """Each state's law beside the data that a model was fitted to, column by column."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,10 @@ import numpy as np
 from app.files.decoding import FileDecoder
 from app.files.fitting.training import Examples
 from app.files.sources.answers import joined
-from app.files.sources.source import Item
+from app.files.sources.source import Item, columns_of
 from decoders import Fit, Model
 from decoders.common.arrays import Floats
 from decoders.model.emissions.base import Scorer
-from decoders.model.emissions.table import TableScorer
 
 MOST_COLUMNS, MOST_LEVELS = 12, 60
 COUNTS = ("poisson", "negative_binomial", "bernoulli")
@@ -26,18 +26,15 @@ def laws(fit: Fit, sequences: Sequence[Item]) -> list[dict[str, Any]]:
     `data` has the data's, and `states` each state's times its share of the steps. With covariates
     (`centred`), a law is that at their centres. A mass at zero lies in the first bin.
     """
-    emission, shares, found = fit.model.emission, fit.report.shares, []
-    if shares is None or emission.type in LAWLESS:
+    if (shares := fit.report.shares) is None or fit.model.emission.type in LAWLESS:
         return []
-    read = emission.join([emission.read(item["observations"], True) for item in sequences])
-    for number, (scorer, covariates) in enumerate(TableScorer.parts_of(emission)):
-        data = read.arrays[number] if isinstance(emission, TableScorer) else read
-        for index, values in enumerate(np.reshape(data, (len(data), -1)).T[:MOST_COLUMNS]):
-            if scorer.type not in LAWLESS and (law := _law(scorer, index, values)):
-                name = scorer.features[index] if scorer.features else f"feature {index}"
-                states = (law.pop("states") * shares).T.tolist()
-                found.append({"name": name, **law, "states": states, "centred": bool(covariates)})
-    return found[:MOST_COLUMNS]
+    found = []
+    columns = islice(columns_of(fit.model.emission, sequences), MOST_COLUMNS)
+    for name, values, scorer, feature, centred in columns:
+        if scorer.type not in LAWLESS and (law := _law(scorer, feature, values)):
+            states = (law.pop("states") * shares).T.tolist()
+            found.append({"name": name, **law, "states": states, "centred": centred})
+    return found
 
 
 def _law(scorer: Scorer, index: int, values: Floats) -> dict[str, Any] | None:

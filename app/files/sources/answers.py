@@ -46,7 +46,8 @@ def step_columns(
     """A row for each step of all results: `state`, then whichever of `STEP_PARTS` they hold."""
     names = state_names(model, spell)
     names = names.cast(pl.Enum(names.unique()))
-    columns: dict[str, Any] = {"state": _named(names, joined(results, "path"))}
+    named = pl.Series(names.to_physical().to_numpy()[joined(results, "path")]).cat.to(names.dtype)
+    columns: dict[str, Any] = {"state": named}
 
     for part in results[0].include:
         if part in ("marginals", "filtered"):
@@ -70,11 +71,6 @@ def step_columns(
         ]
         columns[f"state_{rank + 1}"] = names.extend_constant(None, 1).gather(np.concatenate(paths))
     return pl.DataFrame(columns)
-
-
-def _named(names: pl.Series, path: np.ndarray) -> pl.Series:
-    """A block at a time, since Polars widens the indices that it gathers by."""
-    return pl.concat(map(names.gather, np.split(path, range(2**18, len(path), 2**18))))
 
 
 def _segment_numbers(results: Sequence[Result]) -> pl.Series:

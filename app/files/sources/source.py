@@ -1,7 +1,7 @@
 """What every input format offers: sequences to decode or learn from, and an answer in kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -14,7 +14,9 @@ from app.files.sources.gaps import Stretch
 from app.files.sources.templates import templates_of, unbuilt
 from app.files.tables.saving import SHEET_CELL
 from decoders import Model, Result
+from decoders.common.arrays import Array
 from decoders.errors import InvalidRequest, StatepathError
+from decoders.model.emissions.base import Scorer
 from decoders.model.emissions.table import TableScorer
 
 Item = dict[str, Any]  # One of the `sequences` of a batch or of a fit.
@@ -160,6 +162,27 @@ class Source(ABC):
     def field(self, keys: tuple[str | int, ...]) -> str:
         """What a message calls the part of a sequence to which these keys lead."""
         return "" if keys[:1] in [("observations",), ("labels",)] else "/".join(map(str, keys))
+
+
+class Column(NamedTuple):
+    """One observed column of all sequences, as the model reads it: numbers, or symbols' indices."""
+
+    name: str
+    values: Array
+    scorer: Scorer
+    feature: int  # its place among those of its scorer
+    centred: bool  # whether that scorer has covariates
+
+
+def columns_of(emission: Scorer, sequences: Sequence[Item]) -> Iterator[Column]:
+    """None, where the observations are lists of names."""
+    read = emission.join([emission.read(item["observations"], True) for item in sequences])
+    for number, (scorer, covariates) in enumerate(TableScorer.parts_of(emission)):
+        data = read.arrays[number] if isinstance(emission, TableScorer) else read
+        table = data.reshape(len(data), -1).T if isinstance(data, np.ndarray) else ()
+        names = scorer.features or [f"feature {i}" for i in range(len(table))]
+        for i, (name, values) in enumerate(zip(names, table, strict=False)):
+            yield Column(name, values, scorer, i, bool(covariates))
 
 
 def unnamed_columns(file: File) -> StatepathError:

@@ -132,5 +132,7 @@ def _is_data(row: Row, below: list[Row]) -> bool:
     if not figures or (len(row.cells) > 1 and figures == [str(i) for i in range(len(figures))]):
         return False
     alike = any(_where(row, _is_value) == _where(other, _is_value) for other in below)
-    a_run = len(figures) > 1 and all(figure.isdecimal() for figure in figures)
+    whole = [int(figure) for figure in figures if figure.isdecimal() and len(figure) < 10]
+    rising = len(whole) == len(figures) > 1 and whole == sorted(set(whole))
+    a_run = rising and (whole[0] >= 100 or whole[-1] - whole[0] < len(whole))
     return all(map(_is_value, names)) or (alike and not a_run)

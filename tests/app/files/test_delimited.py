@@ -136,6 +136,7 @@ def test_a_long_table_holds_its_numbers_exactly_in_the_narrowest_type(monkeypatc
         ("n\tflow\n1,5\t1.120\n", "line 2: '1.120' .* thousands"),
         ("n  flow  x\n1  2     3\n2        3\n3  2     3\n", "line 3: .* write NA"),
         ("2024-01-01,NA\n2024-01-02,1\n", "line 1: holds figures"),
+        ("north,2,5\nsouth,40,3\n", "line 1: holds figures"),
         ("Gauge,Upper\nday,flow\n1,2\n", "remove the title above it"),
         ("n,flow\n,m3/s\n1,2\n", "line 2: 'm3/s'"),
         ("n;flow\n1;980\n2;1.120\n", r"line 3: '1.120' .* thousands; .* --decimal '\.'"),
