@@ -17,8 +17,7 @@ MEASURES = ("precision", "recall", "f")
 def report(trial: Trial, *, strict: bool = False, scheme: Scheme | None = None) -> dict[str, Any]:
     """With `strict`, an entity must be well formed under the `scheme`, or that of the tags."""
     states, truth, decoded, lengths, groups = trial
-    document = {
-        **_summary(truth, decoded, len(states)),
+    document = _summary(truth, decoded, len(states)) | {
         "states": _by_class(states, evaluation.step_scores(truth, decoded, len(states))),
         "confusion": evaluation.confusion(truth, decoded, len(states)).tolist(),
     }
@@ -87,11 +86,7 @@ def _likelihoods(document: dict[str, Any]) -> str:
 
 def _summary(truth: Ints, decoded: Ints, n_states: int) -> dict[str, Any]:
     macro = evaluation.step_scores(truth, decoded, n_states).macro
-    return {
-        "steps": len(truth),
-        "accuracy": evaluation.accuracy(truth, decoded),
-        **_measures(macro),
-    }
+    return {"steps": len(truth), "accuracy": evaluation.accuracy(truth, decoded)} | _measures(macro)
 
 
 def _measures(scores: evaluation.Summary) -> dict[str, float]:

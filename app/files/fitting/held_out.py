@@ -11,16 +11,16 @@ from decoders import InvalidRequest, Model
 
 
 def folds(
-    data: Source, groups: Sequence[str], note: Callable[[str], None]
-) -> Iterator[tuple[str, list[int], list[int]]]:
-    """Each group, with the sequences of all other groups and then its own."""
+    examples: Examples, groups: Sequence[str], note: Callable[[str], None], **changes: Any
+) -> Iterator[tuple[str, Model, list[int]]]:
+    """Each group, a model that was fitted to all other groups, and the group's own sequences."""
     distinct = list(dict.fromkeys(groups))
     if len(distinct) < 2:
-        raise data.file.error("--leave-out needs two groups or more")
+        raise examples.data.file.error("--leave-out needs two groups or more")
     for count, left_out in enumerate(distinct, 1):
         note(f"group {count} of {len(distinct)}")
-        own = [i for i, group in enumerate(groups) if group == left_out]
-        yield left_out, [i for i, group in enumerate(groups) if group != left_out], own
+        fit = examples.fit([i for i, group in enumerate(groups) if group != left_out], **changes)
+        yield left_out, fit.model, [i for i, group in enumerate(groups) if group == left_out]
 
 
 def of_model(data: Source, model: Model, options: DecodeOptions) -> dict[str, Any]:
@@ -41,8 +41,8 @@ def by_group(
     candidates = []
     for count in counts if isinstance(counts, list) else [counts]:
         scored = {}
-        for name, others, own in folds(examples.data, groups, note):
-            decoder = FileDecoder(model := examples.fit(others, n_states=count).model, options)
+        for name, model, own in folds(examples, groups, note, n_states=count):
+            decoder = FileDecoder(model, options)
             scored[name] = _scored(decoder, examples.data, examples.sequences, own)
         steps, log_likelihoods = zip(*scored.values(), strict=True)
         each = {name: _figures(*pair) for name, pair in scored.items()}

@@ -62,8 +62,7 @@ def cross_validated(
 ) -> Trial:
     """Each group is decoded by a model that was fitted to all other groups."""
     data, paths = examples.data, dict[int, Ints]()
-    for _, others, own in folds(data, groups, note):
-        model = examples.fit(others).model
+    for _, model, own in folds(examples, groups, note):
         results = FileDecoder(model, options).decode(data, examples.sequences, (), own)
         paths |= {i: result.path for i, result in zip(own, results, strict=True)}
     path = np.concatenate([paths[i] for i in range(len(groups))])

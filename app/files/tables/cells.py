@@ -10,6 +10,7 @@ import polars as pl
 from decoders.common.stopping import may_stop
 
 HELD_BYTES = 2**21
+PLAIN_BYTES = 2**27  # What follows them is compressed, which is slower but takes half as much.
 
 
 class Cells:
@@ -51,9 +52,13 @@ class Cells:
             yield pl.DataFrame([self._fetch(*stored) for stored in block[:-1]])
 
     def _store(self, cells: pl.Series) -> tuple[int, int]:
-        # Arrow's older layout of text takes 8 bytes a cell, and not 16.
-        arrow = cells.to_frame().write_ipc_stream(None, compat_level=pl.CompatLevel.oldest())
-        return self._file.seek(0, 2), self._file.write(arrow.getbuffer())
+        start = self._file.seek(0, 2)
+        arrow = cells.to_frame().write_ipc_stream(
+            None,
+            compression="lz4" if start > PLAIN_BYTES else "uncompressed",
+            compat_level=pl.CompatLevel.oldest(),  # Its text takes 8 bytes a cell, and not 16.
+        )
+        return start, self._file.write(arrow.getbuffer())
 
     def _fetch(self, start: int, size: int) -> pl.Series:
         may_stop()

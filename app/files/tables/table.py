@@ -182,10 +182,8 @@ class Table:
                     values = roughly(cells := plain(cells, self.sample(column), decimal))
                 with_other.append(cells.str.contains(other, literal=True))
             numbers = values.to_numpy()
-            yield (
-                np.where(np.isin(numbers, markers), np.nan, numbers),
-                values.is_null() ^ cells.is_null(),
-            )
+            unread = values.is_null() & cells.is_not_null()
+            yield np.where(np.isin(numbers, markers), np.nan, numbers), unread
         if with_other.any():
             self._check_marks(with_other, column, other)
 

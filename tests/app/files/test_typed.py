@@ -37,6 +37,7 @@ def test_columns_come_back_with_their_types(source, ending):
 def test_a_long_table_passes_through_in_blocks_and_in_its_order(monkeypatch):
     monkeypatch.setattr("app.files.tables.loading.BLOCK_CELLS", 1)
     monkeypatch.setattr("app.files.tables.cells.HELD_BYTES", 1)
+    monkeypatch.setattr("app.files.tables.cells.PLAIN_BYTES", 2**16)
     row = pl.int_range(5000)
     high = row // 700 % 2
     table = pl.select(k=row % 3, flow=50 * high, rain=50 - 50 * high, more=pl.concat_list(row))
