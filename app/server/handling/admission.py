@@ -118,7 +118,7 @@ class Ticket:
         await self.take_thread()
         try:
             return await _on(self.pool.executor, lambda: self._stoppably(work))
-        except _Stopped:
+        except (_Stopped, KeyboardInterrupt):  # Polars hears Ctrl-C itself, on any thread.
             if self.pool.interrupted:
                 raise Overloaded("The service was interrupted. Try again shortly.") from None
             raise ClientDisconnect from None

@@ -154,6 +154,17 @@ def test_work_that_turns_out_large_begins_again_on_a_thread():
     assert asyncio.run(scenario()) == [(False, 0)] * 3 + [(True, 1), (True, 2), (True, 3)]
 
 
+def test_a_library_that_hears_ctrl_c_itself_ends_its_job_as_any_other():
+    pool = Pool(Settings(), threads=1)
+
+    def work():
+        pool.interrupted = True
+        raise KeyboardInterrupt
+
+    with pool.executor, pytest.raises(Overloaded, match="interrupted"):
+        asyncio.run(Ticket(pool, asyncio.Event().wait).run(work, large=True))
+
+
 def test_jobs_share_one_memory_budget():
     pool = Pool(Settings(memory_bytes=100), threads=2)
     first, second = Ticket(pool, None), Ticket(pool, None)
