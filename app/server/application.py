@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from fastapi import FastAPI, Request
-from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import Response
@@ -32,15 +31,8 @@ from decoders.errors import quoted
 # Beside those that a page may always read.
 EXPOSED_HEADERS = ["ETag", "Location", "Retry-After", "Statepath-Notes", "X-Request-ID"]
 
-ROUTERS = (
-    decoding.router,
-    sampling.router,
-    fitting.router,
-    models.router,
-    files.router,
-    operations.router,
-)
-ROUTES = [route for router in ROUTERS for route in router.routes if isinstance(route, APIRoute)]
+API = (decoding, sampling, fitting, models, files, operations)
+ROUTES = [route for module in API for route in module.router.routes]
 
 
 def create_app(service: Service) -> ASGIApp:

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterable
 
 from starlette.requests import ClientDisconnect
-from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.server.handling.admission import Ticket
@@ -24,14 +23,11 @@ REQUEST_ID = re.compile(rb"[\w.:-]{1,128}")
 class Gateway:
     """It stands outside FastAPI, and leaves the service, a ticket and the headers in the scope."""
 
-    def __init__(self, app: ASGIApp, service: Service, routes: Iterable[BaseRoute]) -> None:
+    def __init__(self, app: ASGIApp, service: Service, routes: Iterable[CallRoute]) -> None:
         self._app = app
         self._service = service
         self._shortcuts = {
-            (method, route.path): route
-            for route in routes
-            if isinstance(route, CallRoute)
-            for method in route.methods or ()
+            (method, route.path): route for route in routes for method in route.methods or ()
         }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

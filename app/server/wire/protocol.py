@@ -22,34 +22,21 @@ class Corked:
         self._transport = transport
         self._head = b""
         self.is_closing = transport.is_closing
+        self.close = transport.close
 
     def write(self, data: bytes) -> None:
-        if self._head:
-            self._transport.write(self._head + data)
-            self._head = b""
-        elif data.startswith(b"HTTP/1.1 200"):
+        if not self._head and data.startswith(b"HTTP/1.1 200"):
             self._head = data
         else:
-            self._transport.write(data)
-
-    def flush(self) -> None:
-        if self._head and not self.is_closing():
-            self.write(b"")
-
-    def close(self) -> None:
-        self.flush()
-        self._transport.close()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
+            self._transport.write(self._head + data)
+            self._head = b""
 
 
 class HttpProtocol(HttpToolsProtocol):
-    transport: Any
-
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self.transport = Corked(transport)
+    def _start_asgi_task(self, cycle: Any, app: Any) -> None:
+        if cycle.scope["method"] == "POST":  # Its answer has a body, unlike that to HEAD.
+            cycle.transport = Corked(self.transport)
+        super()._start_asgi_task(cycle, app)
 
     def data_received(self, data: bytes) -> None:
         self._unset_keepalive_if_required()
@@ -79,10 +66,6 @@ class HttpProtocol(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         super().on_message_complete()
         self.scope["arrived"] = True  # type: ignore[typeddict-unknown-key]
-
-    def on_response_complete(self) -> None:
-        self.transport.flush()  # The answer to HEAD has no body.
-        super().on_response_complete()
 
     def send_400_response(self, msg: str) -> None:
         response = problem_response(MalformedHttp("Send a well-formed HTTP/1.1 request."))
