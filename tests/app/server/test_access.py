@@ -6,7 +6,7 @@ import pytest
 from app.server.handling.access import Access
 from app.server.runtime.settings import Settings
 from decoders.common.service_errors import Forbidden
-from tests.support.http import begin_post, example, read_response, refusal
+from tests.support.http import begin_post, example, read_response, refusal, wait_until
 from tests.support.server import ROOT, Server, serving
 
 WEATHER = example("weather")
@@ -71,8 +71,8 @@ def test_the_key_is_checked_before_the_body_is_read(locked):
 
 def test_keys_are_never_logged(locked):
     for headers in (FULL, {"Authorization": "Bearer wrong-secret"}):
-        locked.client.get("/models?after=first-secret", headers=headers)
-    locked.client.get("/health/live")
+        last = locked.client.get("/models?after=first-secret", headers=headers)
+    wait_until(lambda: last.headers["x-request-id"] in locked.logs())
     assert "/models" in locked.logs()
     assert "secret" not in locked.logs()
 
@@ -119,6 +119,7 @@ def test_the_registry_alone_has_a_key_that_is_made_at_the_first_start(guarded):
         assert f"cat {file}`" in refusal(response, 401, "unauthorized")["detail"]
     for foreign in ({"Host": "rebound.example"}, {"Origin": "https://other.example"}):
         refusal(client.post("/decode", json=WEATHER, headers=foreign), 403, "forbidden")
+    wait_until(lambda: refused[-1].headers["x-request-id"] in guarded.logs())
     assert file.read_text().strip() not in guarded.logs()
     Access(Settings(registry_key_file=file)).check_registry(
         {b"authorization": key["Authorization"].encode()}
