@@ -77,11 +77,8 @@ def draw_steered(factors: Factors, path: Ints, random: np.random.Generator) -> b
     # The first state weighs α* · β* at step 0, which in a chain is α · β.
     alpha_star, alpha, *_ = block.recorded
     pair = (alpha_star, beta_star) if factors.durations else (alpha[:, states:], beta)
-    left, right, weights = (
-        pair[0][:, :states].copy(),
-        pair[1][:, :states].copy(),
-        np.empty((1, states)),
-    )
+    left, right = (table[:, :states].copy() for table in pair)
+    weights = np.empty((1, states))
     normalise(True, left, right, True, weights, NO_MASSES)
     durations = NO_DURATIONS if factors.durations is None else factors.durations.tables
     steering = Steering(beta, beta_star, scales, new_masses(True, max(states, durations.shape[2])))

@@ -10,7 +10,7 @@ The files, in the order in which to read them:
     semiring     the arithmetic in its two forms: scaled, which is quick, and logs, which is sure
     recursion    α and β for every model, on the factors of `layout`
     smoothing    γ, ξ and the expected counts
-    short        those put together in one function, for a few steps
+    short        those put together in one function, for a short chain
     confidence   the probabilities of a given path and of its parts
     passes       runs the recursion over blocks of steps, with checkpoints, and fills `posteriors`
     underflow    the proof that the scaled form has lost nothing

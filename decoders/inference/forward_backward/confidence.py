@@ -145,9 +145,8 @@ def _view(block: Smoothed, factors: Factors, offsets: Ints) -> BlockView:
     first, stop = block.steps.start, block.steps.stop
     into = arcs_into(factors.transitions.block(first, stop), block.logs)
     tables = block.alpha, block.gamma, block.alpha_star, block.beta, block.beta_star, block.emitted
-    return BlockView(
-        first, stop, block.logs, *tables, into, offsets, np.empty((3, factors.n_states + LANES))
-    )
+    ratios = np.empty((3, factors.n_states + LANES))
+    return BlockView(first, stop, block.logs, *tables, into, offsets, ratios)
 
 
 def _members(runs: Runs) -> tuple[Ints, Ints]:
@@ -338,10 +337,8 @@ def _semi_markov_runs(
                     mass = carried(logs, mass, b, 0.0)
                     write_some(logs, work, ages + age, 1, mass)
                     table = table_number(t - age > start or not opening, closing and t == end - 1)
-                    terms, mass = (
-                        add_term(logs, terms, mass, splat(durations[table, j, age])),
-                        older,
-                    )
+                    terms = add_term(logs, terms, mass, splat(durations[table, j, age]))
+                    mass = older
                 alpha = sum_of(logs, terms)
                 if t == start and not runs.continues[j]:  # a cut lies before each of its steps
                     alpha = read_some(logs, block.alpha, at + states, 1)

@@ -91,7 +91,7 @@ def smooth_chain(
         tally = Tally(alpha, NOTHING, gamma.reshape(-1), NOTHING)
         recur(layout, *shared, Recorded(leaving=beta_star), tally)
     else:
-        beta = new_masses(layout.logs, gamma.size)
+        beta = new_masses(layout.logs, gamma.size)  # zero for the sequences that are left out
         recur(layout, *shared, Recorded(beta, beta_star), NO_TALLY)
         normalise(layout.logs, alpha, beta, as_logs, gamma, NO_MASSES)
 
@@ -355,12 +355,14 @@ class BackwardPass(Pass):
             counts[1][:] += by_length(layout, lengths)
 
         skipped = reach if first else 0
-        done = masses.reshape(-1, size)[skipped : task.emissions.steps - first, : self.states]
-        if self.logs and not self.as_logs:
-            done = np.exp(done - done.max(axis=1, keepdims=True, initial=-LARGEST))
-        gamma = done.copy()
-        if not self.as_logs:
-            normalise(False, gamma.reshape(1, -1), NO_MASSES, False, gamma, NO_MASSES)
+        done = masses.reshape(-1, size)[skipped : task.emissions.steps - first]
+        if self.as_logs:
+            gamma = done[:, : self.states].copy()
+        else:
+            if self.logs:
+                done = np.exp(done - done.max(axis=1, keepdims=True, initial=-LARGEST))
+            gamma = np.empty((len(done), self.states))
+            normalise(False, done.reshape(1, -1), NO_MASSES, False, gamma, NO_MASSES)
         return first + skipped, gamma, masses[: reach * size].copy()
 
 

@@ -16,8 +16,7 @@ takes the same scales and starts from end / total, so α · β and α* · β* ar
 
 A mass is a sum over partial paths, in either form of `semiring`. A panel is `LANES` neighbouring
 states, one in each lane of a vector, and a strip is an arc into each of them (`../strips.py`).
-This serves every model, in both
-forms of `semiring`; `lockstep` and `narrow` are quicker for dense chains.
+This serves every model; `lockstep` and `narrow` are quicker for dense chains.
 """
 
 import math
@@ -163,10 +162,8 @@ def sum_paths(
         outcome, least = outcomes[n], splat(outcomes[n, LEAST])
         origin, numbers = steps_of(scores, begins[n], ends[n], backward)
         for number in numbers:
-            row, last = (
-                origin - number if backward else origin + number,
-                number + 1 == ends[n] - begins[n],
-            )
+            row = origin - number if backward else origin + number
+            last = number + 1 == ends[n] - begins[n]
             step = step_in(work, states, row, number, last)
             if number:
                 _sum_step(layout, work, step)
@@ -195,9 +192,8 @@ def sum_paths(
                 outcome[PEAKS] += 0.0 if logs else item(scores.peaks, scored)
             for at in range(0, states, LANES):
                 # The scale goes on b first, where it cancels a huge score.
-                b = times(
-                    logs, mass_of(logs, load(work, step.emitted + at)), mass_of(logs, splat(scale))
-                )
+                b = mass_of(logs, load(work, step.emitted + at))
+                b = times(logs, b, mass_of(logs, splat(scale)))
                 leaving = carried(logs, read(logs, work, step.ending + at), b, 0.0)
                 write(logs, work, step.emitted + at, b)
                 write(logs, work, step.leaving + at, leaving)
@@ -221,7 +217,8 @@ def steps_of(scores: ScoresLayout, begin: int, end: int, backward: bool) -> tupl
 @inline
 def _open(layout: SumLayout, work: Masses, step: SumStep, outcome: OutFloats1) -> None:
     """α*[0] = start, or β[T-1] = end / total."""
-    logs, states, (ordinary, high, low) = layout.logs, len(layout.start), _column(outcome, TOTAL)
+    logs, states = layout.logs, len(layout.start)
+    ordinary, high, low = _column(outcome, TOTAL)
     share = Split(-ordinary if logs else 1 / ordinary, -high, -low)
     share = share if layout.backward else Split(one(logs), 0.0, 0.0)
     for at in range(0, states, LANES):
@@ -366,14 +363,9 @@ def _ages(
     """Those of the panel whose first state is `at`, taken to end at this step or to run on."""
     size, live = step.size * layout.longest, int(item(work, step.live + at))
     first = RUNNING if runs_on else table_number(False, step.last)
-    later, oldest = (
-        first + table_number(True, False),
-        first + table_number(live <= step.number, False),
-    )
-    panel = at * layout.longest
-    return RunningSegments(
-        step.ages + at * step.room, live, later * size + panel, oldest * size + panel
-    )
+    later = (first + table_number(True, False)) * size + at * layout.longest
+    oldest = (first + table_number(live <= step.number, False)) * size + at * layout.longest
+    return RunningSegments(step.ages + at * step.room, live, later, oldest)
 
 
 @inline
@@ -428,12 +420,13 @@ def _tally(
     Each has the probability α* · b · d · β, which goes to its length and to γ at every step that it
     covers. Nothing is subtracted, so an impossible state gets exactly 0 and no error builds up.
     """
-    logs, states, (_, _, marginals, counts) = layout.logs, len(layout.start), tally
+    logs, states = layout.logs, len(layout.start)
+    marginals, counts = tally.marginals, tally.counts
     ages, covering = _ages(layout, work, step, at, False), splat(zero(logs))
     alpha_star = read_some(logs, tally.forward, step.row * states + at, states - at)
     before = times(logs, alpha_star, read(logs, work, step.emitted + at))
-    length, cell = _duration(ages, ages.live - 1), (step.row + ages.live - 1) * step.size + at
     for age in range(ages.live - 1, -1, -1):
+        length, cell = _duration(ages, age), (step.row + age) * step.size + at
         duration = mass_of(logs, load(layout.durations, length))
         after = times(logs, read(logs, work, ages.at + age * LANES), duration)
         segment = plain(logs, times(logs, after, before))
@@ -442,7 +435,6 @@ def _tally(
         if len(counts):
             count = multiply_add(probability(logs, segment), weight, load(counts, length))
             store(counts, length, count)
-        length, cell = ages.later + (age - 1) * LANES, cell - step.size
 
 
 @inline

@@ -62,19 +62,20 @@ def normalise(
 ) -> None:
     """Make each row of `out` that of left · right, divided by its total. A row of zeros stays so.
 
-    `right` and `totals` may be empty. Only the last len(out) rows of `left` are used. With
-    `as_logs`, `out` gets log probabilities.
+    `left` may start a row early, as α does. If `right` is empty, its rows may instead be padded.
+    `totals` may be empty. With `as_logs`, `out` gets log probabilities.
     """
     steps, states = out.shape
-    ahead = left.shape[1] - steps * states
+    pitch = states if right.shape[1] else left.shape[1] // max(steps, 1)
     for t in range(steps):
-        row, terms = t * states, no_terms(logs)
+        row, left_row = t * states, left.shape[1] - (steps - t) * pitch
+        terms = no_terms(logs)
         for at in range(0, states, LANES):
-            mass = _product(logs, left, ahead, right, row + at, states - at)
+            mass = _product(logs, left, left_row + at, right, row + at, states - at)
             terms = add_term(logs, terms, mass, splat(one(logs)))
         whole = sum_of_lanes(logs, terms, states)
         for at in range(0, states, LANES):
-            mass = _product(logs, left, ahead, right, row + at, states - at)
+            mass = _product(logs, left, left_row + at, right, row + at, states - at)
             if logs:
                 share = maximum(difference(mass, spread(whole)), -math.inf)  # which drops a NaN
             else:
@@ -87,9 +88,9 @@ def normalise(
 
 
 @inline
-def _product(logs: bool, left: Masses, ahead: int, right: Masses, at: int, count: int) -> Split:
-    mass = read_some(logs, left, ahead + at, count)
-    return times(logs, mass, read_some(logs, right, at, count)) if right.shape[1] else mass
+def _product(logs: bool, left: Masses, at: int, right: Masses, right_at: int, count: int) -> Split:
+    mass = read_some(logs, left, at, count)
+    return times(logs, mass, read_some(logs, right, right_at, count)) if right.shape[1] else mass
 
 
 def count_transitions(
@@ -144,19 +145,17 @@ def _count_arcs(
         for plane in range(len(columns)):
             for j in range(states):
                 for k in range(some):
-                    columns[plane, j * span + k] = alpha[plane, (skipped + first + k) * states + j]
-                    columns[plane, (states + j) * span + k] = beta_star[
-                        plane, (skipped + first + k) * states + j
-                    ]
+                    source = (skipped + first + k) * states + j
+                    columns[plane, j * span + k] = alpha[plane, source]
+                    columns[plane, (states + j) * span + k] = beta_star[plane, source]
         for arc in range(len(factors)):
             factor, terms = splat(item(factors, arc)), splat(0.0)
             left, right = item(sources, arc) * span, (states + item(targets, arc)) * span
             for at in range(0, some if item(factors, arc) > -math.inf else 0, LANES):
                 xi = times(logs, read(logs, columns, left + at), read(logs, columns, right + at))
                 xi = times(logs, xi, mass_of(logs, factor)) if logs else xi
-                terms += probability(logs, plain(logs, xi)) * load_some(
-                    weights, first + at, some - at, 0.0
-                )
+                weight = load_some(weights, first + at, some - at, 0.0)
+                terms += probability(logs, plain(logs, xi)) * weight
             counts[arc] += total(terms)
 
 
@@ -206,9 +205,8 @@ def add_xi(block: Smoothed, transitions: Transitions, steps: range, xi: Floats) 
     rows = slice(skipped * states, (skipped + len(steps)) * states)
     into = arcs_into(transitions.block(steps.start, steps.stop), block.logs)
     alpha, gamma = np.ascontiguousarray(block.alpha[:, rows]), block.gamma[skipped:][: len(steps)]
-    _add_xi(
-        block.logs, alpha, gamma, into, new_masses(True, states + LANES), xi.reshape(-1, states)
-    )
+    ratios = new_masses(True, states + LANES)
+    _add_xi(block.logs, alpha, gamma, into, ratios, xi.reshape(-1, states))
 
 
 @kernel
@@ -218,9 +216,7 @@ def _add_xi(
     steps, states = gamma.shape
     for t in range(steps):
         for j in range(states):
-            share, first = (
-                gamma[t, j] * predecessors(logs, alpha, into, t, j, ratios),
-                into.offsets[j],
-            )
+            share = gamma[t, j] * predecessors(logs, alpha, into, t, j, ratios)
+            first = into.offsets[j]
             for k in range(into.offsets[j + 1] - first):
                 xi[t * states + target_of(into, j, first + k), j] += share * item(ratios, k)

@@ -67,8 +67,9 @@ def in_stretches(task: SumTask, threads: int | None) -> Posteriors | None:
     steps, states = task.emissions.steps, task.factors.n_states
     if steps < SHORT or "log_marginals" in task.wanted or not _suits(task.factors):
         return None
-    # Longer blocks spare Python, where their memory is little beside that of γ.
-    length = _length(steps, states, 2 * CELLS if task.wants(ALL_OF_GAMMA) else CELLS)
+    # Longer blocks spare Python. They are taken where γ outweighs them, or no thread is started.
+    longer = task.wants(ALL_OF_GAMMA) or steps * states < THREADED_BLOCKS * CELLS
+    length = _length(steps, states, 2 * CELLS if longer else CELLS)
     # With `LANES` runs a block is exact, whatever the chain. Each costs more with more states.
     runs = min(max(1024 // states**2, 2), LANES if length * LANES >= steps else 6)
     if runs * length < min(steps // (len(task.offsets) - 1), 128):
