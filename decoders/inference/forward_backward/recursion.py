@@ -400,13 +400,15 @@ def _grow_older(
     ages, b = _ages(layout, work, step, at, False), read(logs, work, step.emitted + at)
 
     held, terms = plain(logs, entering), no_terms(logs)
+    length = _duration(ages, kept)
     for age in range(kept, 0, -1):
         mass = carried(logs, read(logs, work, first + (age - 1) * LANES), b, floor)
         write(logs, work, first + age * LANES, mass)
         held = maximum(plain(logs, mass), held)
-        terms = add_term(logs, terms, mass, load(durations, _duration(ages, age)))
+        terms = add_term(logs, terms, mass, load(durations, length))
+        length = ages.later + (age - 1) * LANES
     write(logs, work, first, entering)
-    terms = add_term(logs, terms, entering, load(durations, _duration(ages, 0)))
+    terms = add_term(logs, terms, entering, load(durations, length))
     ordinary, high, low = sum_of(logs, terms)
     return Split(ordinary + floor, high, low), held
 
@@ -421,20 +423,21 @@ def _tally(
     covers. Nothing is subtracted, so an impossible state gets exactly 0 and no error builds up.
     """
     logs, states = layout.logs, len(layout.start)
-    marginals, counts = tally.marginals, tally.counts
     ages, covering = _ages(layout, work, step, at, False), splat(zero(logs))
     alpha_star = read_some(logs, tally.forward, step.row * states + at, states - at)
     before = times(logs, alpha_star, read(logs, work, step.emitted + at))
+    durations = ages.oldest
     for age in range(ages.live - 1, -1, -1):
-        length, cell = _duration(ages, age), (step.row + age) * step.size + at
+        length, cell = durations + age * LANES, (step.row + age) * step.size + at
         duration = mass_of(logs, load(layout.durations, length))
         after = times(logs, read(logs, work, ages.at + age * LANES), duration)
         segment = plain(logs, times(logs, after, before))
         covering = _plus(logs, covering, segment)
-        store(marginals, cell, _plus(logs, load(marginals, cell), covering))
-        if len(counts):
-            count = multiply_add(probability(logs, segment), weight, load(counts, length))
-            store(counts, length, count)
+        store(tally.marginals, cell, _plus(logs, load(tally.marginals, cell), covering))
+        if len(tally.counts):
+            count = multiply_add(probability(logs, segment), weight, load(tally.counts, length))
+            store(tally.counts, length, count)
+        durations = ages.later
 
 
 @inline
