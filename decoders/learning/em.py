@@ -22,6 +22,7 @@ from decoders.learning.report import Learned, Occupancy
 from decoders.learning.request import FitRequest
 from decoders.learning.split_merge import refuse_idle_states, split_and_merged
 from decoders.learning.standard_errors import check_size, standard_errors
+from decoders.simd.memory import keep_pages
 
 TOLERANCE = 1e-9
 RACE_TOLERANCE = 1e-6
@@ -32,7 +33,6 @@ GENEROSITY = 16.0  # by which a start's further gains are overrated
 MOST_SIDE_BY_SIDE = 16
 BYTES_PER_CELL = 40  # of T×Q, for a run in the race
 FINAL_BYTES_PER_CELL = 56  # and besides for the leaps and the moves
-LARGEST_KEPT = 31 * 2**20  # bytes: the allocator gives any larger array back at once
 # With fewer, starts would wait for each other's Python; with more, they would take too much memory.
 THREADED_CELLS = range(2**15, 2**24)
 KEPT_CELLS = 2**22  # up to this size in all, runs keep their marginals between laps
@@ -42,9 +42,7 @@ def learn(request: FitRequest, corpus: Corpus, budget: Budget) -> Learned:
     size = Size(corpus.steps, corpus.states.size, corpus.states.size**2, 0, 0)
     memory = (BYTES_PER_CELL + FINAL_BYTES_PER_CELL) * (size.cells + size.steps)
     budget.admit(Cost(8 * size.pass_operations, memory))
-    # The allocator keeps freed memory up to twice the largest array that it has seen. After this
-    # one, each iteration need not fault in γ again, which would treble its time.
-    np.empty(min(memory, LARGEST_KEPT), np.uint8)
+    keep_pages(memory // 8)
     fit, start = GenerativeFit(request, corpus, budget), request.start
     tolerance = TOLERANCE if request.tolerance is None else request.tolerance
     held: Held = {}
