@@ -81,6 +81,6 @@ def _long_path(model: Model, data: Any, allowed_states: Any, threads: int | None
     if (score := best.scores.item()) == -np.inf:
         raise no_path(factors, emissions)
     path = best.path
-    for first in range(0, len(path), BLOCK_CELLS):
-        path[first : first + BLOCK_CELLS] = factors.labels(path[first : first + BLOCK_CELLS])
+    if factors.second_order:
+        path %= factors.n_labels  # in place, since it may be long
     return LongPath(path, score, best.segmentation, confidence_blocks(problem, path))

@@ -101,7 +101,8 @@ def _in_turn(
         table = tables_of(sweep.backpointers)[0, begin:end] if sources else None
         arrays = sweep.path[begin:end], sweep.segmentation[begin:end], table
         long = LongSequence(factors, emissions, range(begin, end), *arrays)
-        sweep.scores[sequence], done = long.decode(threads), end
+        sweep.scores[sequence] = long.decode(threads)
+        done = end
     sweep.run(emissions, range(done, emissions.steps), done)
     return _made_sure(sweep, emissions)
 
@@ -127,7 +128,8 @@ def _path_type(factors: Factors, wanted: Collection[str]) -> np.dtype[Any]:
 
 
 def best_paths(sweep: Sweep, wanted: Collection[str]) -> BestPaths:
-    factors, sources, lengths, trellis = sweep.factors, None, None, None
+    factors = sweep.factors
+    sources = lengths = trellis = None
     if "backpointers" in wanted:
         tables = tables_of(sweep.backpointers)
         sources = tables[0]
@@ -150,10 +152,8 @@ def _with_shifts(sweep: Sweep) -> Floats:
     if len(sweep.trellis) == 1 and not sweep.shifts.any():
         return trellis
     taken = np.hstack([sweep.shifts[:, a:b].cumsum(axis=1) for a, b in pairwise(sweep.offsets)])
-    return rounded(
-        trellis + taken[0],
-        sweep.trellis[1:].sum(axis=0) + taken[1] + taken[2] if len(sweep.trellis) > 1 else taken[1],
-    )
+    huge = sweep.trellis[1:].sum(axis=0) + taken[1] + taken[2]
+    return rounded(trellis + taken[0], huge)
 
 
 def _by_segment_end(sources: Array, lengths: Array) -> Array:

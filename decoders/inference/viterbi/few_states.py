@@ -93,8 +93,8 @@ class Pause:
 
     def holds(self) -> bool:
         """Whether to leave the next piece to the sequential recursion."""
-        held, self.left = self.left > 0, max(self.left - 1, 0)
-        return held
+        self.left -= 1
+        return self.left >= 0
 
     def note(self, done: bool) -> None:
         self.length = self.left = 0 if done else min(2 * self.length + 1, LONGEST_PAUSE)
@@ -113,10 +113,10 @@ def in_stretches(
     The steps before them are a multiple of the period. `path` is left for `mend_path` to finish.
     None is returned for a model or steps that forget their start too slowly.
     """
-    layout, count, pause = chain_layout(factors), len(steps), pause_of(factors)
-    if not layout or count < FEWEST_STEPS or pause.holds():
+    layout, pause = chain_layout(factors), pause_of(factors)
+    if not layout or len(steps) < FEWEST_STEPS or pause.holds():
         return None
-    length = stretch_length(count)
+    length = stretch_length(len(steps))
     firsts = LANE_NUMBERS * length
     emitted = scores_in_lanes(emissions, steps, firsts, length)
     periods, states = length // SHORT_PERIOD, factors.n_states
@@ -127,7 +127,7 @@ def in_stretches(
     pause.note(at >= 0)
     if at < 0:
         return None
-    after = Frontier(before.steps + count, delta)
+    after = Frontier(before.steps + len(steps), delta)
     return after, (centres, levels, 0.0), words[at : at + length * LANES]
 
 

@@ -107,13 +107,14 @@ class LongSequence:
             return self.decode(threads)
         ending = state, length
         for piece in reversed(pieces):
-            ending, piece.held = self._trace(piece, ending), None
+            ending = self._trace(piece, ending)
+            piece.held = None
         self.segmentation[-1:] = length
         return best
 
     def _runs(self, threads: int | None) -> list[list[slice]]:
         """The rows of each thread's pieces. Where pieces are cut depends on the length alone."""
-        steps, count = len(self.steps), 1
+        steps = len(self.steps)
         piece = PIECE_STEPS if chain_layout(self.factors) else piece_steps(self.factors.size(steps))
         if steps <= piece:
             return [[slice(0, steps)]]
@@ -121,9 +122,8 @@ class LongSequence:
         parts = round(steps / (piece if steps < 32 * PIECE_STEPS else 2 * piece))
         size = (-(-steps // (128 * parts)) | 1) * 128
         rows = [slice(first, first + size) for first in range(0, steps, size)]
-        if threads != 1 and len(rows) > 1:
-            worth = self.factors.size(steps).pass_operations // THREAD_OPERATIONS
-            count = min(worth, len(rows), threads or available()) if worth > 1 else 1
+        worth = min(self.factors.size(steps).pass_operations // THREAD_OPERATIONS, len(rows))
+        count = min(worth, threads or available()) if worth > 1 else 1
         return [rows[len(rows) * n // count : len(rows) * (n + 1) // count] for n in range(count)]
 
     def _forward(
@@ -172,7 +172,8 @@ class LongSequence:
         if piece.ending != ending:
             held = piece.held or self._piece(piece.rows, piece.before).held
             assert held
-            (backpointers, path), piece.ending = held, ending
+            backpointers, path = held
+            piece.ending = ending
             if isinstance(backpointers, Backpointers):
                 segmentation = self.segmentation[piece.rows]
                 piece.beginning = trace_back(

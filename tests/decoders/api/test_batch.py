@@ -138,3 +138,9 @@ def test_an_option_that_does_not_apply_is_pointed_to_where_it_stands(options, ow
     model = decoders.load(CRF | {"second_order": np.zeros((2, 2, 2))})
     (error,) = decoders.decode_batch(model, [{"observations": [None] * 30} | own], **options)
     assert error.pointer == pointer
+
+
+def test_an_option_of_the_batch_inside_an_item_is_pointed_to_there():
+    items = [[[0, 1]], {"observations": [[0, 1]], "algorithm": "posterior"}]
+    _, error = decoders.decode_batch(decoders.load(CRF), items)
+    assert error.pointer == "/sequences/1/algorithm"

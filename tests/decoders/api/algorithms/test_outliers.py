@@ -75,6 +75,8 @@ def test_the_best_paths_are_those_of_exact_enumeration(algorithm, request_):
     result = decode(request_, algorithm=algorithm, include=["segments"])
     assert oracle.best.score - oracle.score_of(result) <= SLACK
     assert result.score == close(float(oracle.best.score))
+    bare = decode(request_, algorithm=algorithm, include=[])
+    assert (bare.path.tolist(), bare.score) == (result.path.tolist(), result.score)
     ranked = decode(request_, algorithm=algorithm, n_best=6).alternatives
     for found, expected in zip(ranked, oracle.ranked[:6], strict=True):
         # A path that is itself hugely worse than the best is ranked to the digits of its loss.
