@@ -12,7 +12,7 @@ from benchmarks.peers import installed
 from benchmarks.race import Race
 
 # Frames, letters and the target.
-SIZES = ((100, 30, 1), (500, 150, 2), (3000, 900, 4), (30_000, 9000, 4))
+SIZES = ((100, 30, 2), (500, 150, 2), (3000, 900, 4), (30_000, 9000, 4))
 # Frames, tokens and the vocabulary. A subword is heard about four times a second.
 SUBWORDS = ((500, 40, 1024), (3000, 240, 1024), (500, 40, 5000), (3000, 240, 5000))
 
@@ -30,7 +30,7 @@ def races(random: np.random.Generator) -> Iterator[Race]:
         model = decoders.load(SPEECH | {"states": None, "initial": np.zeros(vocabulary)})
         ours = partial(decoders.decode, model, scores, transcript=tokens, blank=0)
         size = f"{frames:,} frames, {count:,} of {vocabulary:,} subwords"
-        yield next(_races(ours, scores, tokens, size, target=1))
+        yield next(_races(ours, scores, tokens, size, target=2))
 
 
 def _races(
