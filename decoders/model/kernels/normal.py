@@ -36,9 +36,9 @@ def _gap(laws: Normals, law: int, n: int, tile: OutFloats1) -> Vector:
 
 
 @inline
-def _diagonal(laws: Normals, law: int, tile: OutFloats1) -> Vector:
+def _diagonal(laws: Normals, law: int, width: int, tile: OutFloats1) -> Vector:
     """Σ (x - μ)²/σ² + ln 2πσ² over the features that are there. Spreads: N×(1/σ², ln 2πσ²)."""
-    width, total = laws.means.shape[1], splat(0.0)
+    total = splat(0.0)
     for n in range(width):
         x, at = load(tile, n * LANES), law * width + n
         gap = _gap(laws, law, n, tile)
@@ -129,11 +129,16 @@ def normal_scores(tiling: Tiling, laws: Normals, cells: OutFloats1, out: OutFloa
     Returns whether a step may have some features but not all, which `WHITENED` does not score.
     """
     (states, components), width = laws.log_weights.shape, laws.means.shape[1]
-    plain = laws.form == DIAGONAL and components == 1 and not len(tiling.covariates)
+    moving = laws.slopes.shape[1] or len(tiling.covariates)
+    plain = laws.form == DIAGONAL and components == 1 and not moving
     if plain and tiling.tiled:  # it needs no workspace
         for number in range(tiling.tiles):
+            values = tiling.values[number * width :]
             for state in range(states):
-                deviance = _diagonal(laws, state, tiling.values[number * width :])
+                if width == 1:  # spelled out, so that the loop over features goes
+                    deviance = _diagonal(laws, state, 1, values)
+                else:
+                    deviance = _diagonal(laws, state, width, values)
                 score = maximum(0.0 - 0.5 * deviance, -math.inf)
                 store(out, (number * states + state) * LANES, score)
         return False
@@ -153,7 +158,7 @@ def normal_scores(tiling: Tiling, laws: Normals, cells: OutFloats1, out: OutFloa
             for k in range(components):
                 law = state * components + k
                 if laws.form == DIAGONAL:
-                    deviance = _diagonal(laws, law, tile)
+                    deviance = _diagonal(laws, law, width, tile)
                 elif laws.form == WHITENED:
                     deviance = _whitened(laws, law, tile, free)
                 else:
