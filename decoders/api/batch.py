@@ -25,7 +25,7 @@ from decoders.common.threads import spread
 from decoders.errors import StatepathError
 from decoders.factors.emission_scores import block_steps
 from decoders.inference.viterbi.best_paths import viterbi
-from decoders.model.emissions.levels import SWALLOWING
+from decoders.model.emissions.levels import LOWEST_PRECISE
 from decoders.model.model import Model, check_loaded
 
 Outcome: TypeAlias = Result | StatepathError
@@ -106,7 +106,7 @@ def _together(
     problem = pose(model, data, options, offsets=offsets)
     best = viterbi(problem.factors, problem.emissions, offsets, problem.query.include)
     # Alone, one without a path raises its error, and one with a huge score is levelled.
-    lowest = SWALLOWING if model.levelled else -np.inf
+    lowest = LOWEST_PRECISE if model.levelled_copy else -np.inf
     if (lost := first + np.flatnonzero(best.scores <= lowest)).size:
         parts = pairwise(np.unique([first, *lost, *(lost + 1), stop]).tolist())
         return [one for part in parts for one in _decode(model, items, *part, options)]

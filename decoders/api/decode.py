@@ -12,7 +12,7 @@ from decoders.api.result import Result
 from decoders.api.solving import solve
 from decoders.api.transcripts import align
 from decoders.inference.viterbi.best_paths import short_path, short_steps
-from decoders.model.emissions.levels import SWALLOWING
+from decoders.model.emissions.levels import LOWEST_PRECISE
 from decoders.model.model import Model, check_loaded
 
 
@@ -49,7 +49,7 @@ def decode(
     ):
         table, rows = model.emission.score(model.emission.read(observations, False))
         path, score, _ = short_path(model.factors, table, rows)
-        if score >= SWALLOWING:
+        if score >= LOWEST_PRECISE:
             return Result(path, score)
     options = options_of(algorithm, include, n_best, unknown_symbols, arc_weights, blank)
     return decode_sequence(
@@ -77,10 +77,11 @@ def decode_sequence(
         data = read(observations, lenient)
         problem = pose(model, data, options, allowed_states, step_transitions, threads=threads)
         result = align(model, problem, transcript, options) if aligns else solve(problem)
-    if result.score < SWALLOWING and model.levelled and not model.is_levelled:
-        levels = model.levelled.levels(model.emission.read_in_slices(observations, lenient))
+    # A huge score in one column may have erased the digits of the others: see `emissions/levels`.
+    if result.score < LOWEST_PRECISE and model.levelled_copy and not model.is_levelled:
+        levels = model.levelled_copy.levels(model.emission.read_in_slices(observations, lenient))
         if levels.any():
             del result  # so that its tables are not held beside the new ones
-            result = decode_sequence(model.levelled, options, *given, transcript, threads)
+            result = decode_sequence(model.levelled_copy, options, *given, transcript, threads)
             return restore_levels(result, levels)
     return result

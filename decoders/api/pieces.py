@@ -12,7 +12,7 @@ from decoders.api.posteriors import confidence_blocks
 from decoders.common.arrays import Array, Floats
 from decoders.factors.emission_scores import BLOCK_CELLS
 from decoders.inference.viterbi.best_paths import viterbi
-from decoders.model.emissions.levels import SWALLOWING
+from decoders.model.emissions.levels import LOWEST_PRECISE
 from decoders.model.model import Model
 
 LATIN_1 = bytes(range(256)).decode("latin-1")
@@ -68,8 +68,9 @@ def decode_long(
     else:
         data = emission.read(observations, lenient)
     found = _long_path(model, data, allowed_states, threads)
-    if found.score < SWALLOWING and model.levelled:  # the levels are still part of the score
-        return _long_path(model.levelled, data, allowed_states, threads)._replace(score=found.score)
+    if found.score < LOWEST_PRECISE and (levelled := model.levelled_copy):
+        # The levels are still part of the score.
+        return _long_path(levelled, data, allowed_states, threads)._replace(score=found.score)
     return found
 
 
@@ -77,7 +78,7 @@ def _long_path(model: Model, data: Any, allowed_states: Any, threads: int | None
     problem = pose(model, data, options_of(include=[]), allowed_states, threads=threads)
     factors, emissions = problem.factors, problem.emissions
     emissions.span = min(emissions.span, BLOCK_CELLS)
-    best = viterbi(factors, emissions, wanted={"narrow"}, threads=threads)
+    best = viterbi(factors, emissions, wanted={"compact_path"}, threads=threads)
     if (score := best.scores.item()) == -np.inf:
         raise no_path(factors, emissions)
     path = best.path

@@ -54,7 +54,8 @@ def decode_stream(
         error.step = None if error.step is None else seen + error.step
         raise
     history = model.emission.resume(data, history)
-    problem = pose(model.levelled or model, data, options, allowed_states, step_transitions, seen)
+    levelled = model.levelled_copy or model  # a stream cannot be decoded a second time
+    problem = pose(levelled, data, options, allowed_states, step_transitions, seen)
     factors, emissions = problem.factors, problem.emissions
     lag = NEVER if max_lag is None else int(max_lag)
     after, path = before.advanced(factors, emissions, final, lag)

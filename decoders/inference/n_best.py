@@ -27,7 +27,7 @@ from decoders.inference.outliers import IMPOSSIBLE, minus, plus, score_at
 from decoders.inference.paths import Alternative, alternatives, duration_tables
 from decoders.inference.split import HUGE, LARGEST, add, difference, split
 from decoders.inference.viterbi.backpointers import Backpointers, length_of, source_of
-from decoders.inference.viterbi.best_paths import BestPaths, best_paths, swept
+from decoders.inference.viterbi.best_paths import BestPaths, packaged, swept
 from decoders.inference.viterbi.max_step import best_lane, relax
 from decoders.simd.jit import (
     Floats1,
@@ -88,7 +88,7 @@ def n_best(
     steps, lengths = emissions.steps, duration_tables(factors)
     keep_pages(steps * (2 * factors.n_states + 4 * count))
     sweep = swept(factors, emissions, np.array((0, steps)), trellis=True)
-    best = best_paths(sweep, wanted)
+    best = packaged(sweep, wanted)
     if best.scores[0] == -math.inf:
         return best, []
     table, rows = emissions.whole() if len(lengths) else NO_BLOCK

@@ -71,8 +71,8 @@ class Model:
         return self.tags.scheme if self.tags else None
 
     @cached_property
-    def levelled(self) -> "Model | None":
-        """If the emission sums columns: the model in which none swallows another's score."""
+    def levelled_copy(self) -> "Model | None":
+        """If the emission sums columns: a copy in which no column's huge score erases another's."""
         sums_columns = self.emission.predicts and self.emission.width != 1
         return replace(self, is_levelled=True) if sums_columns else None
 

@@ -8,15 +8,17 @@
 The files, in the order in which to read them:
 
     semiring     the arithmetic in its two forms: scaled, which is quick, and logs, which is sure
-    recursion    α and β for every model, on the factors of `layout`
+    layout       the factors and scores in either form, as the kernels take them
+    recursion    α and β for every model
     smoothing    γ, ξ and the expected counts
-    short        those put together in one function, for a short chain
-    confidence   the probabilities of a given path and of its parts
-    passes       runs the recursion over blocks of steps, with checkpoints, and fills `posteriors`
+    posteriors   what is asked, and what is given back
+    passes       runs the recursion over blocks of steps, with checkpoints
     underflow    the proof that the scaled form has lost nothing
+    short        all that in one function, for a short chain
+    confidence   the probabilities of a given path and of its parts
 
-Two quicker kernels give the same answers for dense chains: `lockstep`, which `stretches` runs with
-time in the vector lanes, and `narrow`, for few states where that cannot be done.
+Two quicker kernels give the same answers for dense chains. `narrow` stands in for `recursion` where
+the states fit one vector, and `lockstep`, which `stretches` runs, has time in the vector lanes.
 """
 
 from collections.abc import Collection

@@ -150,16 +150,18 @@ def sum_stretches(
     if not (settled and ample and _log_likelihoods(chain, block, work, at, sums.log_likelihoods)):
         return False
 
-    # β forgets about as quickly as α, so it is only warmed up before it is put to use.
-    warming = min(rerun + rerun // 2 + 4, (block.runs - 1) * length)
+    # β forgets about as quickly as α. So runs over that many rows only improve where the stretches
+    # start. Then a whole run gives the results, and has to settle too.
+    warm_up_rows = min(rerun + rerun // 2 + 4, (block.runs - 1) * length)
     _begin(True, work, at.starts, joins)
     for _ in range(block.runs + 1 if block.smooths else 0):
-        used = warming <= 0
-        _backward(length if used else min(warming, length), used, chain, block, work, at, sums)
+        final = warm_up_rows <= 0
+        rows = length if final else min(warm_up_rows, length)
+        _backward(rows, final, chain, block, work, at, sums)
         settled = _hand_on(True, block.opening[length], work, at.ends, at.starts, joins)
-        if settled and used:
+        if settled and final:
             break
-        warming = 0 if settled else warming - length
+        warm_up_rows = 0 if settled else warm_up_rows - length
         settled = False
     _filter(block, work, at, sums)
     return settled
@@ -229,14 +231,14 @@ def _alpha(
 @inline
 def _backward(
     rows: int,
-    used: bool,
+    final: bool,
     chain: LockstepLayout,
     block: Stretches,
     work: OutFloats1,
     at: Places,
     sums: BlockSums,
 ) -> None:
-    """Run β over the first `rows`, chunk by chunk. If it is `used`, it gives γ and the counts."""
+    """Run β over the first `rows`, chunk by chunk. A `final` run gives γ and the counts."""
     states = len(chain.start)
     for cell in range(0, sums.counts.size, LANES):
         store_some(sums.counts, cell, sums.counts.size - cell, 0.0)
@@ -253,7 +255,7 @@ def _backward(
         else:
             _beta(states, chunk, chain, block, work, at)
         _copy(states, work, at.beta_star, at.ends)
-        if used:
+        if final:
             _export(work, at.gamma, chunk, block.firsts, sums.gamma)
             _count(chunk, block.weights, work, at, sums.counts)
 
@@ -298,11 +300,11 @@ class Step(NamedTuple):
 
 @inline
 def _step(
-    states: int, opening: Floats1, matrix: Floats1, b: Floats3, work: OutFloats1, step: Step
+    states: int, initial: Floats1, matrix: Floats1, b: Floats3, work: OutFloats1, step: Step
 ) -> tuple[Vector, Vector]:
     """Gives Σ leaving, and the least entering.
 
-    entering[j] = Σ_i previous[i] · matrix[i][j], or where the pass opens a sequence opening[j]
+    entering[j] = Σ_i previous[i] · matrix[i][j], or where the pass opens a sequence initial[j]
     leaving[j]  = entering[j] · scale · b[t][j]
     """
     whole, least = splat(TINY), splat(math.inf)
@@ -318,7 +320,7 @@ def _step(
         for k in range(TOGETHER):
             j = group + k
             if j < states:
-                entering = where(step.opens, item(opening, j), sums[k])
+                entering = where(step.opens, item(initial, j), sums[k])
                 leaving = entering * (step.scale * load(b, (step.t * b.shape[1] + j) * LANES))
                 store(work, step.entering + j * LANES, entering)
                 store(work, step.leaving + j * LANES, leaving)
@@ -400,18 +402,18 @@ def _log_likelihoods(
     Returns whether all of these sums are ample. It also fails on a huge peak, as `passes` does.
     """
     length, states = len(block.b), len(chain.start)
-    level, product, highest, most = splat(0.0), splat(1.0), splat(0.0), splat(1.0)
+    logarithm, product, highest, most = splat(0.0), splat(1.0), splat(0.0), splat(1.0)
     for t in range(length):
         opens = lanes_of(item(block.opening, t))
         peak, c = load(work, at.peaks + t * LANES), load(work, at.c + t * LANES)
         highest, most = maximum(peak, highest), maximum(c, most)
-        # The product's exponent goes to the level, which spares most steps a logarithm.
+        # The product's exponent is moved out at each step, so that few steps call `log`.
         bits = reinterpret(where(opens, 1.0, product) * c)
         exponent = (bits >> 52) - 1023
         product = reinterpret(bits - (exponent << 52))
-        level = where(opens, 0.0, level) + multiply_add(exponent, -math.log(2), peak)
+        logarithm = where(opens, 0.0, logarithm) + multiply_add(exponent, -math.log(2), peak)
         if item(block.opening, t + 1) or t + 1 == length:
-            store(work, at.running + t * LANES, level - log(product))
+            store(work, at.running + t * LANES, logarithm - log(product))
 
     ample = largest(most) <= 1 / AMPLE and largest(highest) <= HUGE
     for n in range(len(parts)):

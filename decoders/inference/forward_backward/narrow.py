@@ -1,7 +1,8 @@
 """`recursion` for a scaled chain whose dense matrix fits one panel, with the masses in registers.
 
-It serves the chains of few states that `stretches` cannot, such as left-to-right ones. There the
-processor mostly waits for each step's result, and this is several times as quick as `sum_paths`.
+`short` and `passes` call it in place of `sum_paths`: so on short sequences, and on chains that
+never forget their start. There the processor mostly waits for each step's result, and this is
+several times as quick.
 """
 
 from decoders.inference.forward_backward.layout import ScoresLayout, SumLayout

@@ -1,7 +1,8 @@
 """Runs `recursion` forward and backward over a batch, in one form, a block of steps at a time.
 
 The forward pass leaves a checkpoint before each block. The backward pass goes through the blocks
-from the last, and recomputes each one's α from there. So memory need not grow with the steps.
+from the last, and recomputes each one's α from there. So the memory for it grows only as √T.
+A scaled pass that is to give all of γ takes the steps as one block.
 """
 
 import math

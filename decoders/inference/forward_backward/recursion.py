@@ -71,10 +71,10 @@ from decoders.simd.memory import first_aligned, padded
 from decoders.simd.vector import LANES, Vector
 
 # The columns of `outcomes`, in which the forward pass keeps a row for each sequence.
-LOG_LIKELIHOOD = 0  # it is PEAKS + LEVEL
+LOG_LIKELIHOOD = 0  # it is PEAKS + LOG_SUM
 PEAKS = 1  # Σ_t max_j log b[t][j], which the scaled form takes out of b; 0 in logs
 LEAST = 2  # the least of every α* past step 0, every step's largest mass, and the total
-LEVEL = 3  # the log of the total, less the logs of all scales: the three columns of a `Split`
+LOG_SUM = 3  # the log of the total, less the logs of all scales: the three columns of a `Split`
 TOTAL = 6  # Σ_j α[T-1][j] · end[j], as the three columns of a mass
 FRESH = np.array([[0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]])
 
@@ -154,7 +154,7 @@ def sum_paths(
 
     floor     is added to every scaled sum and product: 0, or enough to give an upper bound.
     scales    one for each step of the block. Forward writes them, and backward reads them.
-    outcomes  likewise. Each is `FRESH` before the first block.
+    outcomes  a row for each sequence, `FRESH` before the first block; written and read likewise.
     """
     logs, backward, states = layout.logs, layout.backward, len(layout.start)
     for count in range(len(begins)):
@@ -229,8 +229,8 @@ def _open(layout: SumLayout, work: Masses, step: SumStep, outcome: OutFloats1) -
 @inline
 def rescale(logs: bool, masses: Vector, outcome: OutFloats1) -> float:
     """The scale for a step with these plain masses. The outcome takes note of it."""
-    scale, level = rescaling(logs, minimum(masses, LARGEST))
-    _set_column(outcome, LEVEL, tidy(add(_column(outcome, LEVEL), split(level))))
+    scale, log_scale = rescaling(logs, minimum(masses, LARGEST))
+    _set_column(outcome, LOG_SUM, tidy(add(_column(outcome, LOG_SUM), split(log_scale))))
     outcome[LEAST] = min(1 / scale, outcome[LEAST])
     return scale
 
@@ -245,11 +245,11 @@ def close(layout: SumLayout, work: Masses, alpha: int, floor: float, outcome: Ou
     total = sum_of_lanes(logs, terms, states)
     _set_column(outcome, TOTAL, total)
     total = total if logs else Split(math.log(total.ordinary + floor), 0.0, 0.0)
-    level = value(add(_column(outcome, LEVEL), total))
-    _set_column(outcome, LEVEL, Split(level, 0.0, 0.0))
+    log_sum = value(add(_column(outcome, LOG_SUM), total))
+    _set_column(outcome, LOG_SUM, Split(log_sum, 0.0, 0.0))
     outcome[LEAST] = min(outcome[TOTAL], outcome[LEAST])
-    finite = min(max(outcome[PEAKS] + level, -LARGEST), LARGEST)
-    outcome[LOG_LIKELIHOOD] = finite if level > -math.inf else level
+    finite = min(max(outcome[PEAKS] + log_sum, -LARGEST), LARGEST)
+    outcome[LOG_LIKELIHOOD] = finite if log_sum > -math.inf else log_sum
 
 
 @inline

@@ -62,7 +62,7 @@ def normalise(
 ) -> None:
     """Make each row of `out` that of left · right, divided by its total. A row of zeros stays so.
 
-    `left` may start a row early, as α does. If `right` is empty, its rows may instead be padded.
+    `left` may start a row early, as α does. If `right` is empty, `left` may have padded rows.
     `totals` may be empty. With `as_logs`, `out` gets log probabilities.
     """
     steps, states = out.shape
@@ -160,7 +160,7 @@ def _count_arcs(
 
 
 def arcs_into(transitions: Transitions, logs: bool) -> Arcs:
-    """The arcs listed by their targets, with factors in this form."""
+    """The arcs reversed, with factors in this form. So `target_of` gives a predecessor."""
     return arcs_of(transitions.transposed) if logs else _scaled_arcs(transitions.transposed)
 
 

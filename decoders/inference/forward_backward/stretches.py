@@ -3,7 +3,7 @@
 So the lanes are full however few the states are, and with many states a step is a product of two
 matrices. `lockstep` runs one block of `LANES` stretches. This file cuts a batch into such blocks,
 which may go to several cores, and joins them: each starts from a guess at its neighbours' α and β*,
-and is run again if they arrive elsewhere. No bound depends on the threads.
+and is run again if they arrive elsewhere. Where blocks are cut does not depend on the threads.
 
 Where the chain does not forget its start, or might underflow, `passes` takes over.
 """

@@ -3,8 +3,8 @@
 The scaled form is several times faster, but a mass that underflows is lost, and its paths may later
 be the only ones. Rounding aside, a forward pass can only lose mass, so its total Z⁻ is at most the
 true Z. Log factors are at most 40, and each step's largest mass is kept within 2³² of 1. So with Q
-and D up to 2²⁰, masses stay below 2²⁵⁰, and no sum or product loses more than ε = 2⁻⁸⁰⁰. Either of
-two checks then shows that less than 2⁻⁸⁰ of Z is lost.
+and the longest duration up to 2²⁰, masses stay below 2²⁵⁰, and no sum or product loses more than
+ε = 2⁻⁸⁰⁰. Either of two checks then shows that less than 2⁻⁸⁰ of Z is lost.
 
 1. Every state is refilled: at each step, every α* and the largest mass before rescaling are
    at least 2⁻¹⁶⁰, and so is the total. What a step loses is then, after its scale, below 2⁻⁴⁸⁰ of
@@ -14,8 +14,9 @@ two checks then shows that less than 2⁻⁸⁰ of Z is lost.
    no move below 1e-38 passes however sharp the scores are.
 2. An upper bound agrees. A second forward pass adds a floor of 2⁻⁶⁵⁰ or more wherever the first may
    have lost ε. Its own scales differ by at most 2⁶⁴, so it adds at least K = 2⁸⁵ times the loss,
-   and the same paths carry both to the end. So Z⁺ - Z ≥ K·(Z - Z⁻), and Z⁺ ≤ e·Z⁻ gives
-   Z - Z⁻ < 2·Z / K. Likewise, the paths through any mass 2⁻¹⁵⁰ below the floor are negligible.
+   and the same paths carry both to the end. So its total Z⁺ has Z⁺ - Z ≥ K·(Z - Z⁻), and
+   log Z⁺ ≤ log Z⁻ + 1 gives Z - Z⁻ < 2·Z / K. Likewise, the paths through any mass 2⁻¹⁵⁰ below the
+   floor are negligible.
 
 The backward pass then needs no check. On the forward scales, its mass times the forward mass is a
 probability, so to lose ε is to lose a probability below 2⁻⁵⁵⁰. It caps a mass at 2⁸⁰⁰ only where
@@ -29,7 +30,7 @@ import numpy as np
 
 from decoders.common.arrays import Bools, Floats
 from decoders.inference.forward_backward.passes import ForwardPass
-from decoders.inference.forward_backward.recursion import LEAST, LEVEL
+from decoders.inference.forward_backward.recursion import LEAST, LOG_SUM
 from decoders.inference.forward_backward.semiring import AMPLE
 
 CHAIN_FLOOR, SEMI_MARKOV_FLOOR = 2.0**-650, 2.0**-230
@@ -47,7 +48,7 @@ def proved(forward: ForwardPass) -> Bools:
     upper = ForwardPass(forward.task, logs=False)
     upper.scores = forward.scores
     upper.run(floor)
-    exact |= _agree(upper.outcomes[:, LEVEL], forward.outcomes[:, LEVEL])
+    exact |= _agree(upper.outcomes[:, LOG_SUM], forward.outcomes[:, LOG_SUM])
     if upper.filter and forward.filter:
         prefixes = (one.growth().cumsum() for one in (upper.filter, forward.filter))
         with np.errstate(invalid="ignore"):

@@ -1,6 +1,6 @@
 """The best path, by the max-plus recursion.
 
-    best_paths        `viterbi`, which chooses among the ways below
+    best_paths        `viterbi`, which chooses among the ways below, and `short_path`
     recursion         the algorithm itself: δ, with the states in the lanes of a vector
     backpointers      ψ, and the trace-back
     layout            what the kernels are given

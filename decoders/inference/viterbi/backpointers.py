@@ -31,7 +31,7 @@ def new_backpointers(factors: Factors, steps: int) -> Backpointers:
     wide = states >= 2**15 or (durations is not None and durations.longest >= 2**15)
     entries = steps * states + LANES
     lengths_at = 0 if durations is None else entries
-    cells = np.empty(entries + lengths_at << wide, SHORT)
+    cells = np.empty((entries + lengths_at) << wide, SHORT)
     return tuple.__new__(Backpointers, (cells, wide, states, lengths_at))  # twice as quick
 
 
@@ -119,4 +119,5 @@ def _trace(
     return state, left
 
 
-trace_back, trace = kernel(_trace), inline(_trace)
+trace_back = kernel(_trace)  # for Python
+trace = inline(_trace)  # for other kernels

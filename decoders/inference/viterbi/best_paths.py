@@ -9,7 +9,7 @@ import numpy as np
 
 from decoders.common.arrays import Array, Floats, Ints
 from decoders.common.memo import derived
-from decoders.factors.emission_scores import EmissionScores, block_steps
+from decoders.factors.emission_scores import BLOCK_CELLS, EmissionScores, block_steps
 from decoders.factors.factors import Factors
 from decoders.factors.transitions import SPARSE_STATES
 from decoders.inference.outliers import rounded
@@ -20,6 +20,7 @@ from decoders.inference.viterbi.narrow import narrow_path
 from decoders.inference.viterbi.pieces import LongSequence, is_short, shortest_in_pieces
 from decoders.inference.viterbi.recursion import Sweep
 from decoders.inference.viterbi.split_recursion import run_split
+from decoders.simd.memory import keep_pages
 from decoders.simd.vector import LANES
 
 
@@ -46,16 +47,18 @@ def viterbi(
 ) -> BestPaths:
     """Sequence n has the steps from `offsets[n]` up to `offsets[n + 1]`; by default there is one.
 
-    `wanted` may name "backpointers" and "trellis", or "narrow" for a path of the narrowest type.
+    `wanted` may name "backpointers" and "trellis", or "compact_path" for the smallest integer type.
     A long sequence is spread over `threads`; None stands for one on each core.
     """
     steps, semi_markov = emissions.steps, factors.durations is not None
     sources = "backpointers" in wanted
     offsets = np.array((0, steps)) if offsets is None else offsets
+    if "compact_path" not in wanted:  # the path, a table as long, and a block of scores with its ψ
+        keep_pages(2 * steps + 2 * min(steps * factors.n_states, BLOCK_CELLS))
     if is_short(factors, steps) or "trellis" in wanted or (sources and semi_markov):
-        return best_paths(swept(factors, emissions, offsets, "trellis" in wanted), wanted)
+        return packaged(swept(factors, emissions, offsets, "trellis" in wanted), wanted)
     if sources or len(offsets) > 2:
-        return best_paths(_in_turn(factors, emissions, offsets, sources, threads), wanted)
+        return packaged(_in_turn(factors, emissions, offsets, sources, threads), wanted)
     path, cuts = np.empty(steps, _path_type(factors, wanted)), np.empty(steps * semi_markov, LONG)
     score = LongSequence(factors, emissions, range(steps), path, cuts, None).decode(threads)
     return BestPaths(path, np.array([score]), cuts if semi_markov else None)
@@ -124,10 +127,11 @@ def _made_sure(sweep: Sweep, emissions: EmissionScores) -> Sweep:
 
 
 def _path_type(factors: Factors, wanted: Collection[str]) -> np.dtype[Any]:
-    return np.min_scalar_type(factors.n_states - 1) if "narrow" in wanted else LONG
+    return np.min_scalar_type(factors.n_states - 1) if "compact_path" in wanted else LONG
 
 
-def best_paths(sweep: Sweep, wanted: Collection[str]) -> BestPaths:
+def packaged(sweep: Sweep, wanted: Collection[str]) -> BestPaths:
+    """A finished sweep's paths, with the tables that are `wanted`."""
     factors = sweep.factors
     sources = lengths = trellis = None
     if "backpointers" in wanted:
@@ -142,7 +146,7 @@ def best_paths(sweep: Sweep, wanted: Collection[str]) -> BestPaths:
         if factors.second_order:
             trellis = _by_pair(trellis, factors.n_labels, sweep.offsets)
     segmentation = sweep.segmentation if factors.durations else None
-    path = sweep.path.astype(_path_type(factors, wanted)) if "narrow" in wanted else sweep.path
+    path = sweep.path.astype(_path_type(factors, wanted), copy=False)
     return BestPaths(path, sweep.scores, segmentation, sources, lengths, trellis)
 
 

@@ -142,6 +142,7 @@ def recursion(
     for panel in range(panels if layout.durations.longest else 0):
         space.notes[panel - panels] = space.slots
 
+    # With a large factor, NaN makes `sure_score` ask for a run on `Split` scores.
     taken = centres, levels if layout.modest else math.nan
     for sequence in range(len(offsets) - 1):
         begin, end = item(offsets, sequence), item(offsets, sequence + 1)

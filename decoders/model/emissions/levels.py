@@ -17,16 +17,16 @@ from decoders.factors.emission_scores import block_steps
 from decoders.model.emissions.base import Scorer
 from decoders.model.kernels.reading import all_within
 
-SWALLOWING = -(2.0**30)  # a score above this rounds what is added to it by less than 1e-7
+LOWEST_PRECISE = -(2.0**30)  # a score above this rounds what is added to it by less than 1e-7
 
 
 def levelled(scorer: Scorer, data: Any) -> tuple[Floats, Floats]:
     """The T×Q scores of a sum over columns less their T levels, and those levels."""
     scores, levels = scorer.table_of(data), np.zeros(len(data))
-    if all_within(scores, SWALLOWING, np.inf, False, False):
+    if all_within(scores, LOWEST_PRECISE, np.inf, False, False):
         return scores, levels
     best = scores.max(axis=1)
-    huge = np.flatnonzero((best < SWALLOWING) & (best > -np.inf))
+    huge = np.flatnonzero((best < LOWEST_PRECISE) & (best > -np.inf))
     span = block_steps(scores.shape[1] * scorer.components)
     for first in range(0, len(huge), span):
         steps = huge[first : first + span]

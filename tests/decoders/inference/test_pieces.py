@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import decoders
 from decoders.factors.emission_scores import EmissionScores
 from decoders.inference.viterbi import pieces
-from decoders.inference.viterbi.best_paths import best_paths, swept, viterbi
+from decoders.inference.viterbi.best_paths import packaged, swept, viterbi
 from decoders.inference.viterbi.few_states import in_stretches, pause_of
 from decoders.inference.viterbi.frontier import at_start
 from decoders.inference.viterbi.layout import FEW_STATES
@@ -66,10 +66,10 @@ def case(seed, states, steps, style, longest=None):
 
 def check(document, obs, offsets, threads):
     factors, emissions = decoders.load(document).factors, EmissionScores.of_table(obs)
-    plain = best_paths(swept(factors, emissions, offsets, False), ["backpointers"])
+    plain = packaged(swept(factors, emissions, offsets, False), ["backpointers"])
     possible = np.repeat(plain.scores > -np.inf, np.diff(offsets))
     alone = viterbi(factors, emissions, offsets)
-    for wanted in (["narrow"], ["backpointers"]):
+    for wanted in (["compact_path"], ["backpointers"]):
         found = viterbi(factors, emissions, offsets, wanted, threads)
         np.testing.assert_array_equal(found.path[possible], plain.path[possible])
         assert found.scores == pytest.approx(plain.scores, rel=1e-12)
@@ -170,7 +170,7 @@ def test_a_narrow_path_takes_little_more_than_a_byte_for_each_step(style):
     factors, emissions = decoders.load(document).factors, EmissionScores.of_table(obs)
     viterbi(factors, EmissionScores.of_table(obs[:9000]))
     tracemalloc.start()
-    path = viterbi(factors, emissions, None, ["narrow"]).path
+    path = viterbi(factors, emissions, None, ["compact_path"]).path
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert path.dtype == np.uint8
