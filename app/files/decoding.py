@@ -23,7 +23,7 @@ from app.files.sources.gaps import Stretch
 from app.files.sources.rows import TableSource
 from app.files.sources.source import Item, Reading, Source
 from app.files.tables.saving import TYPED, write_table
-from app.files.transcripts import state_of, transcripts
+from app.files.transcripts import split_names, state_of, transcripts
 from decoders import InvalidRequest, Model, Options, Result, StatepathError
 from decoders.api import cost
 from decoders.api.pieces import LongPath, decode_long
@@ -257,8 +257,7 @@ class FileDecoder:
             step, equals, states = (part.strip() for part in limit.partition("="))
             if not equals or not is_index(step.removeprefix("-")):
                 raise InvalidRequest(f"--allow: write STEP=STATES, as 0=a,b, not {quoted(limit)}")
-            words = [states] if states in (self.model.states or ()) else commas([states])
-            own = [state_of(word, self.model) for word in words]
+            own = [state_of(name, self.model) for name in split_names(states, ",", self.model)]
             allowed.setdefault(int(step), []).extend(own)
         return allowed
 

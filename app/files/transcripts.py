@@ -1,4 +1,6 @@
-"""A transcript as people type it: text, or the names of states with spaces between them."""
+"""States as people type them: in a list, or as a transcript, which may also be text."""
+
+import re
 
 from app.files.options import is_index
 from decoders import InvalidRequest, Model
@@ -15,7 +17,23 @@ def transcripts(text: str, model: Model, count: int) -> list[list[str | int]]:
         raise InvalidRequest(
             f"--transcript: give a line for each of the {count:,} sequences, not {len(lines):,}"
         )
-    return [_entries(line.split(), model) for line in lines]
+    spaced = (re.sub(r"[\t\r\n]", "  ", line) for line in lines)
+    return [_entries(split_names(line, " ", model), model) for line in spaced]
+
+
+def split_names(text: str, separator: str, model: Model) -> list[str]:
+    """The names in a list. A state's name may hold the separator, and the longest name wins."""
+    compounds = {name for name in model.states or () if separator in name.strip()}
+    sizes = sorted({name.count(separator) + 1 for name in compounds}, reverse=True)
+    parts = text.split(separator)
+    names = []
+    start = 0
+    while start < len(parts):
+        joined = (separator.join(parts[start : start + size]).strip() for size in sizes)
+        name = next((name for name in joined if name in compounds), parts[start].strip())
+        names.append(name)
+        start += name.count(separator) + 1
+    return list(filter(None, names))
 
 
 def state_of(word: str, model: Model) -> str | int:

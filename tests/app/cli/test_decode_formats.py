@@ -220,6 +220,7 @@ def test_lags_reach_across_the_pieces_of_a_record(option, monkeypatch):
         (["<pad>", "|", "A", "I"], "i  a\r\n", ["I", "|", "A"]),
         (["<pad>", "G", "A", "I"], "A I A\n", ["A", "I", "A"]),
         (["<pad>", "mix", "rest", "bake"], "mix\nbake\nrest\n", ["mix", "bake", "rest"]),
+        (["<pad>", "dry mix", "dry", "mix"], "dry mix dry\nmix", ["dry mix", "dry", "mix"]),
     ],
 )
 def test_a_transcript_is_text_or_a_list_of_states(states, text, entries):

@@ -4,6 +4,7 @@ import json
 import math
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.support.command import output, refusal
@@ -111,6 +112,14 @@ def test_time_that_runs_backwards_needs_reverse(times):
     assert column(answer) == ["sunny", "rainy"]
     assert float(column(answer, "step_score")[1]) == pytest.approx(math.log(0.33 * 0.5), abs=1e-6)
     assert decoded("weather", table, "--time", "")
+
+
+def test_allow_names_states_that_hold_commas():
+    model = {"kind": "crf", "states": ["a, b", "c,d", "e"], "emission": {"type": "log_scores"}}
+    Path("m.json").write_text(json.dumps(model))
+    np.save("x.npy", [[2.0, 1, 9], [1, 2, 9]])
+    answer = output("decode", "m.json", "x.npy", "--allow=0=c,d, a, b", "--allow=1=a, b,c,d")
+    assert json.loads(answer)["path"] == ["a, b", "c,d"]
 
 
 def test_allow_pins_a_step():
