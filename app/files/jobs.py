@@ -129,7 +129,7 @@ def preview_file(file: File, layout: Layout) -> dict[str, Any]:
     preview: dict[str, Any] = {"format": kind, "rows": None, "columns": [], "notes": file.notes}
     if isinstance(data, TableSource):
         table = data.table
-        file.admit(Cost(2 * 10**7 + 1000 * len(table), 2**12) * len(table.header))
+        file.admit(Cost(4 * 10**7 + 1000 * len(table), 2**12) * len(table.header))
         preview["rows"] = len(table)
         for column in range(len(table.header)):
             place, first = is_place(table, column), next(table.cells.column(column))
