@@ -10,10 +10,11 @@ from app.files.sources.source import BY_STATE, Reading, unnamed_columns
 from app.files.tables.dates import BARE_CLOCK, from_digits, is_dated, readings
 from app.files.tables.numbers import are_flags, mostly, roughly, unit_of
 from app.files.tables.table import Table, listed, loose
-from decoders.common.clocks import TIME_NAMES, marks_place
+from decoders.common.clocks import TIME_NAMES, date_forms, marks_place
 
 SUBJECT_NAME = r"(?i)id|(subject|subj|animal|individual|participant|patient)[\W_]?(id)?"
 ID_NAME = r"(?i:(.*[\W_])?(id|identifier)|(person|track|trial|session|series)(id)?)|.*[a-z]I[Dd]"
+COUNTED_TIMES = ("t", "step", "day", "month")
 SHORTEST_BLOCK = 20  # rows, on average
 UNLESS_TIME = "--time '', if it is not the time of the steps"
 
@@ -107,7 +108,8 @@ def _is_readable(table: Table, column: int, reading: Reading) -> bool:
         symbols = reading.symbols or cells
         return mostly(cells.is_in([*symbols, *(f"{x}.0" for x in symbols)]))
     figures = cells.str.contains(r"^\W?\d[\d\s.,']*$")  # Reading them says what is wrong.
-    return mostly(roughly(cells).is_not_null() | figures) or bool(unit_of(cells))
+    codes = mostly(cells.str.contains(r"^\d+\p{L}+$"))  # such as 2a, 3m or 4th
+    return mostly(roughly(cells).is_not_null() | figures) or bool(not codes and unit_of(cells))
 
 
 def _trend(numbers: pl.Series) -> int:
@@ -118,12 +120,22 @@ def _trend(numbers: pl.Series) -> int:
 
 def _clocks(table: Table) -> list[int]:
     """The columns that are named as a time; else the first, if it counts down as a clock would."""
-    names = [re.sub(r"[(\[].*|[\W_]", "", loose(name)) for name in table.header]
-    if named := [i for time in TIME_NAMES for i, name in enumerate(names) if name == time]:
+    names = [loose(name) for name in table.header]
+    bare = [re.sub(r"[(\[].*|[\W_]", "", name) for name in names]
+    exact = [i for time in TIME_NAMES for i, name in enumerate(names) if name == time]
+    alike = [i for time in TIME_NAMES for i, name in enumerate(bare) if name == time]
+    if named := exact + [i for i in alike if i not in exact and _may_be_clock(table.sample(i))]:
         return named
     numbers = roughly(table.sample(0))
     falls = _trend(numbers) < 0 and len(table.header) > 1
-    return [0] if falls and (is_place(table, 0) or from_digits(numbers).dtype.is_temporal()) else []
+    timed = falls and (bare[0] in COUNTED_TIMES or from_digits(numbers).dtype.is_temporal())
+    return [0] if timed else []
+
+
+def _may_be_clock(cells: pl.Series) -> bool:
+    """Words are no clock, nor are numbers that go up and down, as reaction times do."""
+    numbers = roughly(cells).drop_nulls().to_numpy()
+    return mostly(cells.str.contains(r"\d")) and marks_place("t", [numbers])
 
 
 def time_column(table: Table, layout: Layout) -> tuple[int, list[pl.Series]] | None:
@@ -145,6 +157,8 @@ def time_column(table: Table, layout: Layout) -> tuple[int, list[pl.Series]] | N
                 unreadable.append(column)
     for column in unreadable:
         advice = f"give its --date-format, such as '%d/%m/%Y %H:%M', or {UNLESS_TIME}"
+        if any(map(date_forms, table.sample(column)[1:2])):
+            advice = "mend it, or remove the row"
         cause = f"cannot be read as a time, so the order of the rows is unknown; {advice}"
         raise table.error(table.text(column).is_not_null().arg_max() or 0, column, cause)
     return None

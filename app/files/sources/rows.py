@@ -13,10 +13,10 @@ import polars as pl
 from app.files.options import Layout
 from app.files.sources.answers import STEP_PARTS, spelling, step_columns
 from app.files.sources.columns import in_blocks, is_like_id, observed
+from app.files.sources.margins import refuse_remarks, refuse_totals
 from app.files.sources.source import BY_STATE, Item, KnownStates, Reading, Source
 from app.files.sources.templates import token_features
 from app.files.sources.timeline import Timeline, read_clock
-from app.files.sources.totals import refuse_totals
 from app.files.tables.saving import SHEET_CELL, TYPED, passed_through, write_table
 from app.files.tables.table import Table, gist, listed, look_alikes, tidy
 from decoders import Model, Result
@@ -44,6 +44,8 @@ class TableSource(Source):
         self.covariates: set[int] = set()  # which a fit does not take for observations unasked
         self.read: list[int] = []  # the columns of the observations
         names: Sequence[Any] = [None] if keys is None else range(len(table))
+        if keys is None:
+            refuse_remarks(table)
         if layout.sequence:
             self.reserved.add(column := table.find(layout.sequence))
             if keys is None:

@@ -1,6 +1,7 @@
 """How the rows of a table form sequences in time: their groups, their order and their gaps."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, Self
 
 import numpy as np
@@ -10,13 +11,16 @@ from app.files.options import Layout
 from app.files.sources import gaps
 from app.files.sources.columns import UNLESS_TIME, is_like_id, time_column
 from app.files.sources.gaps import Stretch
-from app.files.sources.totals import SUMMARY, SUMMED
+from app.files.sources.margins import SUMMARY, SUMMED
+from app.files.tables.dates import offsets
 from app.files.tables.table import BadCells, Table, likewise
 from decoders.common.arrays import Array, Floats, Ints
 from decoders.common.cost import Cost
 from decoders.errors import TooLarge, quoted
 
 MOST_FILLED = 10**8
+HOUR = 3600 * 10**6  # in the microseconds that times count
+SUNDAY = 7
 
 
 @dataclass(frozen=True)
@@ -68,23 +72,50 @@ def read_clock(
         odd = readings[0].is_null() & ~table.each(column, table.is_missing)
         table.settle([BadCells(odd, column, f"is not a time like the others ({UNLESS_TIME})")])
     for times in readings:
-        changes = _changes(timeline.steps(times), timeline.bounds)
+        steps = timeline.steps(times)
+        changes = _changes(steps, timeline.bounds)
+        if len(repeats := _repeated_hours(steps, changes)) and not offsets(table, column).count():
+            changes[repeats] += HOUR
+            if not (changes < 0).any():
+                said = f"column {quoted(table.name(column))} repeats an hour, as summer time ends"
+                line = table.lines[timeline.row(repeats[0])]
+                table.file.note(f"{said}; the rows are read in their order", line)
         if not (changes < 0).any():
             tick = gaps.tick_of(changes)
             if tick and times.has_nulls():  # Rows without a time took a tick each.
-                known = np.flatnonzero(timeline.steps(times).is_not_null())
+                known = np.flatnonzero(steps.is_not_null())
                 changes[known[1:]] -= (np.diff(known) - 1) * tick
             return column, _cuts(table, column, layout, timeline, changes, tick)
 
     advice = "leave out --reverse" if layout.reverse else "give --reverse"
-    if (changes > 0).any():
+    if not any(_runs_back(timeline.steps(times), timeline.bounds) for times in readings):
         ids = (table.name(i) for i in range(len(table.header)) if is_like_id(table, i))
         option = " ".join(["--sequence", *map(quoted, ids)][:2])
-        advice = "sort the rows" + f", or tell sequences apart with {option}" * (
-            not layout.sequence
-        )
+        advice = "sort the rows if they are out of order"
+        if not layout.sequence:
+            advice += f", or tell sequences apart with {option}"
     row = timeline.row(int(np.argmax(changes < 0)))
     raise table.error(row, column, f"runs backwards; {advice} (or {UNLESS_TIME})")
+
+
+def _repeated_hours(times: pl.Series, changes: Floats) -> Ints:
+    """The steps at which a rising clock is set back an hour, in the night before a Sunday."""
+    back = np.flatnonzero(changes < 0)
+    if not len(back) or not times.dtype.is_temporal() or not (changes > 0).any():
+        return back[:0]
+    later = times.gather(back) + timedelta(hours=2)  # Some countries do it before midnight.
+    at_night = ((later.dt.weekday() == SUNDAY) & (later.dt.hour() < 6)).to_numpy()
+    # It happens once a night, so any other step back in the same run of steps is disorder.
+    runs = np.isnan(changes).cumsum()[back]
+    once = pl.DataFrame({"run": runs, "day": later.dt.date()}).is_unique().to_numpy()
+    repeats: Ints = back[at_night & once & (changes[back] >= -HOUR)]
+    return repeats
+
+
+def _runs_back(times: pl.Series, bounds: Ints) -> bool:
+    """Whether each sequence would run forwards if it were read from its end."""
+    changes = _changes(times := times.reverse(), bounds[-1] - bounds[::-1])
+    return int(np.count_nonzero(changes < 0)) == len(_repeated_hours(times, changes))
 
 
 def _changes(times: pl.Series, bounds: Ints) -> Floats:

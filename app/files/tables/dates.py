@@ -36,7 +36,10 @@ def readings(table: Table, column: int) -> list[pl.Series]:
 
     Times with an offset come out in UTC.
     """
-    found = [table.each(column, partial(_read, forms)) for forms in _fitting(table, column)]
+    found = []
+    for forms in _fitting(table, column):
+        times = table.each(column, partial(_read, forms))
+        found.append(_in_nearest_century(times) if "%y" in forms[0] else times)
     fewest = min((times.null_count() for times in found), default=0)
     return [times for times in found if times.null_count() == fewest]
 
@@ -102,6 +105,15 @@ def _read(forms: list[str], cells: pl.Series) -> pl.Series:
             if (rest := rest.set(times.is_not_null(), None)).count():
                 times = times.fill_null(_parse(rest, form))
     return times
+
+
+def _in_nearest_century(times: pl.Series) -> pl.Series:
+    """Two digits are parsed as 1970 to 2069, but 69 beside 70 is 1969: the years lie together."""
+    years = times.dt.year().drop_nulls().unique().sort()
+    before = years.diff().fill_null(years[0] + 100 - years[-1])  # the gap before each, in a circle
+    if not (first := before.arg_max()):
+        return times
+    return times.dt.offset_by("-100y").zip_with(times.dt.year() >= years[first], times)
 
 
 def _respelled(cells: pl.Series) -> pl.Series:

@@ -31,7 +31,7 @@ def read_delimited(file: File, dialect: Dialect) -> Table:
     _refuse_nul(file, head, 0)
     row_size = len(head) // (head.count("\n") + 1) + 1
     head = "\n".join(head.split("\n", 10 * HEAD_ROWS)[: 10 * HEAD_ROWS])
-    separator = _separator(head, dialect)
+    separator = _separator(file, head, dialect)
     aligned = _is_aligned(head, separator)
     rows = _first_rows(_closed_up(head, separator) if aligned else head, separator)
     if dialect.header:
@@ -192,7 +192,7 @@ def _first_rows(text: str, separator: str) -> list[Row]:
     return list(islice((row for row in rows if "".join(row.cells).strip()), HEAD_ROWS))
 
 
-def _separator(head: str, dialect: Dialect) -> str:
+def _separator(file: File, head: str, dialect: Dialect) -> str:
     """The one that cuts the most rows into equally many cells."""
     if given := dialect.separator:
         if not re.fullmatch(r"\\t|\t|(?!\w)[ !#-~]", given):
@@ -205,15 +205,17 @@ def _separator(head: str, dialect: Dialect) -> str:
 
     best = max(SEPARATORS, key=agreeing)
     seldom = 2 * agreeing(best) <= len(_first_rows(head, best))
-    if seldom and not re.search(r"[\t|]", head) and is_spaced(head):
+    # Where the name promises another separator, `Stage 2` or `12 mm` is one cell.
+    numeric = 2 if re.search(r"(?i)\.[ct]sv\b", file.name) else 1
+    if seldom and not re.search(r"[\t|]", head) and is_spaced(head, numeric):
         return " "
     return best if agreeing(best) else ","
 
 
-def is_spaced(head: str) -> bool:
+def is_spaced(head: str, numeric: int = 1) -> bool:
     """Whether it begins as a table with white space between its columns."""
     lines = filter(None, map(str.split, head.split("\n", HEAD_ROWS)[:HEAD_ROWS]))
-    return is_table([Row(0, 0, cells) for cells in lines])
+    return is_table([Row(0, 0, cells) for cells in lines], numeric)
 
 
 def _decimal_mark(rows: list[Row], separator: str) -> Mark:

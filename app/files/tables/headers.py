@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 MISSING = ("na", "n/a", "#n/a", "<na>", "nan", "null")
 HEAD_ROWS = 200  # the rows, not counting blank ones, among which the header is looked for
+FRACTION = re.compile(r"\d[.,]\d")
 
 
 class Row(NamedTuple):
@@ -18,7 +19,10 @@ class Row(NamedTuple):
 class NoHeader(Exception):
     """The row that should hold the names holds figures."""
 
-    cause = "holds figures in place of column names; add a header, or give the names with --header"
+    cause = (
+        "holds figures in place of column names; add a header, or give the names with --header "
+        "(or if they are names, put a letter before each)"
+    )
 
     def __init__(self, row: Row) -> None:
         self.line = row.first_line
@@ -29,7 +33,7 @@ def find_header(rows: list[Row]) -> Row:
     if levels := _levels(rows):
         return levels
     at = _position(rows)
-    header, below = rows[at], rows[at + 1 : at + 2]
+    header, below = rows[at], rows[at + 1 : at + 11]
     if _is_data(header, below):
         raise NoHeader(header)
     if below and is_rule(below[0]):
@@ -40,19 +44,23 @@ def find_header(rows: list[Row]) -> Row:
     return header
 
 
-def is_table(rows: list[Row]) -> bool:
-    """Whether rows that were cut at white space are a table's columns, and not just words."""
+def is_table(rows: list[Row], numeric: int) -> bool:
+    """Whether rows that were cut at white space are a table's columns, and not just words.
+
+    It takes so many `numeric` columns to prove that.
+    """
     rows = [row for row in rows if not row.cells[0].startswith(("#", "-DOCSTART-"))]
     if len(_usual(rows, str.strip)) < 2:
         return False
     named = any(row.cells[1:] and not _where(row, is_figure) for row in rows[:10])
     bare = all(_is_value(cell) for row in rows for cell in row.cells)
-    return any(map(is_rule, rows[:3])) or bare or (named and bool(_usual(rows, is_figure)))
+    proven = named and len(_usual(rows, is_figure)) >= numeric
+    return any(map(is_rule, rows[:3])) or bare or proven
 
 
 def is_rule(row: Row) -> bool:
     """Whether it is a line of dashes, as is drawn below a header."""
-    text = "".join(row.cells)
+    text = " ".join(row.cells)
     return bool(re.fullmatch(r"[-=+:\s]+", text) and re.search("[-=]{3}", text))
 
 
@@ -61,7 +69,7 @@ def is_figure(cell: str) -> bool:
     return bool(re.fullmatch(r"\s*[-+]?\.?\d[\d\WeETZ]*", cell))
 
 
-def _is_word(cell: str) -> bool:
+def is_word(cell: str) -> bool:
     return any(map(str.isalpha, cell)) and not _is_value(cell)
 
 
@@ -89,7 +97,7 @@ def _position(rows: list[Row]) -> int:
     at, *others = [i for i in full if not is_rule(rows[i])] or [0]
 
     def is_step(row: Row) -> bool:
-        return bool(numeric and row.cells[0].strip()) and not _where(row, _is_word) & numeric
+        return bool(numeric and row.cells[0].strip()) and not _where(row, is_word) & numeric
 
     # Where the header lacks a name, the first full row is data.
     while at and rows[at - 1].cells[1:] and is_step(rows[at]):
@@ -103,7 +111,7 @@ def _position(rows: list[Row]) -> int:
             break
         noted = above.cells[0].startswith("#") or len(above.cells) != len(row.cells)
         apart = row.first_line > above.last_line + 1 or (noted and not is_rule(above))
-        if apart and _where(row, _is_word) >= numeric - {0} and not _where(row, is_figure):
+        if apart and _where(row, is_word) >= numeric - {0} and not _where(row, is_figure):
             at = i
     return at
 
@@ -126,13 +134,18 @@ def _levels(rows: list[Row]) -> Row | None:
 
 
 def _is_data(row: Row, below: list[Row]) -> bool:
-    """Names may be figures too: 0, 1, 2 from a data frame, or a run of years or wavelengths."""
+    """Names may be figures too: 0, 1, 2 from a data frame, years, depths or wavelengths."""
     names = [cell.strip() for cell in row.cells if cell.strip()]
     figures = list(filter(is_figure, names))
     if not figures or (len(row.cells) > 1 and figures == [str(i) for i in range(len(figures))]):
         return False
-    alike = any(_where(row, _is_value) == _where(other, _is_value) for other in below)
+    alike = any(_where(row, _is_value) == _where(other, _is_value) for other in below[:1])
     whole = [int(figure) for figure in figures if figure.isdecimal() and len(figure) < 10]
-    rising = len(whole) == len(figures) > 1 and whole == sorted(set(whole))
-    a_run = rising and (whole[0] >= 100 or whole[-1] - whole[0] < len(whole))
-    return all(map(_is_value, names)) or (alike and not a_run)
+    if len(set(whole)) == len(figures) > 1:
+        adjacent = max(whole) - min(whole) < len(whole)
+        columns = _where(row, is_figure)
+        above_fractions = all(_where(other, FRACTION.search) & columns for other in below)
+        rising = whole == sorted(whole) and (whole[0] >= 100 or adjacent or above_fractions)
+        years = adjacent and min(whole) >= 1800
+        alike = alike and not (rising or years)
+    return alike or all(map(_is_value, names))

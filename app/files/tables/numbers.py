@@ -35,6 +35,11 @@ def are_flags(cells: pl.Series) -> pl.Series:
     return cells.str.contains(rf"(?i)^({'|'.join(FLAGS)}|[01]([.,]0*)?)$")
 
 
+def are_figures(cells: pl.Series) -> pl.Series:
+    """Whether each cell begins as a number or a date does."""
+    return cells.str.contains(r"^\W{0,2}\d")
+
+
 def mostly(marked: pl.Series) -> bool:
     return 2 * marked.sum() > len(marked)
 
@@ -56,6 +61,7 @@ def plain(cells: pl.Series, sample: pl.Series, decimal: str | None) -> pl.Series
     if unit := unit_of(sample):  # A number in another unit, or in none, is on another scale.
         units, numbers = _parted(cells)
         cells = numbers.zip_with(units.eq_missing(unit), cells + "?")
+    cells = cells.str.replace(r"\p{No}", "?")  # Normalizing would turn 10² into 102.
     cells = cells.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-", literal=True)
     for group, mark in [" ", ".,"], ["'", ".,"], [",", "."], [".", ","]:
         optional = "?" * (group in " '" or mark == decimal)

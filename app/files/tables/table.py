@@ -15,8 +15,8 @@ import polars as pl
 from app.files.access import BadFile, File
 from app.files.options import Dialect, Mark
 from app.files.tables.cells import Cells
-from app.files.tables.headers import MISSING
-from app.files.tables.numbers import GROUPED, plain, roughly, unit_of, widened
+from app.files.tables.headers import MISSING, is_word
+from app.files.tables.numbers import GROUPED, are_figures, plain, roughly, unit_of, widened
 from decoders.common.arrays import Array, Floats
 from decoders.common.clocks import SAMPLE_ROWS
 from decoders.errors import quoted
@@ -166,9 +166,11 @@ class Table:
     def _numbers(self, column: int) -> Iterator[tuple[Floats, pl.Series]]:
         """For each block: its numbers, and which cells hold something else."""
         decimal = self.dialect.decimal
-        other = "." if self.decimal_mark == "," else ","
+        # Other columns are no proof of the mark, since 01.2024 is a month and 12.30 a time.
+        customary = "," if self.dialect.separator == ";" else "."
+        trusted = {decimal} if decimal else {self.usual_mark} & {customary}
+        doubted = {mark: pl.Series(dtype=pl.Boolean) for mark in ".," if mark not in trusted}
         markers = roughly(pl.Series(self.dialect.markers, dtype=pl.String)).to_numpy()
-        with_other = pl.Series(dtype=pl.Boolean)
         dressed = bool(decimal)  # whether any cell so far had more than a number
         for block in self.cells.column(column):
             if block.dtype.is_numeric() or block.dtype == pl.Boolean:
@@ -180,16 +182,18 @@ class Table:
                     values = roughly(cells := cells.set(self.is_missing(cells, number=True), None))
                 if dressed := dressed or values.count() < cells.count():
                     values = roughly(cells := plain(cells, self.sample(column), decimal))
-                with_other.append(cells.str.contains(other, literal=True))
+                for mark, with_mark in doubted.items():
+                    with_mark.append(cells.str.contains(mark, literal=True))
             numbers = values.to_numpy()
             unread = values.is_null() & cells.is_not_null()
             yield np.where(np.isin(numbers, markers), np.nan, numbers), unread
-        if with_other.any():
-            self._check_marks(with_other, column, other)
+        for mark, with_mark in doubted.items():
+            if with_mark.any():
+                self._check_marks(with_mark, column, mark)
 
     def _check_marks(self, with_other: pl.Series, column: int, other: str) -> None:
         """A column may have the `other` decimal mark than its table, if its cells prove that."""
-        usual = self.decimal_mark
+        usual = "." if other == "," else ","
 
         def matching(pattern: str) -> pl.Series:
             return self.each(column, lambda cells: cells.str.contains(pattern))
@@ -241,9 +245,16 @@ def rows_of_data(
         return block, lines
     blank = reduce(and_, (cells(column) == "" for column in range(block.width)))
     repeats = reduce(and_, (cells(column) == name for column, name in enumerate(names))) & ~blank
-    if repeats.any():
+    if not repeats.any():
+        return block.filter(~blank), lines.filter(~blank)
+    # Only a word among figures proves that such a row is no data.
+    others = (cells(i).filter(~repeats) for i, name in enumerate(names) if is_word(name))
+    if any(2 * are_figures(column).sum() >= (column != "").sum() for column in others):
         file.note("rows that repeat the header are left out")
-    return block.filter(~blank & ~repeats), lines.filter(~blank & ~repeats)
+        blank |= repeats
+    else:
+        file.note("rows that repeat the header are read as data; remove them if they are not")
+    return block.filter(~blank), lines.filter(~blank)
 
 
 def settle_rows(file: File, dialect: Dialect, lines: pl.Series, cause: str) -> None:

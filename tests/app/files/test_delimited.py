@@ -38,7 +38,6 @@ SAVED_FORMS = {
     "a rule of dashes": CLEAN.replace("\n", "\n----\t----\t----\n", 1).replace(",", "\t"),
     "three header rows": "Price,flow,rain\nTicker,Z,Z\nyear,,\n" + CLEAN.partition("\n")[2],
     "spaces and a rule": "year flow\n---- ----\n1900  1.5\n1901   NA\n1902 -2000.25\n",
-    "spaces below a title": "The upper river\nsite flow\na 1.5\nb NA\nc -2000.25\n",
     "rules all round": "=====\nn flow\n=====\n1 1.5\n2 NA\n3 -2000.25\n=====\n",
     "a title above an unnamed index": "River,\n,flow\n0,1.5\n1,\n2,-2000.25\n",
     "NumPy's header": "# by a script\n# year flow\n1900 1.5\n1901 nan\n1902 -2000.25\n",
@@ -74,6 +73,14 @@ def read(request, monkeypatch):
 @pytest.mark.parametrize("content", SAVED_FORMS.values(), ids=SAVED_FORMS)
 def test_a_saved_form_reads_as_the_clean_one(read, content):
     assert read(content) == [1.5, None, -2000.25]
+
+
+def test_spaces_part_words_from_numbers_unless_the_name_promises_commas():
+    text = b"The upper river\nsite flow\na 1.5\nb NA\nc -2000.25\n"
+    flow = read_delimited(File("t.txt", text), Layout()).matrix([1])
+    np.testing.assert_array_equal(flow, [[1.5], [np.nan], [-2000.25]])
+    stages = read_delimited(File("t.csv", b"sleep stage\nStage 1\nStage 2\n"), Layout())
+    assert stages.text(stages.find("sleep stage")).to_list() == ["Stage 1", "Stage 2"]
 
 
 @pytest.mark.parametrize(

@@ -130,3 +130,42 @@ def test_a_short_stretch_and_a_long_one_in_pieces_make_one_answer(monkeypatch):
     monkeypatch.setattr("app.files.decoding.LONG", 10)
     assert decode(text, "--include=confidence") == whole
     assert whole.status == 0
+
+
+@pytest.mark.parametrize(
+    ("day", "clocks"),
+    [
+        ("2024-10-27", "01:30 02:00 02:30 02:00 02:30 03:00"),
+        ("2024-11-03", "01:00 01:20 01:40 01:00 01:20 01:40"),
+        ("2024-04-06", "23:10 23:50 23:05 23:30"),
+    ],
+)
+def test_the_hour_that_repeats_as_summer_time_ends_is_read_in_its_order(day, clocks):
+    times = [f"{day} {clock}" for clock in clocks.split()]
+    seaweed = SEAWEED[: len(times)]
+    answer = decode(table(times, seaweed), "--to=json")
+    assert "repeats an hour" in answer.err
+    assert answer.out == decode(table(times, seaweed), "--to=json", "--time=").out
+    assert "give --reverse" in decode(table(times[::-1])).err
+    assert decode(table(times[::-1], seaweed[::-1]), "--to=json", "--reverse").out == answer.out
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["2024-10-27 14:00", "2024-10-27 14:30", "2024-10-27 14:10", "2024-10-27 15:00"],
+        ["2024-10-27 02:00Z", "2024-10-27 02:30Z", "2024-10-27 02:10Z", "2024-10-27 03:00Z"],
+        [f"2024-10-27 02:{minute}0" for minute in (1, 0, 3, 2, 5, 4, 5)],
+    ],
+)
+def test_other_steps_back_are_disorder(times):
+    assert "runs backwards; sort the rows" in decode(table(times)).err
+
+
+@pytest.mark.parametrize(
+    "times", [["12/30/69", "12/31/69", "01/01/70", "01/02/70"], ["Jan-60", "Jan-80", "Jan-00"]]
+)
+def test_years_of_two_digits_run_on_through_1970(times):
+    answer = decode(table(times))
+    assert (answer.status, answer.err) == (0, "")
+    assert "give --reverse" in decode(table(times[::-1])).err
