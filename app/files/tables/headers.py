@@ -36,7 +36,8 @@ def find_header(rows: list[Row]) -> Row:
     header, below = rows[at], rows[at + 1 : at + 11]
     if _is_data(header, below):
         raise NoHeader(header)
-    if below and is_rule(below[0]):
+    # Dashes that recur among the rows are a symbol, or mark a missing value.
+    if below and is_rule(below[0]) and not any(map(is_rule, rows[at + 2 : -1])):
         header = header._replace(last_line=below[0].last_line)
     first, *others = header.cells  # NumPy writes the header as a comment.
     if first == "#" and len(others) == len(rows[-1].cells):
@@ -109,7 +110,8 @@ def _position(rows: list[Row]) -> int:
         above, row = rows[i - 1 : i + 1]
         if is_figure(above.cells[0]) or _where(row, is_figure) >= numeric:
             break
-        noted = above.cells[0].startswith("#") or len(above.cells) != len(row.cells)
+        comments = all(each.cells[0].startswith("#") for each in (rows[at], above))
+        noted = comments or len(above.cells) != len(row.cells)
         apart = row.first_line > above.last_line + 1 or (noted and not is_rule(above))
         if apart and _where(row, is_word) >= numeric - {0} and not _where(row, is_figure):
             at = i

@@ -28,6 +28,7 @@ def read(rows, family="gaussian", **options):
         ("Time (ms),x|530,5|410,2|770,4|350,1", ["x"], [5, 2, 4, 1]),
         ("Time (of day),x|am,5|pm,2|am,4", None, [5, 2, 4]),
         ("a,b,x|-,-,-|1,2,3", ["x"], [np.nan, 3]),
+        ("x|---|1|---|2", ["x"], [np.nan, 1, np.nan, 2]),
         ("site,2021,2020|a,7,2|b,4,3", ["2021"], [7, 4]),
         ("site,1,5,10|a,1.5,2,3|b,2,3.5,4", ["5"], [2, 3.5]),
         ("quarter,x|2024Q1,|2024Q2,2|2024Q3,4|2024Q4,", ["x"], [np.nan, 2, 4, np.nan]),
@@ -37,9 +38,14 @@ def read(rows, family="gaussian", **options):
     ids=lambda value: str(value)[:20],
 )
 def test_an_innocent_table_is_read_whole_and_without_a_word(rows, columns, steps):
-    found, notes = read(rows, columns=columns, missing=["-"])
+    found, notes = read(rows, columns=columns, missing=["-,---"])
     np.testing.assert_array_equal(found, steps)
     assert not notes
+
+
+def test_a_row_that_begins_with_a_hash_below_the_header_is_data():
+    rows = "word,n|#,none|cat,one|dog,2|a,3|a,3"
+    assert read(rows, "categorical", columns=["word"])[0] == ["#", "cat", "dog", "a", "a"]
 
 
 @pytest.mark.parametrize(
