@@ -27,7 +27,7 @@ def git_url(_folder):
 
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
-    """Those of a new environment. The tests share it, to install the dependencies only once."""
+    """Those of a new environment. The tests share it, to install and compile only once."""
     folder = tmp_path_factory.mktemp("environment")
     venv.create(folder, with_pip=True)
     return folder / "bin"
@@ -41,7 +41,7 @@ def test_the_installed_command_serves(source, programs, tmp_path):
     subprocess.run(install, check=True, cwd=tmp_path)
     (tmp_path / "app.py").write_text("raise SystemExit('A stray app.py was imported.')")
 
-    server = Server(tmp_path, cache_dir=tmp_path / "kernels")
+    server = Server(tmp_path, cache_dir=programs.parent / "kernels")
     server.command, server.cwd = [programs / "statepath", "serve"], tmp_path
     with server:
         client, weather = server.client, example("weather")
