@@ -3,6 +3,7 @@
 from bisect import bisect
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import lru_cache
 from itertools import islice
 from typing import ClassVar, NamedTuple, Self, TypeAlias
 
@@ -131,14 +132,22 @@ OBSERVATIONS = Place(InvalidObservation, ("observations",))
 
 def hint(name: object, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest valid one, or the first few."""
-    names = list(islice(known, 2000))
-    folded = {known_name.casefold(): known_name for known_name in names}
+    names = tuple(islice(known, 2000))
+    folded, ordered = _alphabetical(names)
     # Comparing is slow, and each item of a batch may ask: only its alphabetical neighbours compete.
-    typed, ordered = str(name)[:80].casefold(), sorted(folded)
-    first = max(min(bisect(ordered, typed) - COMPARED // 2, len(ordered) - COMPARED), 0)
-    if nearest := get_close_matches(typed, ordered[first : first + COMPARED], n=1):
+    typed = str(name)[:80].casefold()
+    count = COMPARED if len(names) <= 4 * COMPARED else COMPARED // 8
+    first = max(min(bisect(ordered, typed) - count // 2, len(ordered) - count), 0)
+    if nearest := get_close_matches(typed, ordered[first : first + count], n=1):
         return f"did you mean {quoted(folded[nearest[0]])}?"
     return "use one of " + ", ".join(map(quoted, names[:12])) + (", …" if names[12:] else ".")
+
+
+@lru_cache(maxsize=4)
+def _alphabetical(names: tuple[str, ...]) -> tuple[dict[str, str], list[str]]:
+    """Each name by its spelling without case, and those spellings in order."""
+    folded = {name.casefold(): name for name in names}
+    return folded, sorted(folded)
 
 
 def no_field(name: object, known: Iterable[str]) -> str:
