@@ -41,7 +41,8 @@ class LogScoresScorer(RowScorer):
         array = observations
         if type(array) is not np.ndarray and columns_of(array) is None:
             array = steps_of(array)
-        if isinstance(array, np.ndarray) and array.shape[1:] == (self.width,):
+        numeric = isinstance(array, np.ndarray) and array.dtype.kind in "fiu"
+        if numeric and array.shape[1:] == (self.width,):
             return Unread(array, self.rows.cell)
         return self.read_in_slices(observations, lenient)
 

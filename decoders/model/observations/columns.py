@@ -95,6 +95,8 @@ def columns_of(observations: Any) -> Columns | None:
         return observations
     if isinstance(observations, dict):
         return _written(observations) if is_by_column(observations) else None
+    if not hasattr(observations, "__len__"):  # a lazy frame has names, but no values yet
+        return None
     names = getattr(observations, "columns", None)
     if names is None:
         names = getattr(getattr(observations, "dtype", None), "names", None) or ()

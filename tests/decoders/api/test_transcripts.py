@@ -391,3 +391,10 @@ def test_a_bad_score_in_one_of_those_columns_is_refused(options, step, state, va
     with pytest.raises(decoders.InvalidObservation, match=f"not {value}") as refusal:
         decoders.decode(model, scores, transcript=tokens, blank=90, **options)
     assert (refusal.value.path, refusal.value.step) == (("observations", step, state), step)
+
+
+def test_scores_in_an_array_of_objects_are_aligned():
+    model = decoders.load({"kind": "crf", "states": [*"ab"], "emission": {"type": "log_scores"}})
+    scores = np.array([[1, None], [2, 3], [None, 4]], object)
+    result = decoders.decode(model, scores, transcript="ab")
+    assert (result.path.tolist(), result.score) == ([0, 1, 1], 8)

@@ -135,6 +135,7 @@ def test_a_form_is_read_as_the_plain_one(name, observations, expected):
         ("pair", [{"a": [1]}, {"a": 1}], "/0/a", "not a list of 1"),
         ("pair", [["a"]], "/0", "a list of 2"),
         ("pair", pl.DataFrame({"B": [1], "a": [2]}), "", "no column 'b'"),
+        ("pair", pl.LazyFrame({"b": [1], "a": [2]}), "", "LazyFrame"),
         ("counts", [[1, 2], [1, 2.5]], "/1/1", "count"),
         ("counts", np.array([[-1, 2]]), "/0/0", "count"),
         ("switches", [[0, 2]], "/0/1", "not 2"),
