@@ -85,7 +85,7 @@ def _losses(weights: Floats, scores: Floats) -> Floats:
 
 def _by_value(fit: GenerativeFit, weights: Floats, random: np.random.Generator) -> Bools:
     """T×Q: one half of each state, by two clusters of its steps; without coordinates, by time."""
-    steps, points = len(weights), fit.estimator.points
+    steps, points = len(weights), fit.estimator.grouped_points
     if points is None:
         return (random.random((steps // 16 + 1, fit.n_states)) < 0.5).repeat(16, axis=0)[:steps]
     halves = np.zeros(weights.shape, bool)

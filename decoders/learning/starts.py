@@ -52,7 +52,7 @@ def guesses(fit: GenerativeFit) -> Iterator[Guess]:
     Clusters find states that lie apart. Stretches find those that overlap but last, and they need
     no coordinates.
     """
-    q, steps, points = fit.n_states, fit.corpus.steps, fit.estimator.points
+    q, steps, points = fit.n_states, fit.corpus.steps, fit.estimator.grouped_points
     if points is not None:
         work = clustering_operations(min(steps, SAMPLE + 20 * q), q, points.shape[1])
         fit.budget.admit(Cost(work + 30 * q * points.size, 48 * points.size))

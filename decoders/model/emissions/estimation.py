@@ -242,6 +242,11 @@ class Estimator(ABC):
             if isinstance(field, np.ndarray)
         ]
 
+    @property
+    def grouped_points(self) -> Floats | None:
+        """The `points`, less any trend that would hide how the states group them."""
+        return self.points
+
     def levels(self, gamma: Responsibilities) -> Floats | None:
         """Each state's weighted mean of the first feature, which EM puts in rising order."""
         return None if self.points is None else gamma.means(self.points[:, 0])

@@ -1,7 +1,8 @@
 """The means and spreads of normal components, from weighted steps that may have gaps."""
 
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -19,7 +20,12 @@ from decoders.model.emissions.normal import NormalScorer
 from decoders.model.observations.rows import Cell
 
 UNEXPLAINED = 1e-8  # the least share of a variance that a law's other features leave unexplained
+DEFINITE = 1e-12  # an eigenvalue below this share of the largest is mostly rounding
+FAR_MOVE = 1e3  # standard deviations: a mean that moves so far costs its variance six digits
+PASSES = 8  # each gives a mean 16 more digits, and that of a start may be 1e100
 CHUNK_CELLS = 2**19
+
+Moments: TypeAlias = tuple[Floats, Floats, Floats]  # each law's weights, means and spreads
 
 
 class NormalEstimator(RowEstimator):
@@ -68,14 +74,15 @@ class NormalEstimator(RowEstimator):
     def improve(
         self, gamma: Responsibilities, means: Floats, spreads: Floats
     ) -> tuple[Floats, Floats]:
-        """The step of EM. Sums are taken around the old means, so that no digits cancel."""
-        if self.full:
-            counts, means, new = self.scatter.moments(gamma, means, spreads)
-        else:
-            counts, sums, squares = gamma.moments(self.data, means)
-            shifts = ratio(sums, counts, 0.0)
-            means, new = means + shifts, ratio(squares, counts, spreads) - shifts**2
+        """The step of EM."""
+        moments = self.scatter.moments if self.full else self._diagonal_moments
+        counts, means, new = recentred(partial(moments, gamma, spreads), means)
         return means, self.constrained(gamma, counts, means, new, spreads)
+
+    def _diagonal_moments(self, gamma: Responsibilities, old: Floats, means: Floats) -> Moments:
+        counts, sums, squares = gamma.moments(self.data, means)
+        shifts = ratio(sums, counts, 0.0)
+        return counts, means + shifts, ratio(squares, counts, old) - shifts**2
 
     def constrained(
         self, gamma: Responsibilities, counts: Floats, means: Floats, new: Floats, old: Floats
@@ -94,14 +101,14 @@ class NormalEstimator(RowEstimator):
     def _floored(self, means: Floats, matrices: Floats, old: Floats) -> Floats:
         """The likeliest matrices with no variance below the floor in any direction."""
         floors = np.maximum(self._least_at(means), UNEXPLAINED * matrices.diagonal(0, 1, 2))
-        units = np.sqrt(floors[:, :, None] * floors[:, None, :])
+        units = _units(floors)
         values, vectors = np.linalg.eigh(matrices / units)
         if values.min() >= 1:
             return matrices
-        least = np.minimum(np.linalg.eigvalsh(old / units)[:, :1], 1.0)
-        raised = (vectors * np.maximum(least - values, 0.0)[:, None, :]) @ vectors.mT
-        floored: Floats = matrices + (raised + raised.mT) / 2 * units
-        return floored
+        least = _least_eigenvalues(old / units).clip(DEFINITE * values[:, -1:], 1.0)
+        raised = (vectors * np.maximum(values, least)[:, None, :]) @ vectors.mT
+        too_low = values[:, :1] < least
+        return np.where(too_low[:, :, None], (raised + raised.mT) / 2 * units, matrices)
 
     def free(self, scorer: NormalScorer) -> list[Free]:
         fields = super().free(scorer)
@@ -125,6 +132,31 @@ class NormalEstimator(RowEstimator):
     def fields(self, means: Floats, spreads: Floats) -> dict[str, Any]:
         name = "covariances" if self.full else "variances"
         return {"features": self.rows.axis.names, "means": means, name: spreads}
+
+
+def _units(variances: Floats) -> Floats:
+    """…×N×N: what divides covariances with these …×N variances into correlations."""
+    return np.sqrt(variances[..., :, None] * variances[..., None, :])
+
+
+def _least_eigenvalues(matrices: Floats) -> Floats:
+    """L×1. They come from the inverses, so that a huge variance does not swallow a small one."""
+    units = _units(matrices.diagonal(0, 1, 2))
+    least: Floats = 1 / np.linalg.eigvalsh(np.linalg.inv(matrices / units) / units)[:, -1:]
+    return least
+
+
+def recentred(moments_around: Callable[[Floats], Moments], centres: Floats) -> Moments:
+    """Moments in which no digits cancel. Sums are taken around the old means, and again around
+    the new ones where those lie far away, as when a state gives up a fill value.
+    """
+    for _ in range(PASSES):
+        counts, means, spreads = moments_around(centres)
+        variances = spreads if spreads.ndim == 2 else spreads.diagonal(0, 1, 2)
+        if not np.count_nonzero((means - centres) ** 2 > FAR_MOVE**2 * np.abs(variances)):
+            break
+        centres = means
+    return counts, means, spreads
 
 
 class Scatter:
@@ -159,9 +191,7 @@ class Scatter:
             chunks.append((chunk, seen[fresh], fresh.cumsum() - 1))
         return chunks
 
-    def moments(
-        self, gamma: Responsibilities, means: Floats, old: Floats
-    ) -> tuple[Floats, Floats, Floats]:
+    def moments(self, gamma: Responsibilities, old: Floats, means: Floats) -> Moments:
         """Each law's weight, mean and covariance. Gaps are filled in as the old law expects."""
         counts, sums, squares = gamma.moments(self._complete, means, full=True)
         for steps, seen, pattern in self._chunks:
@@ -182,7 +212,10 @@ class Scatter:
 
 def _filled(gaps: Floats, seen: Any, pattern: Ints, covariance: Floats) -> tuple[Floats, Floats]:
     """x - μ with its missing parts expected from the rest; and each pattern's covariance left."""
-    known = np.where(seen[:, :, None] & seen[:, None, :], covariance, np.eye(len(covariance)))
-    regressions = np.linalg.solve(known, seen[:, :, None] * covariance)
-    filled = np.einsum("ti,tij->tj", np.nan_to_num(gaps), regressions[pattern])
-    return filled, covariance - covariance @ regressions
+    units = _units(covariance.diagonal())  # in which a huge variance does not swallow the others
+    correlations, deviations = covariance / units, np.sqrt(units.diagonal())
+    known = np.where(seen[:, :, None] & seen[:, None, :], correlations, np.eye(len(covariance)))
+    regressions = np.linalg.solve(known, seen[:, :, None] * correlations)
+    expected = np.einsum("ti,tij->tj", np.nan_to_num(gaps) / deviations, regressions[pattern])
+    left = (correlations - correlations @ regressions) * ~(seen[:, :, None] | seen[:, None, :])
+    return np.where(np.isnan(gaps), expected * deviations, gaps), left * units

@@ -16,6 +16,7 @@ CHUNK_CELLS = 2**17
 DAMPING = 1e-11  # leaves alone a slope on which a state has no evidence
 SHRINKINGS = 10  # of a step that does not raise the objective, to a quarter each time
 ROUNDING = 1e-14  # a share of the objective by which it may seem to fall
+STRONG_TREND = 0.5  # leaves less than this share of the values' spread
 PROBE = 1e-3  # the step on the log scale from which a derivative is taken
 
 
@@ -51,6 +52,16 @@ class Design:
         """The reverse, with intercepts of 0."""
         standard = (slopes * self.scales)[..., self.free]
         return np.concatenate([np.zeros((*slopes.shape[:-1], 1)), standard], axis=-1)
+
+    def detrended(self, column: Floats) -> Floats:
+        """The residuals of T values that mostly follow the covariates; else the values."""
+        seen = self.complete & ~np.isnan(column)
+        if np.count_nonzero(seen) <= len(self.matrix):
+            return column
+        trend: Floats = np.linalg.lstsq(self.matrix.T[seen], column[seen])[0] @ self.matrix
+        residuals = column - trend
+        strong = typical_gap(residuals[seen]) < STRONG_TREND * typical_gap(column[seen])
+        return residuals if strong else column
 
     def penalty(self, slopes: Floats, ridge: float) -> Floats:
         """ridge/2·Σ (slope·scale)² for each state, which keeps a separating slope finite."""
@@ -115,6 +126,12 @@ class WeightedValues:
         step = step.clip(np.log(low / old), np.log(high / old))
         new: Floats = old * np.exp(safe_step(objective, step, here))
         return new
+
+
+def typical_gap(values: Floats) -> Floats:
+    """Each column's median distance from its median."""
+    gaps: Floats = np.median(np.abs(values - np.median(values, axis=0)), axis=0)
+    return gaps
 
 
 def safe_step(objective: Callable[[Floats], Floats], step: Floats, before: Floats) -> Floats:

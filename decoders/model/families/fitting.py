@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import cached_property, reduce
 from operator import or_
 from typing import Any
 
@@ -191,6 +191,16 @@ class TableEstimator(Estimator):
         points = [part.points for part in estimators if part.points is not None]
         self.points = np.hstack(points) if points else None
         self.exact = all(part.exact for part in estimators)
+
+    @cached_property
+    def grouped_points(self) -> Floats | None:
+        columns = [
+            fitted.design.detrended(column) if fitted else column
+            for own, fitted in zip(self.estimators, self.covariates, strict=True)
+            if own.points is not None
+            for column in own.points.T
+        ]
+        return np.column_stack(columns) if columns else None
 
     def _each(self, scorer: TableScorer) -> list[tuple[Estimator, Scorer]]:
         return [(own, part.scorer) for own, part in zip(self.estimators, scorer.parts, strict=True)]

@@ -17,7 +17,8 @@ from decoders.model.emissions.estimation import (
 )
 from decoders.model.emissions.fields import WithCovariates
 from decoders.model.emissions.normal import NormalScorer, read_normals
-from decoders.model.emissions.normal_fitting import NormalEstimator, Scatter
+from decoders.model.emissions.normal_fitting import NormalEstimator, Scatter, recentred
+from decoders.model.emissions.regression import typical_gap
 from decoders.model.observations.rows import Rows
 from decoders.model.tables.reader import Reader
 
@@ -82,7 +83,7 @@ class RegressionEstimator(GaussianEstimator):
         self.trend = design.slopes_of(coefficients.T) * design.scales  # N×C, on the scale of x
         if whole.any():
             y = self.data[whole]
-            self.trend[_typical_gap(y - x[whole] @ self.trend.T) > _typical_gap(y) / 100] = 0.0
+            self.trend[typical_gap(y - x[whole] @ self.trend.T) > typical_gap(y) / 100] = 0.0
         joint = np.hstack([x, self.data - x @ self.trend.T])
         self.scatter = Scatter(np.where(seen[:, None], joint, np.nan))
         self.covariates, self.detrended = map(
@@ -110,7 +111,9 @@ class RegressionEstimator(GaussianEstimator):
         counts, sums, _ = gamma.moments(self.covariates)
         usual = ratio(sums, counts, 0.0)
         centres = np.concatenate([usual, means + np.vecdot(slopes, usual[:, None])], axis=1)
-        counts, centres, joint = self.scatter.moments(gamma, centres, mixing @ joint @ mixing.mT)
+        # Under a steep slope the residual is lost in rounding, which must not leave it singular.
+        joint = mixing @ joint @ mixing.mT * (1 + CANCELLED * np.eye(count + width))
+        counts, centres, joint = recentred(partial(self.scatter.moments, gamma, joint), centres)
 
         among = joint[:, :count, :count]
         gradient = (joint[:, count:, :count] - slopes @ among) * free
@@ -121,16 +124,10 @@ class RegressionEstimator(GaussianEstimator):
         means = centres[:, count:] - np.vecdot(slopes, centres[:, None, :count])
         mixing[:, count:, :count] = -slopes
         new = mixing[:, count:] @ joint @ mixing[:, count:].mT
-        new += CANCELLED * joint[:, count:, count:]
+        new += CANCELLED * joint[:, count:, count:] * np.eye(width)
         new = new if self.full else new.diagonal(0, 1, 2)
         spreads = self.constrained(gamma, counts[:, count:], means, new, old)
         return GaussianScorer(self.rows, means, spreads, (slopes + self.trend) / self.design.scales)
 
     def document(self, scorer: GaussianScorer) -> dict[str, Any]:
         return super().document(scorer) | {"slopes": scorer.slopes}
-
-
-def _typical_gap(values: Floats) -> Floats:
-    """Each column's median distance from its median."""
-    gaps: Floats = np.median(np.abs(values - np.median(values, axis=0)), axis=0)
-    return gaps

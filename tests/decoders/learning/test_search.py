@@ -219,3 +219,49 @@ def test_fill_values_take_no_heavy_tailed_state(seed):
     x[random.choice(len(x), 6, replace=False)] = [-9999, -9999, 300, 300, 1e6, 2e6]
     means = em("student_t", x, n_states=4).model.document()["emission"]["means"]
     assert_allclose(np.ravel(means), [0, 4, 8, 12], atol=0.4)
+
+
+@pytest.mark.parametrize("covariance", ["diagonal", "full"])
+@pytest.mark.parametrize("fill", [2**31 - 1, 1e20, 9.97e36])
+def test_a_state_that_gives_up_a_fill_value_keeps_its_digits(covariance, fill):
+    data = np.random.default_rng(0).normal(size=(50, 2))
+    wide = {"variances": [[fill**2] * 2]} if covariance == "diagonal" else {}
+    emission = wide or {"covariances": [fill**2 * np.eye(2)]}
+    emission |= {"type": "gaussian", "means": [[fill / 7, fill / 3]]}
+    start = decoders.load({"kind": "hmm", "transitions": [[1]], "emission": emission})
+    found = em("gaussian", data, start=start, max_iterations=1).model.document()["emission"]
+    assert_allclose(found["means"][0], data.mean(axis=0))
+    if covariance == "full":
+        assert_allclose(found["covariances"][0], np.cov(data.T, bias=True))
+    else:
+        assert_allclose(found["variances"][0], data.var(axis=0))
+
+
+@pytest.mark.parametrize("gaps", [0, 0.08])
+@pytest.mark.parametrize("columns", [0, slice(None)])
+@pytest.mark.parametrize("fill", [2**31 - 1, 1e20, 9.97e36])
+def test_full_covariances_give_a_fill_value_a_state_of_its_own(fill, columns, gaps):
+    random, truth = np.random.default_rng(0), np.arange(200) // 20 % 2
+    data = random.normal(6 * truth[:, None], size=(200, 3))
+    data[random.random(data.shape) < gaps] = np.nan
+    data[[30, 130], columns], truth[[30, 130]] = fill, 2
+    model = em({"type": "gaussian", "covariance": "full"}, data, n_states=3).model
+    seen = ~np.isnan(data[:, 0])  # the other steps may belong with the fill value too
+    assert_array_equal(decoders.decode(model, data).path[seen], truth[seen])
+
+
+@pytest.mark.parametrize(("family", "seed"), [("gaussian", 2), ("gaussian", 7), ("student_t", 0)])
+def test_a_strong_trend_does_not_hide_the_states(family, seed):
+    emission = {"type": family, "features": ["y"], "covariates": ["x"]}
+    laws = {
+        "gaussian": {"variances": [1] * 5},
+        "student_t": {"scales": [1] * 5, "degrees": [5] * 5},
+    }
+    law = laws[family] | {"means": 3.0 * np.arange(5), "slopes": [50] * 5}
+    moves, trend = 0.95 * np.eye(5) + 0.01, {"x": np.linspace(-1, 1, 1500)}
+    true = decoders.load({"kind": "hmm", "transitions": moves, "emission": emission | law})
+    sampled = decoders.sample(true, 1500, seed=seed, columns=trend)
+    data = {"columns": sampled.observations["columns"] | trend}
+    model = em(emission, data, n_states=5).model
+    fitted, expected = (decoders.decode(m, data, include=["log_likelihood"]) for m in (model, true))
+    assert fitted.log_likelihood > expected.log_likelihood
