@@ -23,6 +23,7 @@ from decoders.model.observations.rows import Rows
 from decoders.model.tables.reader import Reader
 
 CANCELLED = 1e-13  # of a feature's variance: what a regression leaves below this is rounding
+DOUBTFUL = 1e-6  # where that is a larger share of what it leaves, the new law may be the worse
 
 
 class Gaussian(WithCovariates):
@@ -91,7 +92,7 @@ class RegressionEstimator(GaussianEstimator):
         )
         self.exact, size = not len(self.scatter.partial), joint.shape[1]
         context.reserve(self.n_states * size * (size + 16))
-        context.reserve_steps(2 * size)
+        context.reserve_steps(2 * size + 2 * self.n_states)
         each = 4 * len(joint) + size * (200 + 10 * len(self.scatter.partial))
         context.admit_work(self.n_states * size**2 * each)
 
@@ -124,10 +125,28 @@ class RegressionEstimator(GaussianEstimator):
         means = centres[:, count:] - np.vecdot(slopes, centres[:, None, :count])
         mixing[:, count:, :count] = -slopes
         new = mixing[:, count:] @ joint @ mixing[:, count:].mT
-        new += CANCELLED * joint[:, count:, count:] * np.eye(width)
+        rounding = CANCELLED * joint[:, count:, count:] * np.eye(width)
+        doubtful = not self.exact or np.count_nonzero((rounding > DOUBTFUL * new).diagonal(0, 1, 2))
+        new += rounding
         new = new if self.full else new.diagonal(0, 1, 2)
         spreads = self.constrained(gamma, counts[:, count:], means, new, old)
-        return GaussianScorer(self.rows, means, spreads, (slopes + self.trend) / self.design.scales)
+        found = GaussianScorer(
+            self.rows, means, spreads, (slopes + self.trend) / self.design.scales
+        )
+        return self._better_of(gamma, found, previous) if previous and doubtful else found
+
+    def _better_of(self, gamma: Responsibilities, new: Any, old: Any) -> Scorer:
+        """Each state's likelier law, where a fill value may have left the moments few digits."""
+        after, before = (one.given(self.design.values).table_of(self.data) for one in (new, old))
+        weights = gamma.by_state().T
+        with np.errstate(invalid="ignore", over="ignore"):
+            gains = (weights * (after - before)).sum(axis=0, where=weights > 0)
+        better = (gamma.pooled(gains) if self.tied else gains) >= 0
+        means, spreads, slopes = (
+            np.where(better, getattr(new, name).T, getattr(old, name).T).T
+            for name in ("means", "spreads", "slopes")
+        )
+        return GaussianScorer(self.rows, means[:, 0].copy(), spreads[:, 0].copy(), slopes.copy())
 
     def document(self, scorer: GaussianScorer) -> dict[str, Any]:
         return super().document(scorer) | {"slopes": scorer.slopes}

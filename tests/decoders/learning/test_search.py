@@ -265,3 +265,17 @@ def test_a_strong_trend_does_not_hide_the_states(family, seed):
     model = em(emission, data, n_states=5).model
     fitted, expected = (decoders.decode(m, data, include=["log_likelihood"]) for m in (model, true))
     assert fitted.log_likelihood > expected.log_likelihood
+
+
+@pytest.mark.parametrize("fill", [2**31 - 1, 1e20])
+def test_a_fill_value_in_a_lag_does_not_lower_the_objective(fill):
+    emission = {"type": "gaussian", "features": ["y"], "covariates": ["y[-1]"]}
+    for random in map(np.random.default_rng, range(10)):
+        y = np.zeros(600)
+        for t in range(1, 600):
+            mean, slope, deviation = [(0, 0.5, 0.5), (3, 0.2, 1)][t // 50 % 2]
+            y[t] = random.normal(mean + slope * y[t - 1], deviation)
+        y[random.random(600) < 0.05] = np.nan
+        y[random.choice(598, 2) + 1] = fill
+        objective = em(emission, {"columns": {"y": y}}, n_states=3).report.objective
+        assert np.diff(objective).min() > -1e-3
