@@ -16,10 +16,14 @@ def seconds_to_ready(folder: Path) -> float:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        cold, *warm = (seconds_to_ready(Path(folder)) for _ in range(6))
+    runs = []
+    for _ in range(3):
+        with tempfile.TemporaryDirectory() as folder:
+            runs.append([seconds_to_ready(Path(folder)) for _ in range(3)])
+    cold = statistics.median(run[0] for run in runs)
+    warm = statistics.median(seconds for run in runs for seconds in run[1:])
     print("| kernel cache | ready after | target |\n| --- | --- | --- |")
-    print(f"| empty | {cold:.1f} s | 30 s |\n| warm | {statistics.median(warm):.2f} s | 2 s |")
+    print(f"| empty | {cold:.1f} s | 30 s |\n| warm | {warm:.2f} s | 2 s |")
 
 
 if __name__ == "__main__":
