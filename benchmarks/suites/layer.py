@@ -1,6 +1,7 @@
 """A training step of the PyTorch layer, beside pytorch-crf in its usual float32."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -32,13 +33,16 @@ def races(random: np.random.Generator) -> Iterator[Race]:
         emissions = torch.from_numpy(logits).requires_grad_()
         tags = torch.from_numpy(random.integers(n_tags, size=(SENTENCES, steps)))
         batch = emissions, tags, torch.ones(SENTENCES, steps, dtype=torch.bool)
+        # In float32 the peer's own gradient is off by up to 1e-5, so ours is held to its float64.
+        doubles = emissions.detach().double().requires_grad_()
+        exact = training_step(deepcopy(theirs).double(), doubles, *batch[1:])
         yield Race(
             f"A training step on {SENTENCES} sentences",
             f"Q = {n_tags}, T = {steps}",
             SENTENCES,
             partial(training_step, ours, *batch),
             {"pytorch-crf": partial(training_step, theirs, *batch)},
-            partial(np.allclose, atol=1e-5),
+            lambda gradient, _, exact=exact: np.allclose(gradient, exact, atol=1e-7),
             10,
             "sentence",
         )
